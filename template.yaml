@@ -153,16 +153,16 @@ Resources:
         - {AttributeName: s4, AttributeType: S}
       KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
       GlobalSecondaryIndexes:
-        - IndexName: i1
+        - IndexName: index1
           KeySchema: [{AttributeName: p1, KeyType: HASH}, {AttributeName: s1, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
-        - IndexName: i2
+        - IndexName: index2
           KeySchema: [{AttributeName: p2, KeyType: HASH}, {AttributeName: s2, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
-        - IndexName: i3
+        - IndexName: index3
           KeySchema: [{AttributeName: p3, KeyType: HASH}, {AttributeName: s3, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
-        - IndexName: i4
+        - IndexName: index4
           KeySchema: [{AttributeName: p4, KeyType: HASH}, {AttributeName: s4, KeyType: RANGE}]
           Projection: {ProjectionType: ALL}
       TimeToLiveSpecification: {AttributeName: x, Enabled: true}

@@ -14,7 +14,7 @@ func TestTheTemplatesPolicies(t *testing.T) {
 	for _, c := range []struct{ verb, target, allowed string }{
 		{"DynamoDB_20120810.GetItem", `{"TableName":"TABLE"}`, all},
 		{"DynamoDB_20120810.GetItem", `{"TableName":"TABLE2"}`, none},
-		{"DynamoDB_20120810.Query", `{"TableName":"TABLE","IndexName":"i4"}`, all},
+		{"DynamoDB_20120810.Query", `{"TableName":"TABLE","IndexName":"index4"}`, all},
 		{"DynamoDB_20120810.Scan", `{"TableName":"TABLE"}`, none},
 		{"DynamoDB_20120810.BatchGetItem", `{"RequestItems":{"TABLE":{}}}`, all},
 		{"DynamoDB_20120810.BatchGetItem", `{"RequestItems":{"TABLE":{},"other":{}}}`, none},

@@ -1,8 +1,8 @@
 // Package dynamo is the store on one DynamoDB table.
 //
 // An item has the keys pk and sk, its data in d, its revision in r and its
-// expiry in x. The keys p1, s1 to p4, s4 place it in the global indexes i1 to
-// i4, which project every attribute.
+// expiry in x. The keys p1, s1 to p4, s4 place it in the global indexes index1
+// to index4, which project every attribute.
 package dynamo
 
 import (
@@ -27,7 +27,7 @@ type attributes = map[string]types.AttributeValue
 
 // names holds the attribute and index names of each store.Index.
 var names = [...]struct{ pk, sk, index string }{
-	{"pk", "sk", ""}, {"p1", "s1", "i1"}, {"p2", "s2", "i2"}, {"p3", "s3", "i3"}, {"p4", "s4", "i4"},
+	{"pk", "sk", ""}, {"p1", "s1", "index1"}, {"p2", "s2", "index2"}, {"p3", "s3", "index3"}, {"p4", "s4", "index4"},
 }
 
 // Store implements store.Backend.
