@@ -74,6 +74,13 @@ func TestDiff(t *testing.T) {
 	f.expectFault("get_pr_diff", `{"repo":"example/ledger","pr_number":8}`, "SERVICE_HTTP_4XX", "404")
 }
 
+func TestDiffShowsRenamesAndDeletions(t *testing.T) {
+	f := start(t)
+	f.AddPull(repo, 7, "Move", githubtest.File{Name: "new.go", Patch: "+n", Status: "renamed", Previous: "old.go"},
+		githubtest.File{Name: "gone.go", Patch: "-g", Status: "removed"}, githubtest.File{Name: "a.go", Patch: "+a", Status: "modified"})
+	f.expect("get_pr_diff", pull, "diff_text", "--- new.go\n(renamed from old.go)\n+n\n\n--- gone.go\n(removed)\n-g\n\n--- a.go\n+a")
+}
+
 func TestListsComeWholeOrNotAtAll(t *testing.T) {
 	f := start(t)
 	files := slices.Repeat([]githubtest.File{{Name: "f", Patch: "+"}}, 3001)

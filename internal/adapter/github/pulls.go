@@ -18,6 +18,19 @@ const noPatch = "(GitHub gives no patch: the file is binary, empty, only renamed
 type changedFile struct {
 	Filename string `json:"filename"`
 	Patch    string `json:"patch"`
+	Status   string `json:"status"`
+	Previous string `json:"previous_filename"`
+}
+
+// heading names the file, and says what became of it unless it was edited.
+func (f changedFile) heading() string {
+	switch {
+	case f.Previous != "":
+		return fmt.Sprintf("--- %s\n(%s from %s)\n", f.Filename, cmp.Or(f.Status, "renamed"), f.Previous)
+	case f.Status == "removed", f.Status == "added":
+		return fmt.Sprintf("--- %s\n(%s)\n", f.Filename, f.Status)
+	}
+	return "--- " + f.Filename + "\n"
 }
 
 type pull struct {
@@ -45,7 +58,7 @@ func (c *call) pullDiff(ctx context.Context) (jsonx.Raw, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := list(ctx, c, c.at("pulls/%d/files", number), func(f changedFile) int { return len(f.Filename) + len(f.Patch) })
+	files, err := list(ctx, c, c.at("pulls/%d/files", number), func(f changedFile) int { return len(f.Filename) + len(f.Previous) + len(f.Patch) })
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +74,7 @@ func (c *call) pullDiff(ctx context.Context) (jsonx.Raw, error) {
 	names, patches := make([]string, len(files)), make([]string, len(files))
 	for i, file := range files {
 		names[i] = file.Filename
-		patches[i] = "--- " + file.Filename + "\n" + cmp.Or(file.Patch, noPatch)
+		patches[i] = file.heading() + cmp.Or(file.Patch, noPatch)
 	}
 	return jsonx.Marshal(diff{
 		Text: strings.Join(patches, "\n\n"), Title: p.Title, BaseBranch: p.Base.Ref, HeadSHA: p.Head.SHA, Files: names, Repo: c.repo,

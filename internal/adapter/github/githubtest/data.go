@@ -5,8 +5,10 @@ import "slices"
 // File is one file that a pull request changes. An empty Patch is left out, as
 // for a binary file.
 type File struct {
-	Name  string `json:"filename"`
-	Patch string `json:"patch,omitzero"`
+	Name     string `json:"filename"`
+	Patch    string `json:"patch,omitzero"`
+	Status   string `json:"status,omitzero"`
+	Previous string `json:"previous_filename,omitzero"`
 }
 
 type issueID struct {
