@@ -1,7 +1,10 @@
 package inbound
 
 import (
+	"bytes"
+	"mime"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,6 +22,16 @@ var credentials = []string{"authorization", "proxy-authorization", "cookie", sec
 type request struct {
 	body    gjson.Result
 	headers map[string]string
+}
+
+// documentOf returns the JSON text in a body, if the body is of a type that holds one.
+func documentOf(auth workflow.TriggerAuth, header http.Header, body []byte) (document []byte, readable bool) {
+	media, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	if auth.Mode == "github" && media == "application/x-www-form-urlencoded" {
+		form, _ := url.ParseQuery(string(body)) // A field that cannot be read is absent, which is no JSON.
+		return []byte(form.Get("payload")), true
+	}
+	return bytes.TrimPrefix(body, []byte("\uFEFF")), media == "application/json" || strings.HasSuffix(media, "+json")
 }
 
 func newRequest(auth workflow.TriggerAuth, header http.Header, body jsonx.Raw) request {
@@ -72,6 +85,13 @@ func (r request) passes(filters []workflow.TriggerFilter) bool {
 		text, ok := r.text(f.Path)
 		return !ok || !slices.Contains(f.Values, text)
 	})
+}
+
+// unwantedPing reports whether this is GitHub's test of a new webhook, and no filter asks for that by name.
+func (r request) unwantedPing(trigger *workflow.Trigger) bool {
+	const event = "headers.x-github-event"
+	name, _ := r.text(event)
+	return name == "ping" && !slices.ContainsFunc(trigger.Filter, func(f workflow.TriggerFilter) bool { return f.Path == event })
 }
 
 // maxKeyBytes is the longest id that is kept as it is.

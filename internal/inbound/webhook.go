@@ -3,7 +3,6 @@ package inbound
 import (
 	"context"
 	"errors"
-	"mime"
 	"net/http"
 	"time"
 
@@ -81,25 +80,26 @@ func (s *Service) webhook(ctx context.Context, w http.ResponseWriter, r *http.Re
 		return rejected(http.StatusServiceUnavailable, "busy", ""), nil
 	}
 	body, readErr := readBody(w, r, ops.MaxRequestBytes)
-	switch media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	trigger := b.Def.Trigger
+	document, readable := documentOf(trigger.Auth, r.Header, body)
+	switch {
 	case errors.Is(readErr, errTooLarge):
 		return refused(http.StatusRequestEntityTooLarge, "payload_too_large"), nil
 	case readErr != nil:
 		return refused(http.StatusBadRequest, "body_unreadable"), nil
-	case media != "application/json":
+	case !readable:
 		return refused(http.StatusUnsupportedMediaType, "unsupported_media_type"), nil
 	}
-	trigger := b.Def.Trigger
 	secret, ok, err := s.secretOf(ctx, b)
 	if !ok || !authentic(trigger.Auth, secret, r.Header, body, s.Runs.Clock()) {
 		return forbidden(), err
 	}
 	var payload jsonx.Raw
-	if valid := jsonx.Unmarshal(body, &payload) == nil; !valid {
+	if valid := jsonx.Unmarshal(document, &payload) == nil; !valid {
 		return refused(http.StatusBadRequest, "invalid_json"), nil
 	}
 	req := newRequest(trigger.Auth, r.Header, payload)
-	if !req.passes(trigger.Filter) {
+	if !req.passes(trigger.Filter) || req.unwantedPing(trigger) {
 		return answer{code: http.StatusOK, Status: "ignored"}, nil
 	}
 	d := delivery{

@@ -330,3 +330,24 @@ func TestPoliciesHoldForWebhooks(t *testing.T) {
 	h.Call(t, "update_workflow", `{"id":"orders","workflow":{"adminOnly":true}}`)
 	h.post(t, orders, "{}", 403, `"error":"forbidden"`)
 }
+
+func TestJSONOfEveryType(t *testing.T) {
+	h := listening(t, open)
+	for _, media := range []string{"application/merge-patch+json", "Application/CloudEvents+JSON; charset=utf-8"} {
+		h.post(t, orders, `{}`, 202, accepted, "Content-Type", media)
+	}
+	h.post(t, orders, "\uFEFF{}", 202, accepted)
+	h.post(t, orders, "payload=%7B%7D", 415, "", "Content-Type", "application/x-www-form-urlencoded")
+}
+
+func TestGitHubFormsAndPings(t *testing.T) {
+	h := listening(t, "trigger: {type: webhook, auth: {mode: github, secret_from: HOOK}, params_map: {text: body.text}}")
+	const form, signature, media = "payload=%7B%22text%22%3A%22a+%26+b%22%7D", "X-Hub-Signature-256", "application/x-www-form-urlencoded"
+	h.post(t, orders, form, 403, forbidden, "Content-Type", media, signature, "sha256="+hexMAC(`{"text":"a & b"}`))
+	h.post(t, orders, `{}`, 200, "ignored", "X-GitHub-Event", "ping", signature, "sha256="+hexMAC(`{}`))
+	if n := h.commits(); n != 0 {
+		t.Errorf("%d commits", n)
+	}
+	started := h.post(t, orders, form, 202, accepted, "Content-Type", media, signature, "sha256="+hexMAC(form))
+	expect(t, h.run(t, started.Get("run_id")), "input.text", "a & b")
+}
