@@ -278,3 +278,23 @@ func TestUsageIsSummedByDay(t *testing.T) {
 	want(t, h.Call(t, "get_usage_summary", `{"days":2}`), "usage.byModel.test-model.calls=48")
 	want(t, h.Call(t, "get_dashboard", nil), "stats.usage.calls=50")
 }
+
+func TestAModelThatDeclinesIsAskedOnce(t *testing.T) {
+	declines := func(t *testing.T, h *hub, turn modeltest.Turn) {
+		h.model.Script(turn)
+		status := h.settle(h.run(""))
+		want(t, status, "run.status=failed", "run.usage.calls=1")
+		mentions(t, status.Raw, "declined", "Not this.")
+	}
+	each(t, func(t *testing.T, h *hub) { declines(t, h, modeltest.Turn{Text: "Not this.", Declined: true}) })
+	h := start(t, "openai")
+	declines(t, h, modeltest.Turn{Message: `"content":null,"refusal":"Not this."`})
+	declines(t, h, modeltest.Turn{Message: `"content":[{"type":"refusal","refusal":"Not this."}]`})
+}
+
+func TestContentInParts(t *testing.T) {
+	h := start(t, "openai")
+	h.model.Script(modeltest.Turn{Message: `"content":[{"type":"thinking","text":"Hm."},{"type":"text","text":"{\"text\":"},{"type":"text","text":"\"Bees dance.\"}"}]`})
+	h.model.Answer(stars)
+	want(t, h.settle(h.run("")), "run.output.draft="+draft, "run.usage.calls=2")
+}

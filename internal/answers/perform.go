@@ -71,6 +71,11 @@ func (s *Service) Used(tokens model.Usage) engine.Usage {
 }
 
 func (p Performer) answer(req model.Request, reply model.Reply) engine.Result {
+	if reply.Declined {
+		words := cmp.Or(engine.Cut(strings.TrimSpace(reply.Text), messageRunes), "it gave no reason")
+		return engine.Result{Usage: []engine.Usage{p.Used(reply.Usage)}, Err: fault.New(http.StatusBadGateway, "MODEL_DECLINED",
+			"Model %s declined to answer, or was filtered (%s). Change the step's prompt or its input.", p.Model, words)}
+	}
 	value, err := reply.JSON()
 	result := engine.Result{Output: value, Usage: []engine.Usage{p.Used(reply.Usage)}}
 	if err != nil {

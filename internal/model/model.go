@@ -54,7 +54,9 @@ type Reply struct {
 	Text string
 	// CutOff says that the model ran out of tokens before its end.
 	CutOff bool
-	Usage  Usage
+	// Declined says that the model would not answer, or a filter stopped it. Text holds any words that it gave.
+	Declined bool
+	Usage    Usage
 }
 
 // Usage counts one call's tokens. CompletionTokens include the model's reasoning.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	sdk "github.com/anthropics/anthropic-sdk-go"
@@ -54,6 +55,9 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	}
 	for _, block := range message.Content {
 		reply.Text += block.Text
+	}
+	if reply.Declined = message.StopReason == sdk.StopReasonRefusal; reply.Declined {
+		reply.Text = strings.TrimSpace(message.StopDetails.Explanation + " " + reply.Text)
 	}
 	return reply, nil
 }

@@ -50,7 +50,8 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	}
 	count := func(n *int32) int64 { return int64(aws.ToInt32(n)) }
 	reply := model.Reply{
-		CutOff: out.StopReason == types.StopReasonMaxTokens || out.StopReason == types.StopReasonModelContextWindowExceeded,
+		CutOff:   out.StopReason == types.StopReasonMaxTokens || out.StopReason == types.StopReasonModelContextWindowExceeded,
+		Declined: out.StopReason == types.StopReasonContentFiltered || out.StopReason == types.StopReasonGuardrailIntervened,
 		Usage: model.Usage{
 			PromptTokens:     count(out.Usage.InputTokens) + count(out.Usage.CacheReadInputTokens) + count(out.Usage.CacheWriteInputTokens),
 			CompletionTokens: count(out.Usage.OutputTokens),

@@ -52,7 +52,11 @@ type Turn struct {
 	Text                           string
 	PromptTokens, CompletionTokens int
 	// CutOff says that the answer ran into the request's limit.
-	CutOff  bool
+	CutOff bool
+	// Declined says that the model refused, or a filter stopped it.
+	Declined bool
+	// Message, if set, is the members of OpenAI's message after its role, in place of Text.
+	Message string
 	Trouble Trouble
 	// RetryAfter is in seconds; zero sends no header.
 	RetryAfter int

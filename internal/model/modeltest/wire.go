@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -22,7 +23,10 @@ type refusal struct {
 	kind, code, message string
 }
 
-func (t Turn) stop(whole, cutOff string) string {
+func (t Turn) stop(whole, cutOff, declined string) string {
+	if t.Declined {
+		return declined
+	}
 	if t.CutOff {
 		return cutOff
 	}
@@ -35,7 +39,7 @@ var anthropic = wire{
 	answer: func(t Turn, text, model jsonx.Raw) string {
 		return fmt.Sprintf(`{"id":"msg_1","type":"message","role":"assistant","model":%s,"content":[{"type":"thinking","thinking":"Hm.","signature":"c2ln"},`+
 			`{"type":"text","text":%s}],"stop_reason":%q,"stop_sequence":null,"usage":{"input_tokens":%d,"output_tokens":%d}}`,
-			model, text, t.stop("end_turn", "max_tokens"), t.PromptTokens, t.CompletionTokens)
+			model, text, t.stop("end_turn", "max_tokens", "refusal"), t.PromptTokens, t.CompletionTokens)
 	},
 	refusals: map[Trouble]refusal{
 		RateLimited: {429, "rate_limit_error", "", "This request would exceed your rate limit."},
@@ -57,9 +61,9 @@ var openai = wire{
 	provider: "openai", route: "POST /v1/chat/completions",
 	authorized: func(h http.Header) bool { return h.Get("Authorization") == "Bearer "+Key },
 	answer: func(t Turn, text, model jsonx.Raw) string {
-		return fmt.Sprintf(`{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":%s,"choices":[{"index":0,"message":{"role":"assistant","content":%s},`+
+		return fmt.Sprintf(`{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":%s,"choices":[{"index":0,"message":{"role":"assistant",%s},`+
 			`"finish_reason":%q}],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
-			model, text, t.stop("stop", "length"), t.PromptTokens, t.CompletionTokens, t.PromptTokens+t.CompletionTokens)
+			model, cmp.Or(t.Message, `"content":`+string(text)), t.stop("stop", "length", "content_filter"), t.PromptTokens, t.CompletionTokens, t.PromptTokens+t.CompletionTokens)
 	},
 	refusals: map[Trouble]refusal{
 		RateLimited: {429, "requests", "rate_limit_exceeded", "Rate limit reached for requests."},
@@ -79,7 +83,7 @@ var bedrock = wire{
 	answer: func(t Turn, text, _ jsonx.Raw) string {
 		return fmt.Sprintf(`{"output":{"message":{"role":"assistant","content":[{"text":%s}]}},"stopReason":%q,`+
 			`"usage":{"inputTokens":%d,"outputTokens":%d,"totalTokens":%d},"metrics":{"latencyMs":1}}`,
-			text, t.stop("end_turn", "max_tokens"), t.PromptTokens, t.CompletionTokens, t.PromptTokens+t.CompletionTokens)
+			text, t.stop("end_turn", "max_tokens", "content_filtered"), t.PromptTokens, t.CompletionTokens, t.PromptTokens+t.CompletionTokens)
 	},
 	refusals: map[Trouble]refusal{
 		RateLimited: {429, "ThrottlingException", "", "Too many requests, please wait before trying again."},

@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/model"
 )
@@ -66,8 +67,22 @@ func (c *Client) send(ctx context.Context, params sdk.ChatCompletionNewParams) (
 		return model.Reply{}, &model.Error{Message: "the server's reply holds no choice"}
 	}
 	first := completion.Choices[0]
+	content := gjson.Get(first.Message.RawJSON(), "content")
+	refusal := cmp.Or(first.Message.Refusal, textOf(content, "refusal"))
 	return model.Reply{
-		Text: cmp.Or(first.Message.Content, first.Message.Refusal), CutOff: first.FinishReason == "length",
-		Usage: model.Usage{PromptTokens: completion.Usage.PromptTokens, CompletionTokens: completion.Usage.CompletionTokens},
+		Text: cmp.Or(refusal, content.Str, textOf(content, "text")), CutOff: first.FinishReason == "length",
+		Declined: refusal != "" || first.FinishReason == "content_filter",
+		Usage:    model.Usage{PromptTokens: completion.Usage.PromptTokens, CompletionTokens: completion.Usage.CompletionTokens},
 	}, nil
+}
+
+// textOf joins the parts of one type, where a compatible server sends a list of parts for the content.
+func textOf(content gjson.Result, kind string) string {
+	var text strings.Builder
+	for _, part := range content.Array() {
+		if part.Get("type").Str == kind {
+			text.WriteString(part.Get(kind).Str)
+		}
+	}
+	return text.String()
 }
