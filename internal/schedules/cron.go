@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // Lambda's runtime and slim containers need not have a zone database.
@@ -42,7 +43,7 @@ func parseCron(expr string, zone *time.Location, now stamp.Time) (*recurrence, e
 		return nil, refuse("the zone belongs in timezone")
 	}
 	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
-	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(strings.TrimSpace(expr))
+	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(unwrapWeekdays(expr))
 	if err != nil {
 		return nil, refuse(err)
 	}
@@ -60,6 +61,40 @@ func parseCron(expr string, zone *time.Location, now stamp.Time) (*recurrence, e
 		return nil, refuse("it never fires")
 	}
 	return r, nil
+}
+
+// unwrapWeekdays writes out each range of weekdays that has a step and passes the week's end.
+// The parser's week runs from 0 to 7, so it would count Sunday twice on the way.
+func unwrapWeekdays(expr string) string {
+	fields := strings.Fields(expr)
+	if len(fields) != 5 {
+		return strings.TrimSpace(expr)
+	}
+	items := strings.Split(fields[4], ",")
+	for i, item := range items {
+		span, every, _ := strings.Cut(item, "/")
+		first, last, _ := strings.Cut(span, "-")
+		from, to := weekdayNumber(first), weekdayNumber(last)
+		step, err := strconv.Atoi(every)
+		if err != nil || step < 1 || step > 7 || to < 0 || from <= to {
+			continue
+		}
+		var days []string
+		for day := from; day <= to+7; day += step {
+			days = append(days, strconv.Itoa(day%7))
+		}
+		items[i] = strings.Join(days, ",")
+	}
+	fields[4] = strings.Join(items, ",")
+	return strings.Join(fields, " ")
+}
+
+// weekdayNumber returns 0 to 7, or -1 for what is no weekday.
+func weekdayNumber(text string) int {
+	if n, err := strconv.Atoi(text); err == nil && n <= 7 {
+		return n
+	}
+	return slices.Index([]string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}, strings.ToLower(text))
 }
 
 // next returns the first firing later than after, or zero if there is none.
