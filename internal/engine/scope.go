@@ -74,11 +74,20 @@ func (t *Turn) Settlement(name string) jsonx.Raw {
 	}{st.Status == Failed, st.Defaulted, st.Refusals})
 }
 
-// Prompt renders a step's prompt. What cannot be resolved is left in the text.
+// Prompt renders a step's prompt. What cannot be resolved is empty, and Gaps names it.
 func (t *Turn) Prompt(step *workflow.Step) string {
 	text, _ := t.Def.Render(step.Prompt, t, t.At)
 	return text
 }
+
+// Instructions renders a step's instructions.
+func (t *Turn) Instructions(step *workflow.Step) string {
+	text, _ := t.Def.Render(step.InstructionsTemplate(), t, t.At)
+	return text
+}
+
+// Gaps returns the warning about values that a step's input and prompt lack, or "".
+func (t *Turn) Gaps(step *workflow.Step) string { return t.Def.Gaps(step, t, t.At) }
 
 // ownOutput is the scope of a gate's message, which also sees the output under review.
 type ownOutput struct {
@@ -110,10 +119,12 @@ func (t *Turn) input(step *workflow.Step) jsonx.Raw {
 	if given := t.State.Of(step).Input; !given.IsZero() {
 		return t.Read(given)
 	}
+	input := emptyObject
 	if len(step.Needs) == 0 {
-		return t.Params()
+		input = t.Params()
 	}
-	return emptyObject
+	input, _ = step.InputSchema.Fill(input) // One that its defaults would make too large stays as it is.
+	return input
 }
 
 // CallParams returns what a step's service or handler is given.

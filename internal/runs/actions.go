@@ -90,7 +90,7 @@ func (r *Run) StepAction(step *workflow.Step) Action {
 		Instruction:   Instruction{Tool: "execute_step", Params: fixed, CallWith: with},
 		HumanReadable: step.Description,
 		Orientation:   "Do step " + step.Name + ", then call execute_step with your answer as params.",
-		InputSchema:   schema.Raw(), Prompt: r.Prompt(step), Instructions: step.Instructions, Profile: r.briefed(r.Def.Profiles[step.Profile]),
+		InputSchema:   schema.Raw(), Prompt: r.Prompt(step), Instructions: r.Instructions(step), Profile: r.briefed(r.Def.Profiles[step.Profile]),
 	}
 	if step.InputSchema != nil {
 		a.OutputSchema = step.OutputSchema.Raw()

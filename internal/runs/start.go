@@ -59,11 +59,15 @@ type Request struct {
 // It should cost nothing for a run that does not concern it.
 type Preparer func(ctx context.Context, call *ops.Call, req *Request) error
 
-// Start stages a new run. Every run starts here, so the approval policy holds for them all.
+// Start stages a new run. Every run starts here, so the params' defaults and the approval policy hold for them all.
 func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run, error) {
 	id, err := uuid.NewV7()
 	if err != nil {
 		return nil, err
+	}
+	var violations []workflow.Violation
+	if req.Params, violations = req.Target.Def.ParamsSchema.Fill(Object(req.Params)); violations != nil {
+		return nil, fault.Invalid("The params cannot be used: %s.", engine.Explain(violations))
 	}
 	for _, prepare := range s.Preparers {
 		if err := prepare(ctx, call, &req); err != nil {
@@ -76,7 +80,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 		return nil, err
 	}
 	started.Workflow, started.Bundle, started.Version = b.Def.ID, b.Hash, b.Version
-	started.Params, started.Secrets = r.Keep(Object(req.Params)), r.redactor.Generation()
+	started.Params, started.Secrets = r.Keep(req.Params), r.redactor.Generation()
 	started.Title, started.Briefing = Title(r.Read(started.Params)), r.Keep(req.Briefing)
 	if started.Origin.Type == "" {
 		started.Origin = engine.Origin{Type: "token", Label: cmp.Or(started.Origin.Label, call.Caller.Name)}
@@ -112,9 +116,6 @@ func Object(params jsonx.Raw) jsonx.Raw {
 	return params
 }
 
-// hubInputs are read by the hub itself, so a closed params_schema need not know them.
-var hubInputs = []string{"title", "postRunHooks", "budget", "secretNames", "previousRun"}
-
 // Violations checks a run's params against its workflow's schema.
 func Violations(def *workflow.Definition, params jsonx.Raw) []workflow.Violation {
 	params = Object(params)
@@ -122,7 +123,7 @@ func Violations(def *workflow.Definition, params jsonx.Raw) []workflow.Violation
 	if len(violations) == 0 {
 		return nil
 	}
-	for _, name := range hubInputs {
+	for _, name := range workflow.HubInputs() {
 		if !def.ParamsSchema.Declares(name) {
 			params = jsonx.Set(params, name, nil)
 		}

@@ -1,11 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
@@ -35,8 +38,7 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	step := r.Def.Step(in.Command)
 	switch {
 	case r.State.End != nil:
-		call.Refused, t.base.AnswerRecorded = true, new(false)
-		return t.save(ctx, r)
+		return t.tooLate(ctx, call, r, step)
 	case step != nil && step.Kind != workflow.Agent && r.State.Of(step).Block != nil:
 		r.Unblock()
 		t.insists = true
@@ -46,6 +48,11 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	}
 	if reason := r.Unmet(step); reason != "" {
 		return t.block(ctx, call, r, fmt.Sprintf("Step %q cannot run yet: %s.", step.Name, reason))
+	}
+	// A skeleton that breaks the schema gets the schema's own refusal, which says more.
+	if schema := cmp.Or(step.InputSchema, step.OutputSchema); step.Kind == workflow.Agent && schema.Unfilled(in.Params) && schema.Validate(in.Params) == nil {
+		return t.refuse(ctx, call, r, fault.Invalid("The params for step %q are the placeholders of call_with, unchanged. Fill them in and call execute_step again. "+
+			"If they are your answer, add _debug to them, with the reason.", step.Name).Coded("VALIDATION_EMPTY_VALUE"))
 	}
 
 	buffer, err := loadBuffer(ctx, call, r, step)
@@ -60,6 +67,22 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	e, err := t.save(ctx, r)
 	if err == nil && len(trace) > 0 {
 		buffer.release(call.Tx, writer)
+	}
+	return e, err
+}
+
+// tooLate replies to an answer for a run that has ended. That is an error,
+// unless it repeats a step of a run that completed, as after a lost reply.
+func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *runs.Run, step *workflow.Step) (*Envelope, error) {
+	call.Refused, t.base.AnswerRecorded = true, new(false)
+	why := fmt.Sprintf("The answer was not recorded, because the run has ended as %s.", r.State.End.Phase)
+	if r.State.End.Phase == engine.PhaseCompleted && step != nil && r.State.Of(step).Status == engine.Completed {
+		t.base.Warnings = []string{why}
+		return t.save(ctx, r)
+	}
+	e, err := t.refuse(ctx, call, r, fault.Conflict("%s", strings.TrimSpace(why+" "+r.State.End.Reason)).Coded("STATE_RUN_TERMINAL"))
+	if err == nil {
+		e.AgentAction = stop
 	}
 	return e, err
 }

@@ -23,7 +23,7 @@ func TestTriggerRulesAndSkips(t *testing.T) {
 	h.work(0)
 	h.state().want("run_phase=completed", `failed_steps=["bad"]`, `skipped_steps=["all_failed","unwanted","all_success"]`,
 		"skip_details.unwanted.leaves.0.resolved_value=1", `skip_details.all_success.blocking_deps=[{"dep":"bad","state":"failed"}]`)
-	h.execute("good", `{}`).want("status=ok", "agent_action=stop")
+	h.execute("good", `{}`).want("status=ok", "agent_action=stop", "answer_recorded=false", "warnings.#=1")
 }
 
 func TestGuards(t *testing.T) {

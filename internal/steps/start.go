@@ -104,7 +104,9 @@ func deduped(command string, r *runs.Run, params jsonx.Raw) (*Envelope, error) {
 	if r.State.End == nil {
 		t.base.Warnings = append(t.base.Warnings, "This idempotency_key already has an open run; this is that run.")
 	}
-	if params = jsonx.Must(runs.Object(params)); !bytes.Equal(params, r.Params()) && workflow.EvidenceHash(params) != workflow.EvidenceHash(r.Params()) {
+	// Params that cannot be filled come back as they are, and so differ.
+	params, _ = r.Def.ParamsSchema.Fill(runs.Object(params))
+	if params = jsonx.Must(params); !bytes.Equal(params, r.Params()) && workflow.EvidenceHash(params) != workflow.EvidenceHash(r.Params()) {
 		t.base.Warnings = append(t.base.Warnings, fmt.Sprintf("The params differ from those of run %s, which keeps its own.", r.State.ID))
 	}
 	e, err := t.tell(r)

@@ -58,6 +58,13 @@ func (t *telling) tell(r *runs.Run) (*Envelope, error) {
 	e.Warnings = slices.Clip(e.Warnings)
 	e.NextActions = r.NextActions(t.since)
 	failed := t.settlements(&e, r)
+	for _, action := range e.NextActions {
+		if step := r.Def.Step(action.Instruction.Params.Command); step != nil {
+			if gaps := r.Gaps(step); gaps != "" {
+				e.Warnings = append(e.Warnings, gaps)
+			}
+		}
+	}
 	if q := r.OpenQuestion(); q != nil {
 		e.Status, e.StoppedStep, e.Gate = statusConfirm, q.Step, viewGate(r, q, t.since)
 		if !r.CanDecide(q) {
@@ -155,7 +162,7 @@ func viewGate(r *runs.Run, q *engine.Question, since int64) *gateView {
 	}
 	g.ResponseSpec.Choices = terms.Choices
 	if q.Kind == engine.KindGate {
-		g.AgentHint = r.Def.Step(q.Step).Instructions
+		g.AgentHint = r.Instructions(r.Def.Step(q.Step))
 	}
 	if terms.ReminderSeconds > 0 {
 		g.FirstReminder = q.OpenedAt.Add(time.Duration(terms.ReminderSeconds) * time.Second)

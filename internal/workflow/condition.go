@@ -124,7 +124,7 @@ func (c *Condition) UnmarshalText(text []byte) error {
 // When decides c as a step's when. A missing value passes only "== null".
 func (c *Condition) When(s Scope) Result {
 	v := c.path.resolve(s)
-	if c.op != "" && !c.orders() && c.literal.Type == gjson.Null {
+	if c.asksForNull() {
 		return c.result(v, (v.Type == gjson.Null) == (c.op == "=="))
 	}
 	return c.result(v, c.holds(v))
@@ -159,6 +159,10 @@ func (c *Condition) stepValue(s Scope) value {
 
 func (c *Condition) orders() bool { return strings.ContainsAny(c.op, "<>") }
 
+func (c *Condition) asksForNull() bool {
+	return c.op != "" && !c.orders() && c.literal.Type == gjson.Null
+}
+
 func (c *Condition) result(v value, passed bool) Result {
 	r := Result{Condition: c.text, Present: v.Exists(), Passed: passed}
 	if r.Present {
@@ -183,12 +187,8 @@ func (c *Condition) holds(v value) bool {
 }
 
 func (c *Condition) equals(v value) bool {
-	switch c.literal.Type {
-	case gjson.Null: // Outside a when, null is a bare word like any other.
-		return v.Type == gjson.String && v.Str == "null"
-	case gjson.Number:
+	if c.literal.Type == gjson.Number {
 		return v.Type == gjson.Number && compareNumbers(v, c.literal) == 0
-	default:
-		return v.Type == c.literal.Type && v.Str == c.literal.Str
 	}
+	return v.Type == c.literal.Type && v.Str == c.literal.Str
 }

@@ -33,7 +33,7 @@ func TestConditions(t *testing.T) {
 		"a.w == Low": "TTT", "a.w == low": "FFF", `a.s == "x == y and z"`: "TTT", "a.empty == ''": "TTT",
 		"a.n": "TTT", "a.zero": "FFF", "a.empty": "FFF", "a.nil": "FFF", "a.none": "TTT", "a.gone": "FFE",
 		"a.gone != 1": "FFE", "a.gone == null": "TFE", "a.gone != null": "FFE", "b.x == 1": "FFE",
-		"a.nil == null": "TFF", "a.nil != null": "FTT", "a.word == null": "FTT", "a.n != null": "TTT",
+		"a.nil == null": "TTT", "a.nil != null": "FFF", "a.word == null": "FFF", "a.n != null": "TTT",
 		"a.l.0.k == 1": "TTT", "a.l.1.k == 1": "FFE", "text.n == 1": "FFE",
 		"a.big == 9007199254740992": "FFF", "a.big > 9007199254740992": "TTT", "a.n < 1e999999999": "TTT",
 		"$settlement.a.failed == false": "TTT", "run.params.on == true": "TFE",

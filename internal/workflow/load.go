@@ -176,6 +176,7 @@ func readSecrets(top block) []string {
 }
 
 func (l *loader) mcpServers(top block) {
+	top.unused(noModelTools, "mcp_servers")
 	for _, b := range top.children("mcp_servers") {
 		b.allow(codeKey, "id", "transport", "command", "args", "env")
 		b.require("id", "transport", "command")

@@ -13,6 +13,8 @@ type pathUse struct {
 	key string
 	// ownOutput says that the step has its own output by then.
 	ownOutput bool
+	// optional says that the reader provides for a missing value.
+	optional bool
 }
 
 type conditionUse struct {
@@ -41,7 +43,7 @@ func (d *draft) readConditions(key string, items []*node) []*Condition {
 			b.warn(n.position, codePath, "%s reads %s, which never has a value here; start the path with a step's name", b.path(key), c.path.text)
 			continue
 		}
-		d.reads = append(d.reads, pathUse{valuePath: c.path, at: n.position, key: b.path(key)})
+		d.reads = append(d.reads, pathUse{valuePath: c.path, at: n.position, key: b.path(key), optional: c.asksForNull()})
 		d.conditions = append(d.conditions, conditionUse{c, n.position, b.path(key)})
 	}
 	return conditions
@@ -71,8 +73,8 @@ func expressionPlace(n *node, linesBefore int) position {
 	return position{line: n.line + 1 + linesBefore}
 }
 
-// checkTemplate parses a template, checks its filters, and hands each path to visit.
-func checkTemplate(b block, key string, visit func(valuePath, position)) *Template {
+// checkTemplate parses a template, checks its filters, and hands each expression to visit.
+func checkTemplate(b block, key string, visit func(expression, position)) *Template {
 	n := b.typed(key, textNode)
 	if n == nil || n.text == "" {
 		return nil
@@ -87,8 +89,9 @@ func checkTemplate(b block, key string, visit func(valuePath, position)) *Templa
 		lines, counted = lines+strings.Count(n.text[counted:e.start], "\n"), e.start
 		at := expressionPlace(n, lines)
 		checkFilters(b, key, at, e.calls)
-		visit(e.path, at)
+		visit(e, at)
 	}
+	checkBraces(b, key, t)
 	return t
 }
 
@@ -115,14 +118,14 @@ func checkFilters(b block, key string, at position, calls []filterCall) {
 }
 
 func (d *draft) readTemplate(b block, key string, ownOutput bool) *Template {
-	return checkTemplate(b, key, func(p valuePath, at position) {
-		d.reads = append(d.reads, pathUse{p, at, b.path(key), ownOutput})
+	return checkTemplate(b, key, func(e expression, at position) {
+		d.reads = append(d.reads, pathUse{e.path, at, b.path(key), ownOutput, e.hasDefault()})
 	})
 }
 
 func readDisplay(b block) *Template {
-	return checkTemplate(b, "display", func(p valuePath, at position) {
-		if p.root != rootUnknown {
+	return checkTemplate(b, "display", func(e expression, at position) {
+		if p := e.path; p.root != rootUnknown {
 			b.warn(at, codePath, "%s reads %s, but sees only the step's own output; write a field's name alone", b.path("display"), p.text)
 		}
 	})

@@ -96,5 +96,7 @@ func (l *loader) context(top block) {
 	}
 	if len(texts) > 0 {
 		l.def.Context = texts
+	} else {
+		top.unused("without workflow_context", "context_wrapper")
 	}
 }

@@ -52,7 +52,17 @@ func (r references) pathProblem(reader int, use pathUse) string {
 	case rootParams:
 	}
 	_, problem := r.follow(use.valuePath)
+	if problem == "" && !use.optional && r.warnings <= maxDiagnostics {
+		return r.def.misspelt(use.valuePath, r.stepNamed)
+	}
 	return problem
+}
+
+func (r references) stepNamed(name string) *Step {
+	if !r.isStep(name) {
+		return nil
+	}
+	return r.drafts[r.places[name]].Step
 }
 
 func (r references) isStep(name string) bool {

@@ -30,6 +30,10 @@ func (l *loader) schema(b block, key string) checkedSchema {
 	for _, f := range survey.advice[:min(len(survey.advice), maxDiagnostics)] {
 		l.warn(e.locate(f.at), "SCHEMA_STRICT_ADVISORY", "%s%s: %s", b.path(key), f.at, f.message)
 	}
+	_, misfits, _ := schema.fill([]byte("{}"), false)
+	for _, at := range misfits {
+		l.warn(e.position, codeNoEffect, "%s: the default of %s has no effect, because it does not fit the schema", b.path(key), at)
+	}
 	l.schemas[e.value] = checkedSchema{schema, survey}
 	return l.schemas[e.value]
 }

@@ -99,6 +99,8 @@ func (l *loader) step(e entry, written block) *draft {
 	if written.has("gate") && (kind == Guard || kind == Finalizer) {
 		written.advise("gate", codeDeadGate, "has no effect on a %s", kind)
 	}
+	d.checkUnused(written)
+	d.checkPlainText()
 	return d
 }
 

@@ -154,10 +154,10 @@ func TestLoadRefuses(t *testing.T) {
 
 func TestLoadWarns(t *testing.T) {
 	for _, c := range []struct{ source, codes string }{
-		{one("auto, timeout_seconds: 5, retry: {attempts: 2}"), "UNKNOWN_RETRY_KEY"},
-		{one("auto, retry: {max_attempts: 2}"), "RETRY_NO_TIMEOUT"},
-		{one("auto, timeout_seconds: 5, idempotent: true, retry: {on_timeout: true}"), "ON_TIMEOUT_SINGLE_ATTEMPT"},
-		{one("auto, timeout_seconds: 5, retry: {total_timeout_seconds: 4}"), "TOTAL_TIMEOUT_BELOW_ATTEMPT"},
+		{one("auto, handler: h, timeout_seconds: 5, retry: {attempts: 2}"), "UNKNOWN_RETRY_KEY"},
+		{one("auto, handler: h, retry: {max_attempts: 2}"), "RETRY_NO_TIMEOUT"},
+		{one("auto, handler: h, timeout_seconds: 5, idempotent: true, retry: {on_timeout: true}"), "ON_TIMEOUT_SINGLE_ATTEMPT"},
+		{one("auto, handler: h, timeout_seconds: 5, retry: {total_timeout_seconds: 4}"), "TOTAL_TIMEOUT_BELOW_ATTEMPT"},
 		{one("agent, retry: {total_timeout_seconds: 4}"), "RETRY_INERT_NON_AUTO TOTAL_TIMEOUT_NON_AUTO"},
 		{one("agent, input_schema: {}, output_schema: {}"), "DUAL_SCHEMA_DECLARED"},
 		{one("agent, input_schema: {}, validation_exhaustion: {limit: 1}"), "UNKNOWN_VALIDATION_EXHAUSTION_KEY"},
@@ -180,7 +180,7 @@ func TestLoadWarns(t *testing.T) {
 		{one("agent, prompt: '{{ run.params.x | count | round }}'"), "FILTER_MISUSED"},
 		{one("agent, prompt: '{{ run.params.x | truncate }}'"), "FILTER_MISUSED"},
 		{one("agent, display: '{{ run.params.x }}'"), codePath},
-		{one("auto, input_map: {x: hello}"), codePath},
+		{one("auto, handler: h, input_map: {x: hello}"), codePath},
 		{one("guard, abort_unless: run.params.ok"), codePath},
 		{after("auto, when: a.levl == low"), codePath},
 		{after("auto, when: a.level == medium"), "CHOICE_NOT_OFFERED"},
@@ -233,7 +233,8 @@ func TestDefaultsAreAppliedAndInertKeysDropped(t *testing.T) {
 		"auto, trust: human_reviewed, gate: {reminder_seconds: 9}": `"auto","trigger_rule":"all_success",` +
 			`"gate":{"choices":["approve","reject"],"reminder_seconds":9,"reminder_max":3,"quorum":1}}`,
 	} {
-		wantJSON(t, mustLoad(t, file("services: {s: {adapter: http}}", "a: "+keys, "b: auto"), nil).Step("a"), start+want)
+		d, _ := Load("w.yaml", []byte(file("services: {s: {adapter: http}}", "a: "+keys, "b: auto")), nil)
+		wantJSON(t, d.Step("a"), start+want)
 	}
 	d := mustLoad(t, one("agent, trust: human_confirmed, input_schema: {type: object, properties: {choice: {enum: [go, stop]}}}"), nil)
 	wantJSON(t, d.Step("a").Gate.Choices, `["go","stop"]`)
@@ -289,7 +290,7 @@ func checkRoundTrip(t *testing.T, d *Definition) *Definition {
 }
 
 func TestDecodeRestoresADefinition(t *testing.T) {
-	d := checkRoundTrip(t, mustLoad(t, after("auto, when: a.choice == approve, input_map: {z: {$literal: 12345678901234567890}, a: run.params}"), nil))
+	d := checkRoundTrip(t, mustLoad(t, after("auto, handler: h, when: a.choice == approve, input_map: {z: {$literal: 12345678901234567890}, a: run.params}"), nil))
 	a, b := d.Step("a"), d.Step("b")
 	wantJSON(t, []any{a.Feeds, a.ChoiceRead, b.Index, b.Needs, b.ChoiceRead}, `[[1],true,1,[0],false]`)
 	wantJSON(t, b.InputMap.Resolve(scope{"params": `{"x":"<"}`}), `{"z":12345678901234567890,"a":{"x":"<"}}`)

@@ -58,6 +58,9 @@ func readTriggerAuth(b block) TriggerAuth {
 		a.Algorithm = cmp.Or(b.oneOf("algorithm", "sha1", "sha256", "sha512"), "sha256")
 		a.Encoding = cmp.Or(b.oneOf("encoding", "hex", "base64"), "hex")
 		a.TimestampHeader = strings.ToLower(b.text("timestamp_header"))
+		if a.TimestampHeader == "" {
+			b.unused("without timestamp_header", "max_age_seconds")
+		}
 		a.MaxAgeSeconds = defaultMaxAgeSeconds
 	}
 	b.allow(codeKey, append(append(optional, "mode"), required...)...)

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/jsonx"
 )
@@ -17,6 +19,7 @@ type Schema struct {
 	raw       jsonx.Raw
 	validator func() (*validator, error)
 	skeleton  func() jsonx.Raw
+	fields    func() *fields
 }
 
 // ParseSchema checks and compiles a schema. The error lists every problem.
@@ -43,6 +46,7 @@ func checkSchema(raw jsonx.Raw) (*Schema, *survey) {
 func (s *Schema) set(raw []byte) {
 	s.raw = bytes.Clone(raw)
 	s.skeleton = sync.OnceValue(func() jsonx.Raw { return skeletonOf(s.raw) })
+	s.fields = sync.OnceValue(func() *fields { return fieldsOf(s.raw) })
 	s.validator = sync.OnceValues(func() (*validator, error) {
 		v, survey := compileSchema(s.raw)
 		return v, survey.err()
@@ -78,6 +82,17 @@ func (s *Schema) Skeleton() jsonx.Raw {
 		return jsonx.Raw("{}")
 	}
 	return s.skeleton()
+}
+
+// Unfilled reports whether v is the Skeleton, with its placeholders still in it.
+func (s *Schema) Unfilled(v jsonx.Raw) bool {
+	blank := s.Skeleton()
+	if !holdsText(gjson.ParseBytes(blank)) {
+		return false
+	}
+	want, _ := decodeInstance(blank)
+	got, err := decodeInstance(v)
+	return err == nil && reflect.DeepEqual(got, want)
 }
 
 // Validate returns the first 100 ways in which v breaks the schema, ordered by

@@ -100,8 +100,9 @@ func TestSkeleton(t *testing.T) {
 	for schema, want := range map[string]string{
 		`{}`: `{}`,
 		`{"type":"object","required":["level","notes"],"properties":{"level":{"enum":["low","high"]},"x":{},"notes":{"type":"array","items":{"type":"string"}}}}`: `{"level":"<low|high>","notes":[""]}`,
-		`{"type":"object","properties":{"z":{"type":"integer","enum":[1]},"b":{"type":"boolean"},"l":{"type":"array"},"any":{}}}`:                                 `{"z":0,"b":false,"l":[],"any":null}`,
-		`{"$ref":"#/$defs/n","$defs":{"n":{"type":"object","properties":{"next":{"$ref":"#/$defs/n"}}}}}`:                                                         `{"next":null}`,
+		`{"type":"object","properties":{"z":{"type":"integer","enum":[1]},"b":{"type":"boolean"},"l":{"type":"array"},"any":{}}}`:                                 `{"z":"<integer>","b":"<true|false>","l":["<value>"],"any":"<value>"}`,
+		`{"properties":{"s":{"type":"string"},"z":{"type":"integer"},"b":{"type":"boolean"},"l":{"type":"array"},"any":{}}}`:                                      `{"s":"","z":0,"b":false,"l":[],"any":null}`,
+		`{"$ref":"#/$defs/n","$defs":{"n":{"type":"object","properties":{"next":{"$ref":"#/$defs/n"}}}}}`:                                                         `{"next":"<value>"}`,
 	} {
 		wantJSON(t, mustSchema(t, schema).Skeleton(), want)
 	}

@@ -19,15 +19,41 @@ type skeleton struct {
 	// open holds the references being followed, to stop at recursion.
 	open     []string
 	followed int
+	// named writes text in place of the values that could be meant: 0, false, null and [].
+	named bool
 }
 
 // skeletonOf gives {} in place of a null at the top, because a call's params are always an object.
+// Empty text tells a skeleton from an answer, so one that has no text names its other values.
 func skeletonOf(schema jsonx.Raw) jsonx.Raw {
 	s := skeleton{root: gjson.ParseBytes(schema)}
 	if s.write(s.root); string(s.out) == "null" {
 		return jsonx.Raw("{}")
 	}
+	if plain := gjson.ParseBytes(s.out); plain.IsObject() && !holdsText(plain) {
+		s = skeleton{root: s.root, named: true}
+		s.write(s.root)
+	}
 	return s.out
+}
+
+func holdsText(v value) bool {
+	if v.Type != gjson.JSON {
+		return v.Type == gjson.String
+	}
+	for _, part := range v.ForEach {
+		if holdsText(part) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *skeleton) placeholder(plain, name string) {
+	if s.named {
+		plain = `"<` + name + `>"`
+	}
+	s.out = append(s.out, plain...)
 }
 
 func (s *skeleton) write(schema value) {
@@ -43,14 +69,16 @@ func (s *skeleton) write(schema value) {
 		s.out = append(s.out, '[')
 		if items := descend(schema, "items"); items.IsObject() {
 			s.write(items)
+		} else {
+			s.placeholder("", "value")
 		}
 		s.out = append(s.out, ']')
 	case kind == "string":
 		s.out = append(s.out, `""`...)
 	case kind == "number" || kind == "integer":
-		s.out = append(s.out, '0')
+		s.placeholder("0", kind)
 	case kind == "boolean":
-		s.out = append(s.out, "false"...)
+		s.placeholder("false", "true|false")
 	default:
 		s.reference(descend(schema, "$ref").Str)
 	}
@@ -75,7 +103,7 @@ func (s *skeleton) object(schema value) {
 
 func (s *skeleton) reference(ref string) {
 	if !strings.HasPrefix(ref, "#/") || slices.Contains(s.open, ref) || s.followed == maxSkeletonReferences {
-		s.out = append(s.out, "null"...)
+		s.placeholder("null", "value")
 		return
 	}
 	s.followed++

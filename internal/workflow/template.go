@@ -127,7 +127,7 @@ func (t *Template) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Render fills in t. It always returns the text, with unresolved expressions written back. The
+// Render fills in t. It always returns the text, in which unresolved expressions are empty. The
 // error is a *fault.Error for the first of them, coded FILTER_UNKNOWN or GATE_MESSAGE_UNRESOLVABLE.
 func (d *Definition) Render(t *Template, s Scope, now stamp.Time) (string, error) {
 	var first error
@@ -139,7 +139,7 @@ func (d *Definition) Render(t *Template, s Scope, now stamp.Time) (string, error
 		if first == nil {
 			first = e.fault(err)
 		}
-		return "{{ " + e.text + " }}"
+		return ""
 	})
 	return text, first
 }
@@ -193,24 +193,32 @@ func (e unknownFilterError) Error() string {
 }
 
 func (e *expression) evaluate(v value, now stamp.Time) (string, error) {
+	v, err := e.filtered(v, now)
+	switch {
+	case err != nil:
+		return "", err
+	case v.Type == gjson.JSON:
+		return indentJSON(v.Raw), nil
+	}
+	return plainText(v), nil
+}
+
+func (e *expression) filtered(v value, now stamp.Time) (value, error) {
 	for _, call := range e.calls {
 		if _, ok := filters()[call.name]; !ok {
-			return "", unknownFilterError(call.name)
+			return value{}, unknownFilterError(call.name)
 		}
 	}
 	for _, call := range e.calls {
 		var err error
 		if v, err = call.apply(v, now); err != nil {
-			return "", err
+			return value{}, err
 		}
 	}
-	switch {
-	case !v.Exists() || v.Type == gjson.Null && len(e.calls) > 0:
-		return "", errors.New("it has no value; correct the path, or add a default filter")
-	case v.Type == gjson.JSON:
-		return indentJSON(v.Raw), nil
+	if !v.Exists() || v.Type == gjson.Null && len(e.calls) > 0 {
+		return value{}, errors.New("it has no value; correct the path, or add a default filter")
 	}
-	return plainText(v), nil
+	return v, nil
 }
 
 func (e *expression) fault(err error) *fault.Error {

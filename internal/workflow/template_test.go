@@ -36,7 +36,7 @@ func TestFilters(t *testing.T) {
 	} {
 		template := parseTemplate("{{ run.params.v | " + c.filters + " }}")
 		got, err := new(Definition).Render(template, scope{"params": `{"v":` + c.value + `}`}, now)
-		if err != nil && got == template.text {
+		if err != nil && got == "" {
 			got = unresolved
 		}
 		if got != c.want {
@@ -58,9 +58,10 @@ func TestRender(t *testing.T) {
 		{"{{ context.resources.a.l }} {{ context.resources.a.none }} {{ context.resources.a.nil }}", "[\n  {\n    \"k\": 1\n  }\n] [] null", ""},
 		{"{{ context.resources.a.big }} {{ context.resources.$settlement.a.failed }}", "9007199254740993 false", ""},
 		{"{{ workflow.context.a.b }} {{ workflow.context.a.b.raw }}", "<a.b>\n{{ run.params.on }}\n</a.b> {{ run.params.on }}", ""},
+		{"{{ context.resources.a.l.length }}", "1", ""},
 		{"{{ run.params.* }} {{ run.params.@this }}", "star 2", ""},
-		{"{{run.params.l.#}} {{run.params.o?}} {{ run.params.on }}", "{{ run.params.l.# }} {{ run.params.o? }} true", "GATE_MESSAGE_UNRESOLVABLE"},
-		{"{{ run.params.on | shout }} {{ x }}", "{{ run.params.on | shout }} {{ x }}", "FILTER_UNKNOWN"},
+		{"{{run.params.l.#}} {{run.params.o?}} {{ run.params.on }}", "  true", "GATE_MESSAGE_UNRESOLVABLE"},
+		{"{{ run.params.on | shout }} {{ x }}", " ", "FILTER_UNKNOWN"},
 	} {
 		got, err := d.Render(parseTemplate(c.text), sample, now)
 		if got != c.want || (err == nil) != (c.code == "") || err != nil && fault.As(err).Code != c.code {

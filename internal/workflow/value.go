@@ -17,6 +17,9 @@ type value = gjson.Result
 
 func textValue(s string) value { return value{Type: gjson.String, Str: s} }
 
+// lengthKey reads the number of items in a list.
+const lengthKey = "length"
+
 // lookup follows keys and list indexes down from doc.
 func lookup(doc jsonx.Raw, keys []string) value {
 	if len(keys) > 0 && keys[0] != "" && doc.Kind() == '{' {
@@ -34,6 +37,8 @@ func descend(v value, keys ...string) value {
 			v = v.Get(gjson.Escape(key))
 		case v.IsArray() && isDigits(key) && len(key) < 10:
 			v = v.Get(key)
+		case v.IsArray() && key == lengthKey:
+			v = v.Get("#")
 		default:
 			return value{}
 		}

@@ -1,0 +1,170 @@
+package workflow
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/stamp"
+)
+
+// HubInputs are the params that the hub reads itself, so a params_schema need not know them.
+func HubInputs() []string {
+	return []string{"title", "postRunHooks", "budget", "secretNames", "previousRun"}
+}
+
+// Typo returns why a step must fail before it starts: its input or its prompt
+// reads a path that has no value, and that the workflow does not declare.
+func (d *Definition) Typo(step *Step, s Scope) *fault.Error {
+	// A run may be pinned to a definition that the loader would refuse.
+	if hasExpression(step.Operation) {
+		return fault.Invalid("The operation of step %q %s.", step.Name, fixedOperation).Coded(codePath)
+	}
+	paths := step.InputMap.paths()
+	for _, e := range step.expressions() {
+		if !e.hasDefault() {
+			paths = append(paths, e.path)
+		}
+	}
+	return d.firstTypo(step, paths, s)
+}
+
+// WhenTypo is Typo for a step's when.
+func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
+	var paths []valuePath
+	for _, c := range step.When {
+		if !c.asksForNull() {
+			paths = append(paths, c.path)
+		}
+	}
+	return d.firstTypo(step, paths, s)
+}
+
+func (d *Definition) firstTypo(step *Step, paths []valuePath, s Scope) *fault.Error {
+	for _, p := range paths {
+		if problem := d.misspelt(p, d.Step); problem != "" && !p.resolve(s).Exists() {
+			return fault.Invalid("Step %q reads %s, which has no value, and %s. Correct the workflow.", step.Name, clip(p.text, 200), problem).Coded(codePath)
+		}
+	}
+	return nil
+}
+
+// misspelt says what the workflow lacks of the names in p, or nothing.
+func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string {
+	if p.root == rootOutput || p.root == rootSettlement {
+		if stepNamed(p.step) == nil {
+			return fmt.Sprintf("there is no step %q", clip(p.step, 80))
+		}
+	}
+	var schemas []*fields
+	for _, schema := range d.schemasOf(p, stepNamed) {
+		if schema != nil {
+			schemas = append(schemas, schema.fields())
+		}
+	}
+	if key, declared, found := undeclared(schemas, p.keys); found {
+		return fmt.Sprintf("the schema declares no field %q%s", clip(key, 80), didYouMean(key, declared))
+	}
+	return ""
+}
+
+// schemasOf returns the schemas of the value in which p starts, following it back through the steps that only pass it on.
+func (d *Definition) schemasOf(p valuePath, stepNamed func(string) *Step) []*Schema {
+	if p.root != rootOutput && p.root != rootParams || len(p.keys) == 0 {
+		return nil
+	}
+	// The count ends a cycle, which a definition that is still being checked may have.
+	for name, hops := p.step, 0; p.root == rootOutput; hops++ {
+		step := stepNamed(name)
+		switch {
+		case step == nil || hops > len(d.Steps) || step.Gate != nil && p.readsChoice():
+			return nil
+		case step.Kind == Agent:
+			return []*Schema{step.InputSchema, step.OutputSchema}
+		case step.Kind != Auto || step.Calls() || step.InputSchema != nil || len(step.DependsOn) > 1:
+			return nil
+		case len(step.DependsOn) == 0:
+			p.root = rootParams
+		default:
+			name = step.DependsOn[0]
+		}
+	}
+	if slices.Contains(HubInputs(), p.keys[0]) {
+		return nil
+	}
+	return []*Schema{d.ParamsSchema}
+}
+
+// Gaps returns a warning that names what is missing from a step's input and prompt, or "".
+func (d *Definition) Gaps(step *Step, s Scope, now stamp.Time) string {
+	var gaps []string
+	for _, p := range step.InputMap.paths() {
+		if step.Calls() && !d.resolve(p, s).Exists() {
+			gaps = append(gaps, clip(p.text, 100)+" has no value, and is left out of the input")
+		}
+	}
+	for _, e := range step.expressions() {
+		if e.path.step == step.Name {
+			continue // Only the step's gate shows it.
+		}
+		if _, err := e.filtered(d.resolve(e.path, s), now); err != nil {
+			gaps = append(gaps, fmt.Sprintf("%s is empty in the prompt (%v)", clip(e.text, 100), err))
+		}
+	}
+	const most = 5
+	if gaps = distinct(gaps); len(gaps) > most {
+		gaps = append(gaps[:most], fmt.Sprintf("and %d more", len(gaps)-most))
+	}
+	if len(gaps) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Step %q: %s.", step.Name, strings.Join(gaps, "; "))
+}
+
+// expressions returns those of the texts that someone is shown for the step.
+func (s *Step) expressions() []expression {
+	if s.Kind != Agent && s.Gate == nil {
+		return nil
+	}
+	all := s.InstructionsTemplate().expressions
+	if s.Prompt != nil && (s.Kind == Agent || s.Gate.Message == nil) {
+		all = append(all, s.Prompt.expressions...)
+	}
+	return all
+}
+
+// InstructionsTemplate returns the instructions, in which braces are text unless they hold a path to a run's value.
+func (s *Step) InstructionsTemplate() *Template { return pathsIn(s.Instructions) }
+
+func pathsIn(text string) *Template {
+	t := parseTemplate(text)
+	t.expressions = slices.DeleteFunc(t.expressions, func(e expression) bool { return e.path.root == rootUnknown })
+	return t
+}
+
+func hasExpression(text string) bool { return strings.Contains(text, "{{") }
+
+func (e *expression) hasDefault() bool {
+	return slices.ContainsFunc(e.calls, func(c filterCall) bool { return c.name == "default" })
+}
+
+func (m *InputMap) paths() []valuePath {
+	if m == nil {
+		return nil
+	}
+	return appendPaths(nil, gjson.ParseBytes(m.raw))
+}
+
+func appendPaths(paths []valuePath, mapping value) []valuePath {
+	for _, source := range mapping.ForEach {
+		if source.Type == gjson.String {
+			paths = append(paths, resourcePath(source.Str))
+		} else if source.IsObject() && !descend(source, literalKey).Exists() {
+			paths = appendPaths(paths, source)
+		}
+	}
+	return paths
+}
