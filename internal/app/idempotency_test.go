@@ -124,7 +124,7 @@ func retryAfterFault(t *testing.T, when string, nth int64) (reached bool) {
 		}
 		return nil
 	}}
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithBackend(func(b store.Backend) store.Backend {
+	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: hooks["before"], After: hooks["after"]}
 	}))
 	hub.Register(t, noteSource)

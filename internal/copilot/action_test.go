@@ -44,7 +44,7 @@ func TestAFaultAtEachWriteThenAnotherCallerRunsOnce(t *testing.T) {
 				}
 				return nil
 			}}
-			h := start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithBackend(func(b store.Backend) store.Backend {
+			h := start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend {
 				return &storetest.Faulty{Backend: b, Before: hooks["before"], After: hooks["after"]}
 			}))
 			agent := h.Mint(t, "agent")

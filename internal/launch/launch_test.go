@@ -139,7 +139,7 @@ func (f *faulty) Get(ctx context.Context, key store.Key) (store.Item, error) {
 
 func TestAFaultAroundTheWriteLeavesOneRunAfterARetry(t *testing.T) {
 	f := &faulty{}
-	h := newHub(t, agentOnly, apptest.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f }))
+	h := newHub(t, agentOnly, apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f }))
 	for i, fault := range []*atomic.Bool{&f.before, &f.after} {
 		args := `"id":"w","idempotencyKey":"` + string(rune('a'+i)) + `"`
 		fault.Store(true)

@@ -63,7 +63,7 @@ func (l *ledger) failCommit(n int) {
 func start(t *testing.T) (hub *apptest.Hub, l *ledger, home string) {
 	l, home = &ledger{items: map[store.Key]store.Item{}}, t.TempDir()
 	hub = apptest.Start(t, apptest.WithHome(home), apptest.WithoutWorker(), apptest.WithManualScheduler(),
-		apptest.WithBackend(func(b store.Backend) store.Backend { l.Backend = b; return l }))
+		apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend { l.Backend = b; return l }))
 	hub.Register(t, source)
 	return hub, l, home
 }

@@ -202,6 +202,7 @@ func TestListsAndSearch(t *testing.T) {
 
 func TestDisablingIsOneTransaction(t *testing.T) {
 	h := start(t)
+	h.ExpectFailures()
 	failure, told := errors.New("refused"), 0
 	h.Workflows.OnDisable = append(h.Workflows.OnDisable, func(context.Context, *ops.Call, string) error { told++; return failure })
 	h.rest(ops.Owner, "create_workflow", `"source":%s`, note)

@@ -30,6 +30,7 @@ type Hub struct {
 	// URL has no path; MCP is at URL + "/mcp".
 	URL    string
 	server *httptest.Server
+	log    *watchedLog
 }
 
 type options struct {
@@ -37,6 +38,7 @@ type options struct {
 	project, home     string
 	wrap              func(store.Backend) store.Backend
 	noWorker, noTicks bool
+	failures          bool
 	env               map[string]string
 	backends          *app.Backends
 }
@@ -71,7 +73,7 @@ func WithoutWorker() Option { return func(o *options) { o.noWorker = true } }
 // WithManualScheduler leaves the scheduler's duties to Hub.Tick.
 func WithManualScheduler() Option { return func(o *options) { o.noTicks = true } }
 
-// Start starts a Hub. Its warnings and errors go to the test's log.
+// Start starts a Hub. Its warnings and errors go to the test's log, and a 500 fails the test.
 func Start(t testing.TB, opts ...Option) *Hub {
 	t.Helper()
 	o := options{clock: stamp.Now, env: map[string]string{"STEPWELL_TOKEN": OwnerToken}}
@@ -91,17 +93,19 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	}
 	settings, err := app.ReadSettings(func(name string) string { return o.env[name] })
 	must(t, err)
+	log := &watchedLog{t: t}
+	log.expected.Store(o.failures)
 	a, err := app.New(app.Config{
 		Settings: settings,
 		Backends: backends, Project: proj, Clock: o.clock,
-		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Log: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	must(t, err)
 
 	startWork(t, a, o)
 	server := httptest.NewServer(a.Handler())
 	t.Cleanup(server.Close)
-	hub := &Hub{App: a, URL: server.URL, server: server}
+	hub := &Hub{App: a, URL: server.URL, server: server, log: log}
 	if proj != nil {
 		for _, path := range proj.Workflows {
 			hub.RegisterPath(t, path)

@@ -1,12 +1,16 @@
 package apptest_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/ops"
 )
 
 const note = `
@@ -36,5 +40,26 @@ func TestHubChecksTheToken(t *testing.T) {
 	status, _, err := apptest.Start(t).Post(t.Context(), "wrong", "{}")
 	if err != nil || status != http.StatusUnauthorized {
 		t.Errorf("got %d, %v", status, err)
+	}
+}
+
+// failing counts the errors that would have failed a test.
+type failing struct {
+	testing.TB
+	errors atomic.Int32
+}
+
+func (f *failing) Errorf(string, ...any) { f.errors.Add(1) }
+
+func TestA500FailsTheTestUnlessItIsExpected(t *testing.T) {
+	watched := &failing{TB: t}
+	hub := apptest.Start(watched, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub.Register(t, note)
+	hub.Workflows.OnDisable = append(hub.Workflows.OnDisable, func(context.Context, *ops.Call, string) error { return errors.New("broken") })
+	hub.Call(t, "delete_workflow", `{"id":"note"}`)
+	hub.ExpectFailures()
+	hub.Call(t, "delete_workflow", `{"id":"note"}`)
+	if n := watched.errors.Load(); n != 1 {
+		t.Errorf("the test was failed %d times, want once", n)
 	}
 }

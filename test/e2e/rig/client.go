@@ -48,7 +48,8 @@ func Dial(url, token string) *Client { return &Client{URL: url, token: token} }
 func (c *Client) As(token string) *Client { return Dial(c.URL, token) }
 
 // Call calls a tool and returns the result's object, which may be a refusal. args is JSON
-// text (a string), nil, or a value to encode. An HTTP or JSON-RPC error fails the test.
+// text (a string), nil, or a value to encode. An HTTP or JSON-RPC error fails the test,
+// as does a failure inside the server.
 func (c *Client) Call(t testing.TB, tool string, args any) gjson.Result {
 	t.Helper()
 	result, err := c.Try(t.Context(), tool, args)
@@ -60,10 +61,15 @@ func (c *Client) Call(t testing.TB, tool string, args any) gjson.Result {
 func (c *Client) Try(ctx context.Context, tool string, args any) (gjson.Result, error) {
 	reply, err := c.exchange(ctx, "tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, encode(args)))
 	result := reply.Get("result.structuredContent")
-	if err == nil && !result.Exists() {
+	if err == nil && (!result.Exists() || failedInside(result)) {
 		err = fmt.Errorf("%s: %.2000s", tool, reply.Raw)
 	}
 	return result, err
+}
+
+// failedInside reports whether a tool's result stands for a 500.
+func failedInside(result gjson.Result) bool {
+	return result.Get("code").Str == "internal" || result.Get("error_code").Str == "ENGINE_INTERNAL"
 }
 
 // RPC sends any JSON-RPC request, and returns the whole reply. params is as Call's args.
@@ -71,14 +77,20 @@ func (c *Client) RPC(t testing.TB, method string, params any) gjson.Result {
 	t.Helper()
 	reply, err := c.exchange(t.Context(), method, params)
 	must(t, err)
+	if failedInside(reply.Get("result.structuredContent")) {
+		t.Errorf("%s failed inside the server: %.2000s", method, reply.Raw)
+	}
 	return reply
 }
 
-// HTTP sends a request with the client's token. header holds names and values in turn.
+// HTTP sends a request with the client's token. header holds names and values in turn. A 500 fails the test.
 func (c *Client) HTTP(t testing.TB, method, path, body string, header ...string) Response {
 	t.Helper()
 	response, err := c.send(t.Context(), method, path, body, header)
 	must(t, err)
+	if response.Status == http.StatusInternalServerError || failedInside(gjson.Get(response.Body, "result.structuredContent")) {
+		t.Errorf("%s %.200s failed inside the server: %.2000s", method, path, response.Body)
+	}
 	return response
 }
 
