@@ -40,7 +40,7 @@ var layers = [][]string{
 	{"engine"},
 	{"workflow"},
 	{"fault"},
-	{"jsonx", "loopback", "stamp"},
+	{"jsonx", "loopback", "memory", "stamp"},
 }
 
 // place returns the entry that covers a package, and its line.

@@ -3,7 +3,6 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -65,13 +65,19 @@ type Config struct {
 	Log *slog.Logger
 }
 
-type gateway struct{ Config }
+// requestBytes is the room for the bodies being served and the stored values that they read. A reply takes several times as much to build.
+const requestBytes = 24 << 20
+
+type gateway struct {
+	Config
+	room *memory.Pool
+}
 
 // New returns the handler for every request that the server gets.
 func New(cfg Config) http.Handler {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	return &gateway{cfg}
+	return &gateway{cfg, memory.NewPool(requestBytes)}
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -82,6 +88,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), ops.RequestTimeout)
 	defer cancel()
+	ctx, share := g.room.Open(ctx)
+	defer share.Close()
 
 	switch path := r.URL.Path; {
 	case path == "/healthz":
@@ -96,45 +104,53 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case under(path, "/webhooks/"), under(path, "/app/"):
 		refuse(w, http.StatusNotFound, "Not found")
 	default:
-		g.serveCaller(w, r.WithContext(ctx), baseURL)
+		if out := g.serveCaller(w, r.WithContext(ctx), baseURL); out != nil {
+			defer out.body.Close()
+			share.Close()
+			out.send()
+		}
 	}
 }
 
-func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request, baseURL string) {
+// serveCaller returns the reply that is still to be sent, or nil after a refusal.
+func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request, baseURL string) *reply {
 	caller, ok := g.authenticate(w, r, baseURL)
 	if !ok {
-		return
+		return nil
 	}
 	handler, channel := g.MCP, "mcp-http"
 	if under(r.URL.Path, "/api/") || r.URL.Path == "/openapi.json" {
 		handler, channel = g.API, "rest"
 	} else if r.Method != http.MethodPost {
 		refuseMethod(w, "POST")
-		return
+		return nil
 	}
 	if handler == nil {
 		refuse(w, http.StatusNotFound, "Not found")
-		return
+		return nil
 	}
-	if body, ok := readBody(w, r); ok {
-		w.Header().Set("Cache-Control", "no-store")
-		handler.Serve(w, r, ops.Origin{Caller: caller, Channel: channel, BaseURL: baseURL}, body)
+	body, ok := readBody(w, r)
+	if !ok {
+		return nil
 	}
+	w.Header().Set("Cache-Control", "no-store")
+	out := &reply{ResponseWriter: w, status: http.StatusOK}
+	handler.Serve(out, r, ops.Origin{Caller: caller, Channel: channel, BaseURL: baseURL}, body)
+	return out
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
-	var body bytes.Buffer
-	var err error = &http.MaxBytesError{Limit: ops.MaxRequestBytes}
-	if r.ContentLength <= ops.MaxRequestBytes {
-		body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
-		_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, ops.MaxRequestBytes))
-	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	body, err := memory.ReadBody(w, r, ops.MaxRequestBytes)
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, "Request body too large")
-	} else if err != nil {
+	case errors.Is(err, memory.ErrBusy):
+		w.Header().Set("Retry-After", "1")
+		refuse(w, http.StatusServiceUnavailable, "The server has too many large requests at once. Send this one again.")
+	case err != nil:
 		refuse(w, http.StatusBadRequest, "The request body could not be read. Send it again.")
 	}
-	return body.Bytes(), err == nil
+	return body, err == nil
 }
 
 // public returns the handler with the longest prefix of path, or nil.

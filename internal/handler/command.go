@@ -1,11 +1,13 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"io"
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/process"
 )
 
@@ -19,19 +21,29 @@ type Command struct {
 
 // Call runs the program once. Its standard error goes to logs, which may be nil.
 func (c Command) Call(ctx context.Context, in Input, logs io.Writer) engine.Result {
-	out := Capture{Limit: MaxReplyBytes + 1}
+	var out spooled
+	defer out.Close()
 	err := process.Run(ctx, process.Spec{Argv: c.Argv, Dir: c.Dir, Env: c.Env, Stdin: jsonx.Must(in), Stdout: &out, Stderr: logs})
+	data, unread := out.Bytes(ctx)
 	// A program that fails may still say why.
-	if err != nil && !HasError(out.Bytes) {
-		return in.Fail("failed: %v.", err)
+	if unread != nil || err != nil && !HasError(data) {
+		return in.Fail("failed: %v.", cmp.Or(unread, err))
 	}
-	return in.Result(out.Bytes)
+	return in.Result(data)
+}
+
+// spooled keeps a reply up to one byte past its limit, and drops the rest.
+type spooled struct{ memory.Spool }
+
+func (s *spooled) Write(p []byte) (int, error) {
+	_, err := s.Spool.Write(p[:min(len(p), MaxReplyBytes+1-s.Len())])
+	return len(p), err
 }
 
 // HasError reports whether data is a reply that holds an error.
 func HasError(data []byte) bool {
 	var r reply
-	return jsonx.Unmarshal(data, &r) == nil && r.Error != nil
+	return jsonx.Unmarshal(trim(data), &r) == nil && r.Error != nil
 }
 
 // Capture is a writer that keeps the first Limit bytes and drops the rest.

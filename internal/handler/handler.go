@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
@@ -102,8 +104,20 @@ func (in Input) Result(data []byte) engine.Result {
 	if len(data) > MaxReplyBytes {
 		return in.Fail("replied with more than %d MiB. Return less, or a link to it.", MaxReplyBytes>>20)
 	}
+	if data = trim(data); utf8.Valid(data) {
+		return in.result(data)
+	}
+	// The code has run, so its reply is not thrown away.
+	r := in.result(bytes.ToValidUTF8(data, []byte("\uFFFD")))
+	r.Warning = strings.TrimSpace(r.Warning + " " + in.Label() + " replied with bytes that are not UTF-8, which were replaced. Have it write UTF-8.")
+	return r
+}
+
+func trim(data []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))) }
+
+func (in Input) result(data []byte) engine.Result {
 	var r reply
-	if data = bytes.TrimSpace(data); len(data) > 0 && jsonx.Unmarshal(data, &r) != nil {
+	if len(data) > 0 && jsonx.Unmarshal(data, &r) != nil {
 		return in.Fail("did not reply with one JSON object of data, warn, abort or error. A command's logs belong on standard error.")
 	}
 	switch {

@@ -100,3 +100,10 @@ func TestModules(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplyMayHaveAByteOrderMarkAndStrayBytesAreFlagged(t *testing.T) {
+	r := handler.Input{Handler: "h"}.Result([]byte("\uFEFF{\"data\":{\"name\":\"M\xfcller\"}}"))
+	if string(r.Output) != "{\"name\":\"M\uFFFDller\"}" || r.Warning == "" {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/process"
 )
 
@@ -90,7 +91,7 @@ func (m Modules) ask(ctx context.Context, in *Input, logs io.Writer) ([]byte, er
 	if err != nil {
 		return nil, fmt.Errorf("running Node.js: %w", err)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxReplyBytes+1))
+	data, err := memory.ReadAll(ctx, io.LimitReader(file, MaxReplyBytes+1))
 	if err == nil && len(data) == 0 {
 		err = errors.New("its process ended without a reply, through process.exit or a promise that never settles")
 	}

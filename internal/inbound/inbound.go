@@ -7,7 +7,6 @@
 package inbound
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,6 +17,7 @@ import (
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/project"
 	"github.com/stepwell/stepwell/internal/runs"
@@ -39,12 +39,10 @@ type Config struct {
 type Service struct {
 	Config
 	registry *ops.Registry
-	// slots holds one value for each webhook in progress.
-	slots chan struct{}
 }
 
 // New makes a Service. It serves nothing before Declare.
-func New(cfg Config) *Service { return &Service{Config: cfg, slots: make(chan struct{}, mostAtOnce)} }
+func New(cfg Config) *Service { return &Service{Config: cfg} }
 
 // Receive answers a request that needs no token, and reports whether it was one.
 // It leaves a request under /api unread unless that carries an endpoint's secret.
@@ -119,21 +117,17 @@ const bodyTimeout = 10 * time.Second
 var errTooLarge = errors.New("the body is too large")
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error) {
-	if r.ContentLength > int64(limit) {
-		return nil, errTooLarge
-	}
 	// Under Lambda the body has arrived already, and there is no deadline to set.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	var body bytes.Buffer
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, int64(limit)))
+	body, err := memory.ReadBody(w, r, int64(limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errTooLarge
 	}
 	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
 	}
-	return body.Bytes(), err
+	return body, err
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {

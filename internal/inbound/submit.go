@@ -16,6 +16,7 @@ import (
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
 	"github.com/stepwell/stepwell/internal/stamp"
@@ -54,6 +55,8 @@ func (s *Service) serveEndpoint(ctx context.Context, w http.ResponseWriter, r *h
 	switch {
 	case errors.Is(err, errTooLarge):
 		writeFault(w, e.tooLarge())
+	case errors.Is(err, memory.ErrBusy):
+		writeFault(w, fault.Unavailable("The server has too many large requests at once. Send this one again.").Retry(0))
 	case err != nil || jsonx.Unmarshal(body, &in.Payload) != nil || in.Payload.Kind() != '{':
 		writeFault(w, fault.Invalid("The body must be a JSON object.").Coded("invalid_json"))
 	default:

@@ -9,17 +9,14 @@ import (
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
 	"github.com/stepwell/stepwell/internal/store"
 	"github.com/stepwell/stepwell/internal/workflows"
 )
 
-const (
-	originWebhook = "webhook"
-	// mostAtOnce is how many webhooks one process reads at a time.
-	mostAtOnce = 20
-)
+const originWebhook = "webhook"
 
 // answer is the reply to a webhook.
 type answer struct {
@@ -73,18 +70,14 @@ func unavailable(ctx context.Context, err error) answer {
 
 // webhook makes the checks in the order that senders rely on.
 func (s *Service) webhook(ctx context.Context, w http.ResponseWriter, r *http.Request, baseURL string, b *workflows.Bundle) (answer, error) {
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-	default:
-		return rejected(http.StatusServiceUnavailable, "busy", ""), nil
-	}
 	body, readErr := readBody(w, r, ops.MaxRequestBytes)
 	trigger := b.Def.Trigger
 	document, readable := documentOf(trigger.Auth, r.Header, body)
 	switch {
 	case errors.Is(readErr, errTooLarge):
 		return refused(http.StatusRequestEntityTooLarge, "payload_too_large"), nil
+	case errors.Is(readErr, memory.ErrBusy):
+		return rejected(http.StatusServiceUnavailable, "busy", ""), nil
 	case readErr != nil:
 		return refused(http.StatusBadRequest, "body_unreadable"), nil
 	case !readable:

@@ -232,7 +232,7 @@ func TestRacingDeliveriesStartOneRun(t *testing.T) {
 	expect(t, h.Call(t, "list_runs", nil), "runs.#", "3")
 }
 
-func TestTheTwentyFirstAtOnceIsBusy(t *testing.T) {
+func TestStalledSendersHoldUpNobody(t *testing.T) {
 	h := listening(t, open)
 	var senders sync.WaitGroup
 	var bodies []io.Closer
@@ -246,12 +246,11 @@ func TestTheTwentyFirstAtOnceIsBusy(t *testing.T) {
 		}
 		bodies = append(bodies, rest)
 	}
-	h.post(t, orders, "{}", 503, `{"status":"rejected","error":"busy"}`)
+	h.post(t, orders, "{}", 202, accepted)
 	for _, body := range bodies {
 		_ = body.Close()
 	}
 	senders.Wait()
-	h.post(t, orders, "{}", 202, accepted)
 }
 
 func TestALocalSecretAndCredentialsStayOutOfTheRun(t *testing.T) {

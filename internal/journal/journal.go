@@ -14,20 +14,15 @@ import (
 	"fmt"
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/stamp"
 	"github.com/stepwell/stepwell/internal/store"
 	"github.com/stepwell/stepwell/internal/workflow"
 )
 
-const (
-	checkpointEvery = 32
-	cachedHeads     = 512
-	cachedValues    = 32
-)
+const checkpointEvery = 32
 
 // ErrNotFound reports that no run has the id.
 var ErrNotFound = errors.New("journal: no such run")
@@ -54,15 +49,13 @@ func Empty(id string, def *workflow.Definition) *Head {
 // the store for newer entries on every load, so many processes may share a run.
 type Journal struct {
 	defs   Definitions
-	heads  *lru.Cache[string, *Head]
-	values *lru.Cache[string, jsonx.Raw]
+	heads  heads
+	values *memory.Cache[jsonx.Raw]
 }
 
 // New makes a Journal.
 func New(defs Definitions) *Journal {
-	heads, _ := lru.New[string, *Head](cachedHeads) // Only a size below 1 is an error.
-	values, _ := lru.New[string, jsonx.Raw](cachedValues)
-	return &Journal{defs: defs, heads: heads, values: values}
+	return &Journal{defs: defs, heads: newHeads(), values: newValues()}
 }
 
 // Load returns a run's latest head, with one query.
@@ -198,6 +191,9 @@ type world struct {
 func (w *world) Redact(raw jsonx.Raw) (jsonx.Raw, error) { return w.redact(w.ctx, raw) }
 
 func (w *world) Load(v engine.Value) (jsonx.Raw, error) {
+	if err := memory.Take(w.ctx, v.Size); err != nil {
+		return nil, err
+	}
 	if raw, ok := w.journal.values.Get(v.SHA256); ok {
 		return raw, nil
 	}

@@ -52,7 +52,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, or
 			}
 			writing.Lock()
 			defer writing.Unlock()
-			if _, err := out.Write(append(reply, '\n')); err != nil {
+			if _, err := out.Write(append(bytes.ToValidUTF8(reply, []byte("\uFFFD")), '\n')); err != nil {
 				writeErr = fmt.Errorf("write a reply: %w", err)
 				stop()
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/store"
 	"github.com/stepwell/stepwell/internal/workflow"
@@ -22,14 +23,26 @@ const (
 	// reportTime is kept back from a worker's life to report a step's end.
 	reportTime = 20 * time.Second
 	holder     = "worker"
+	// mostSpooled is the backlog of replies past which no step is claimed, so that each is recorded within its lease.
+	mostSpooled = 256 << 20
 )
+
+// The process's steps have room for their inputs from the claim, and for their
+// replies from arrival to commit. These are apart, so that a slow call keeps no finished one waiting.
+var (
+	inputs  = memory.NewPool(32 << 20)
+	replies = memory.NewPool(16 << 20)
+)
+
+var errNoRoom = errors.New("no room for the step's input")
 
 // attempt is one claimed step, and then its result.
 type attempt struct {
-	step   *workflow.Step
-	claim  *engine.Claim
-	effect *Effect
-	result engine.Result
+	step         *workflow.Step
+	claim        *engine.Claim
+	effect       *Effect
+	result       engine.Result
+	input, reply *memory.Share
 }
 
 // drive is one worker's visit to one run.
@@ -56,6 +69,9 @@ func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 		}
 		d.running -= len(done)
 		err = errors.Join(err, d.report(ctx, done, err == nil))
+		for _, a := range done {
+			a.reply.Close()
+		}
 	}
 	switch known := fault.As(err); {
 	case known != nil && known.Code == CodeNotFound:
@@ -87,7 +103,13 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime)
 	defer cancel()
 	var started []*attempt
+	abandon := func() {
+		for _, a := range started {
+			a.input.Close()
+		}
+	}
 	err := d.DB.Update(steady, func(tx *store.Tx) error {
+		abandon()
 		started, d.left = nil, false
 		r, err := d.Open(steady, &ops.Call{Origin: ops.Origin{Channel: holder}, Now: d.Clock(), Tx: tx}, d.runID)
 		if err != nil {
@@ -97,12 +119,19 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 			r.Report(a.step, a.claim.ID, a.result)
 		}
 		r.Tick()
+		// A step that finds no room stays due, for a later round or the sweep.
 		for _, step := range r.Claimable() {
+			if replies.Wanted() > mostSpooled {
+				break
+			}
 			if !claim || d.running+len(started) == sideBySide || !fits(ctx, r.Timeout(step)) {
 				d.left = true
 				continue
 			}
 			a, err := d.claim(steady, r, step)
+			if errors.Is(err, errNoRoom) {
+				break
+			}
 			if err != nil {
 				return err
 			}
@@ -113,6 +142,7 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 		return r.Save(steady)
 	})
 	if err != nil {
+		abandon()
 		return err
 	}
 	for _, a := range started {
@@ -145,10 +175,16 @@ func (d *drive) claim(ctx context.Context, r *Run, step *workflow.Step) (*attemp
 		r.Block(step, block)
 		return nil, nil
 	}
-	return &attempt{step: step, effect: effect, claim: r.Claim(step, holder, effect.ReadOnly)}, nil
+	input := inputs.Try(effect.Bytes)
+	if input == nil {
+		return nil, errNoRoom
+	}
+	return &attempt{step: step, effect: effect, input: input, claim: r.Claim(step, holder, effect.ReadOnly)}, nil
 }
 
 func (a *attempt) perform(ctx context.Context) {
+	defer a.input.Close()
+	ctx, a.reply = replies.Open(ctx)
 	limit := time.Duration(a.claim.TimeoutMs) * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -159,6 +195,7 @@ func (a *attempt) perform(ctx context.Context) {
 		}
 	}()
 	a.result = a.effect.Do(ctx)
+	a.effect = nil // It holds the input.
 	if deadline, _ := ctx.Deadline(); a.result.Err != nil && time.Since(deadline) >= a.result.Slept {
 		a.result = engine.Result{Slept: a.result.Slept, Usage: a.result.Usage, Err: fault.New(http.StatusGatewayTimeout, engine.CodeTimeout,
 			"Step %q did not finish within %s. Raise its timeout_seconds if it needs longer.", a.step.Name, limit)}

@@ -30,7 +30,9 @@ func (r *Run) Job(ctx context.Context, task *workflow.Step) (Job, error) {
 // Effect is a job that is ready to be done.
 type Effect struct {
 	ReadOnly bool
-	Do       func(ctx context.Context) engine.Result
+	// Bytes is the size of the input that Do holds.
+	Bytes int
+	Do    func(ctx context.Context) engine.Result
 }
 
 // Performer does what a run asks of the world outside.

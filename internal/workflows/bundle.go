@@ -73,6 +73,15 @@ func (b *Bundle) seal(def *workflow.Definition) *Bundle {
 	return b
 }
 
+// size estimates a bundle's memory. Decoded, a definition takes a few times its JSON.
+func (b *Bundle) size() int {
+	n := 4*len(b.Definition) + len(b.Source)
+	for _, text := range b.Files {
+		n += len(text)
+	}
+	return n
+}
+
 func bundleKey(hash string) store.Key { return store.Key{PK: "bundle#" + hash, SK: "-"} }
 
 func (b *Bundle) store(tx *store.Tx) {

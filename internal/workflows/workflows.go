@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/project"
 	"github.com/stepwell/stepwell/internal/stamp"
@@ -19,7 +18,7 @@ import (
 )
 
 const (
-	cachedBundles   = 128
+	cachedBytes     = 48 << 20
 	defaultCategory = "General"
 	// summaryRunes is how much of a description lists show and searches read.
 	summaryRunes = 500
@@ -73,13 +72,12 @@ type Service struct {
 	ExtensionsModule string
 
 	project *project.Project
-	bundles *lru.Cache[string, *Bundle]
+	bundles *memory.Cache[*Bundle]
 }
 
 // New makes a Service. own is the server's project, or nil.
 func New(own *project.Project) *Service {
-	bundles, _ := lru.New[string, *Bundle](cachedBundles) // Only a size below 1 is an error.
-	return &Service{project: own, bundles: bundles}
+	return &Service{project: own, bundles: memory.NewCache(cachedBytes, (*Bundle).size)}
 }
 
 // Save registers a checked file or a plan. What the hub has set for the slug
