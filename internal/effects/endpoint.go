@@ -49,8 +49,8 @@ func (e endpoint) Call(ctx context.Context, in handler.Input, _ io.Writer) engin
 		return engine.Result{Err: fault.As(err)}
 	case err != nil:
 		return in.Fail("gave no reply: %v.", err)
-	case reply.Status/100 == 2, handler.HasError(reply.Body) && reply.Status != http.StatusTooManyRequests:
-		return in.Result(reply.Body)
+	case reply.Status/100 == 2, handler.HasError(reply.Text()) && reply.Status != http.StatusTooManyRequests:
+		return in.Result(reply.Text())
 	case reply.Status == http.StatusTooManyRequests, reply.Status >= http.StatusInternalServerError:
 		return engine.Result{Err: fault.As(reply.Err(""))}
 	default:

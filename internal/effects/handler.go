@@ -35,7 +35,7 @@ func (s *Service) prepareHandler(ctx context.Context, g *grant) (*runs.Effect, *
 	if err != nil {
 		return nil, job.Bundle.Lacks(job.Step, fmt.Sprintf("%s cannot be used for step %q: %s.", in.Label(), in.Step, g.redactor().Text(err.Error()))), nil
 	}
-	return &runs.Effect{Do: func(ctx context.Context) engine.Result {
+	return &runs.Effect{Bytes: len(in.Params) + len(in.RunParams) + len(in.Resources), Do: func(ctx context.Context) engine.Result {
 		printed := handler.Capture{Limit: maxLogBytes}
 		r := code.Call(ctx, in, &printed)
 		redactor := g.redactor()

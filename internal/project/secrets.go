@@ -127,7 +127,7 @@ func LocalSecret(root string, sources SecretSources, name string) (string, bool,
 		case source == sourceEnv:
 			value = os.Getenv(name)
 		case source == sourceDotenv && root != "":
-			values, err := readDotenv(under(root, cmp.Or(sources.Dotenv, ".env")))
+			values, err := readDotenv(sources.DotenvPath(root))
 			if err != nil {
 				return "", false, err
 			}
@@ -139,6 +139,9 @@ func LocalSecret(root string, sources SecretSources, name string) (string, bool,
 	}
 	return "", false, nil
 }
+
+// DotenvPath returns where the dotenv file of the project at root would be.
+func (s SecretSources) DotenvPath(root string) string { return under(root, cmp.Or(s.Dotenv, ".env")) }
 
 func readDotenv(path string) (map[string]string, error) {
 	text, err := readFile(path)

@@ -4,6 +4,7 @@ package filesystem
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -11,9 +12,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/stepwell/stepwell/internal/adapter"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 )
 
 // Files is where the adapter reads: a Folder or a Bucket.
@@ -48,21 +53,26 @@ func (r reader) Call(ctx context.Context, req adapter.Request) (jsonx.Raw, error
 		return nil, adapter.BadParams("filesystem read needs the param path, as text. Check the step's input_map and the run's params.")
 	}
 	data, err := r.read(ctx, params.Path)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	// The decoder replaces what it cannot read, and does not fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if !utf8.Valid(text) || !utf8.Valid(data) && bytes.HasPrefix(data, []byte("\uFEFF")) {
+		return nil, unreadable(params.Path, "it is not UTF-8 text. Convert it, or name another file")
 	}
 	return jsonx.Marshal(file{
-		Content:   string(data),
+		Content:   string(text),
 		Path:      params.Path,
-		LineCount: bytes.Count(data, []byte("\n")) + 1,
+		LineCount: bytes.Count(text, []byte("\n")) + 1,
 		SizeBytes: len(data),
 	})
 }
 
 func (r reader) read(ctx context.Context, path string) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	body, size, err := r.files.Open(ctx, path)
 	if err != nil {
 		return nil, err
@@ -71,11 +81,7 @@ func (r reader) read(ctx context.Context, path string) ([]byte, error) {
 	if size > adapter.MaxReplyBytes {
 		return nil, unreadable(path, "it is over the limit of 4 MiB. Name a smaller file")
 	}
-	data, err := io.ReadAll(io.LimitReader(body, size))
-	if err == nil && !utf8.Valid(data) {
-		return nil, unreadable(path, "it is not UTF-8 text. Convert it, or name another file")
-	}
-	return data, err
+	return memory.ReadAll(ctx, io.LimitReader(body, size))
 }
 
 // checkHidden refuses a slash-separated path that passes through a dotfile or a

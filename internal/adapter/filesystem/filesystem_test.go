@@ -48,7 +48,7 @@ func TestFolder(t *testing.T) {
 	at := func(name string) string { return filepath.Join(top, name) }
 	for name, text := range map[string]string{
 		"outside.txt": "x", "p/both.txt": "root's", "p/root.txt": "é\n<b>\n", "p/flow/both.txt": "flow's",
-		"p/.env": "x", "p/.git/config": "x", "p/data/key": "x", "p/binary": "\xff\xfe",
+		"p/.env": "x", "p/.git/config": "x", "p/data/key": "x", "p/binary": "\xff\x00",
 		"p/huge": strings.Repeat("x", adapter.MaxReplyBytes+1),
 	} {
 		must(t, os.MkdirAll(filepath.Dir(at(name)), 0o750))
@@ -113,5 +113,15 @@ func TestBucket(t *testing.T) {
 		"../runs/1": refused + "files/",
 		"/runs/1":   refused + "files/",
 		"a/../.env": refused + "dotfiles",
+	})
+}
+
+func TestAByteOrderMarkIsNoPartOfTheTextAndTheDotenvFileIsPrivate(t *testing.T) {
+	root := t.TempDir()
+	for name, text := range map[string]string{"8": "\uFEFFé", "16": "\xff\xfe\xe9\x00", "latin": "\xe9", "keys.env": "x"} {
+		must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+	}
+	expect(t, filesystem.Folder(root, root, filepath.Join(root, "keys.env")), map[string]string{
+		"8": `"content":"é"`, "16": `"content":"é"`, "latin": unreadable + "not UTF-8", "keys.env": refused + "secrets",
 	})
 }

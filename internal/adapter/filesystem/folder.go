@@ -12,11 +12,14 @@ import (
 const maxPathBytes = 4096
 
 // Folder reads inside the project at root. A relative path is tried in dir, the
-// workflow's folder, and then in root. Nothing under dataDir is read. With an
-// empty root, every path is refused.
-func Folder(root, dir, dataDir string) Files { return folder{root, dir, dataDir} }
+// workflow's folder, and then in root. Nothing at or under a private path is
+// read. With an empty root, every path is refused.
+func Folder(root, dir string, private ...string) Files { return folder{root, dir, private} }
 
-type folder struct{ root, dir, dataDir string }
+type folder struct {
+	root, dir string
+	private   []string
+}
 
 func (f folder) Open(_ context.Context, path string) (io.ReadCloser, int64, error) {
 	if f.root == "" {
@@ -105,8 +108,10 @@ func (f folder) allowed(realRoot, abs, path string) (string, error) {
 	if err != nil || !filepath.IsLocal(rel) {
 		return "", refused(path, "it leads outside the workflow's project. Put the file inside the project")
 	}
-	if _, ok := below(f.dataDir, abs); ok {
-		return "", refused(path, "it is in Stepwell's data folder. Name another file")
+	for _, private := range f.private {
+		if _, ok := below(private, abs); ok {
+			return "", refused(path, "it is in Stepwell's data folder, or holds the project's secrets. Name another file")
+		}
 	}
 	return rel, checkHidden(path, filepath.ToSlash(rel))
 }

@@ -29,5 +29,5 @@ func New(raw jsonx.Raw) (adapter.Adapter, error) {
 		return nil, err
 	}
 	header.Set("Accept", cmp.Or(header.Get("Accept"), "application/json"))
-	return &service{base, header}, nil
+	return &service{base, header, httpcall.CredentialsOf(base, header)}, nil
 }

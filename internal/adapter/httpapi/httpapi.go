@@ -2,13 +2,11 @@
 package httpapi
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/adapter"
@@ -24,8 +22,9 @@ var verbs = map[string]string{
 }
 
 type service struct {
-	base   *url.URL
-	header http.Header
+	base        *url.URL
+	header      http.Header
+	credentials httpcall.Credentials
 }
 
 func (*service) ReadOnly(req adapter.Request) bool { return req.Method == adapter.Fetch }
@@ -35,7 +34,7 @@ func (s *service) Call(ctx context.Context, req adapter.Request) (jsonx.Raw, err
 	if !ok {
 		return nil, adapter.UnknownOperation("http", req, "fetch, create, update or delete, with a path")
 	}
-	address, ok := httpcall.Join(s.base, req.Operation)
+	address, ok := httpcall.JoinEscaped(s.base, req.Operation)
 	if !ok {
 		return nil, adapter.BadParams(`The http adapter's operation is a path under base_url, with no "." or ".." part. Correct the step.`)
 	}
@@ -61,11 +60,7 @@ func (s *service) Call(ctx context.Context, req adapter.Request) (jsonx.Raw, err
 	if err != nil {
 		return nil, err
 	}
-	// An unknown service's error text may echo the request, credentials included.
-	if err := reply.Err(""); err != nil {
-		return nil, err
-	}
-	return output(reply)
+	return s.output(call, reply)
 }
 
 // query adds params to those that base_url fixes, which they cannot replace.
@@ -84,22 +79,4 @@ func query(fixed url.Values, params jsonx.Raw) string {
 		}
 	}
 	return fixed.Encode()
-}
-
-func output(reply *httpcall.Reply) (jsonx.Raw, error) {
-	data := jsonx.Raw(bytes.TrimSpace(reply.Body))
-	if len(data) == 0 {
-		data = jsonx.Raw("null")
-	}
-	if !data.IsValid(jsontext.AllowInvalidUTF8(true)) {
-		return nil, httpcall.Invalid(reply.Label,
-			fmt.Sprintf("the service accepted the request (HTTP %d), but its reply is not valid JSON. Check base_url and the operation", reply.Status))
-	}
-	if kind := data.Kind(); kind == '{' || kind == '[' {
-		return jsonx.Marshal(data)
-	}
-	return jsonx.Marshal(struct {
-		Data   jsonx.Raw `json:"data"`
-		Status int       `json:"status"`
-	}{data, reply.Status})
 }

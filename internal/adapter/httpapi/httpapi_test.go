@@ -52,8 +52,9 @@ func TestRequests(t *testing.T) {
 	})
 	for _, c := range []struct{ method, operation, params, want string }{
 		{"fetch", "a b/c?d#%2e", `{"q":"x&y=z","n":12345678901234567890,"l":[1,"b"],"o":{"a":1},"z":null,"key":"mine"}`,
-			"GET /v1/a%20b/c%3Fd%23%252e?key=hidden&l=1&l=b&n=12345678901234567890&o=%7B%22a%22%3A1%7D&q=x%26y%3Dz "},
+			"GET /v1/a%20b/c%3Fd%23%2e?key=hidden&l=1&l=b&n=12345678901234567890&o=%7B%22a%22%3A1%7D&q=x%26y%3Dz "},
 		{"create", "/items/", `{"z":1,"a":"<"}`, `POST /v1/items/?key=hidden {"z":1,"a":"<"}`},
+		{"fetch", "files/docs%2Fintro 5%.md", ``, `GET /v1/files/docs%2Fintro%205%25.md?key=hidden `},
 		{"update", "items", ``, `PATCH /v1/items?key=hidden {}`},
 		{"delete", "items", `{"id":7}`, `DELETE /v1/items?id=7&key=hidden `},
 	} {
@@ -67,8 +68,10 @@ func TestRequests(t *testing.T) {
 			t.Errorf("%s: only fetch is read-only", c.method)
 		}
 	}
-	_, err := call(t.Context(), a, "fetch", "a/../../admin", `{}`)
-	expectFault(t, err, "ADAPTER_VALIDATION_FAILED", false)
+	for _, path := range []string{"a/../../admin", "%2e%2E/admin", ".%2e", "a%2F..%2F..%2Fadmin", "%252e%252e%252Fadmin", `..\admin`, "..;/admin"} {
+		_, err := call(t.Context(), a, "fetch", path, `{}`)
+		expectFault(t, err, "ADAPTER_VALIDATION_FAILED", false)
+	}
 }
 
 func TestAuth(t *testing.T) {
@@ -128,7 +131,7 @@ func TestRedirects(t *testing.T) {
 	if _, err := call(t.Context(), a, "fetch", "moved", `{}`); err != nil {
 		t.Error(err)
 	}
-	for _, c := range [][2]string{{"fetch", "away"}, {"fetch", "loop"}, {"create", "moved"}} {
+	for _, c := range [][2]string{{"fetch", "away"}, {"fetch", "loop"}} {
 		_, err := call(t.Context(), a, c[0], c[1], `{}`)
 		expectFault(t, err, "SERVICE_UNEXPECTED_REDIRECT", false)
 	}

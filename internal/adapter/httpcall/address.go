@@ -2,6 +2,7 @@ package httpcall
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -32,6 +33,28 @@ func Join(base *url.URL, path string) (*url.URL, bool) {
 	}
 	return base.JoinPath("/" + strings.Join(parts, "/")), true
 }
+
+var escape = regexp.MustCompile(`%25([0-9A-Fa-f]{2})`)
+
+// JoinEscaped is Join for a path in which %XX is an escape already. No number of unescapings may give a "." or ".." part.
+func JoinEscaped(base *url.URL, path string) (*url.URL, bool) {
+	for part := range strings.SplitSeq(separator.ReplaceAllString(path, "/"), "/") {
+		if dots.MatchString(part) {
+			return nil, false
+		}
+	}
+	parts := strings.Split(path, "/")
+	for i, part := range parts {
+		parts[i] = escape.ReplaceAllString(url.PathEscape(part), "%$1")
+	}
+	return base.JoinPath("/" + strings.Join(parts, "/")), true
+}
+
+// Some servers take a backslash for a slash, and drop what follows a semicolon.
+var (
+	separator = regexp.MustCompile(`(?i)[\\;]|%(25)*(2f|5c|3b)`)
+	dots      = regexp.MustCompile(`(?i)^(\.|%(25)*2e){1,2}$`)
+)
 
 // SameOrigin reports whether credentials meant for one address may go to the other.
 func SameOrigin(a, b *url.URL) bool {

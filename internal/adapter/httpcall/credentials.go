@@ -23,6 +23,10 @@ func ConfiguredHeader(use string, headers map[string]string, auth *Auth) (http.H
 	for name, value := range headers {
 		header.Set(name, strings.TrimSpace(value))
 	}
+	// Left to itself, net/http asks for gzip and undoes it. Told what to ask for, it undoes nothing.
+	if header.Get("Accept-Encoding") != "identity" {
+		header.Del("Accept-Encoding")
+	}
 	if auth != nil {
 		if err := auth.apply(use, header); err != nil {
 			return nil, err

@@ -20,7 +20,7 @@ type statusDetails struct {
 // Reason, if any, is the service's own explanation, free of credentials.
 func (r *Reply) Err(reason string) error {
 	if reason != "" {
-		reason = fmt.Sprintf(" (%.500s)", reason)
+		reason = fmt.Sprintf(" (%.*s)", maxQuoteBytes+1, reason)
 	}
 	switch {
 	case r.Status/100 == 2:

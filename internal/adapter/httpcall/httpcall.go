@@ -15,6 +15,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/adapter"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 )
 
 const maxRedirects = 5
@@ -86,6 +87,8 @@ func Do(ctx context.Context, r Request) (*Reply, error) {
 		return nil, ctx.Err()
 	case err != nil:
 		return nil, networkError(r, connected.Load(), err)
+	case len(reply.Body) > adapter.MaxReplyBytes && r.Write && reply.Status/100 == 2:
+		return nil, Invalid(r.Label, "the request took effect, but its reply is over the limit of 4 MiB. Do not send it again")
 	case len(reply.Body) > adapter.MaxReplyBytes:
 		return nil, TooLarge(r.Label)
 	}
@@ -99,6 +102,6 @@ func exchange(client *http.Client, req *http.Request) (*Reply, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, adapter.MaxReplyBytes+1))
+	body, err := memory.ReadAll(req.Context(), io.LimitReader(resp.Body, adapter.MaxReplyBytes+1))
 	return &Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err
 }

@@ -1,6 +1,8 @@
 package httpcall
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -8,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/stepwell/stepwell/internal/adapter"
+	"github.com/stepwell/stepwell/internal/memory"
 )
 
 // Relay is Do for a request that a library built, and whose reply it reads as a
@@ -26,7 +29,7 @@ func Relay(r Request, req *http.Request, failed func(error)) (*http.Response, er
 		failed(err)
 		return nil, err
 	}
-	resp.Body = &relayed{http.MaxBytesReader(nil, resp.Body, adapter.MaxReplyBytes), func(err error) {
+	resp.Body = &relayed{ReadCloser: http.MaxBytesReader(nil, resp.Body, adapter.MaxReplyBytes), ctx: req.Context(), broke: func(err error) {
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			failed(TooLarge(r.Label))
 		} else if req.Context().Err() == nil {
@@ -38,11 +41,17 @@ func Relay(r Request, req *http.Request, failed func(error)) (*http.Response, er
 
 type relayed struct {
 	io.ReadCloser
+	ctx   context.Context
 	broke func(error)
+	read  int
 }
 
 func (b *relayed) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	// The library keeps what it reads, and a stream does not say how long it is.
+	if b.read += n; b.read > memory.Small && b.read-n <= memory.Small {
+		err = cmp.Or(memory.Take(b.ctx, adapter.MaxReplyBytes), err)
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.broke(err)
 	}

@@ -12,8 +12,6 @@ import (
 	"github.com/stepwell/stepwell/internal/jsonx"
 )
 
-const maxQuoteBytes = 1000
-
 type result struct {
 	Type       string    `json:"resultType"`
 	Structured jsonx.Raw `json:"structuredContent"`
@@ -66,13 +64,6 @@ func (s *server) refusal(tool string, code int, message string) error {
 	}
 }
 
-// quote makes a server's words fit for a message. It cuts between words, as half a secret would escape redaction.
 func (s *server) quote(text string) string {
-	if _, token, ok := strings.Cut(s.header.Get("Authorization"), " "); ok {
-		text = strings.ReplaceAll(text, token, "[redacted]")
-	}
-	if len(text) <= maxQuoteBytes {
-		return text
-	}
-	return text[:strings.LastIndexAny(text[:maxQuoteBytes], " \n,\"")+1] + "…"
+	return httpcall.CredentialsOf(s.address, s.header).Quote(text)
 }
