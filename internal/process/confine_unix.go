@@ -3,6 +3,8 @@
 package process
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"syscall"
@@ -14,7 +16,7 @@ const watch = `trap '' TERM; read -r line; kill -s KILL 0`
 
 // confine puts cmd in a new process group, which release kills. A watcher leads
 // the group, so its id cannot pass to another process before then.
-func confine(cmd *exec.Cmd) (release func(), err error) {
+func confine(ctx context.Context, cmd *exec.Cmd) (release func(), err error) {
 	watcher := exec.Command("/bin/sh", "-c", watch) //nolint:noctx // It has to outlast the context.
 	watcher.Env, watcher.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := watcher.StdinPipe()
@@ -26,7 +28,12 @@ func confine(cmd *exec.Cmd) (release func(), err error) {
 	}
 	group := watcher.Process.Pid
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
-	cmd.Cancel = func() error { return syscall.Kill(-group, syscall.SIGTERM) }
+	cmd.Cancel = func() error {
+		if errors.Is(context.Cause(ctx), ErrNoGrace) {
+			return syscall.Kill(-group, syscall.SIGKILL)
+		}
+		return syscall.Kill(-group, syscall.SIGTERM)
+	}
 	return func() {
 		// Each of these fails only because the group is dead.
 		_ = syscall.Kill(-group, syscall.SIGKILL)

@@ -17,6 +17,9 @@ import (
 // its children may hold its output open once it has ended.
 const grace = 2 * time.Second
 
+// ErrNoGrace, as the cause of a context's end, has the program killed without being asked first.
+var ErrNoGrace = errors.New("it could not be left to end by itself")
+
 // Spec is a program to run.
 type Spec struct {
 	// Argv is passed as it is; no shell reads it. A name without a slash is looked for in our own PATH.
@@ -39,7 +42,7 @@ func Run(ctx context.Context, spec Spec) error {
 	cmd.Dir, cmd.WaitDelay = spec.Dir, grace
 	cmd.Env = append([]string{}, spec.Env...) // Nil would pass on ours.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(spec.Stdin), spec.Stdout, spec.Stderr
-	release, err := confine(cmd)
+	release, err := confine(ctx, cmd)
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ type attempt struct {
 	began time.Time
 	// stop kills the work, which is then reported. drop gives up the report too.
 	stop, drop context.CancelCauseFunc
+	// deadline stops the work when the lease ends. unreported says that it was killed and left to the lease.
+	deadline   *time.Timer
+	unreported bool
 
 	// home holds cwd, where commands run, and the files that they are told of.
 	home, cwd string
@@ -78,8 +81,9 @@ func (a *attempt) run(lease, work context.Context) {
 		a.prune(context.WithoutCancel(lease), repo)
 	}
 	// Like a crash, a stop leaves it open whether the task took effect: the hub repeats or escalates it when the lease ends.
-	if result.Err != nil && errors.Is(context.Cause(work), errStopped) {
-		log.WarnContext(lease, "task killed, and left to its lease")
+	if cause := context.Cause(work); result.Err != nil && (errors.Is(cause, errStopped) || errors.Is(cause, errCutOff)) {
+		a.unreported = true
+		log.WarnContext(lease, "task killed, and left to its lease", "cause", cause)
 		return
 	}
 	if err := a.report(lease, result, commit); err != nil {

@@ -86,7 +86,7 @@ func (a *attempt) scriptHook(ctx context.Context, config hooks.Config) hookOutco
 		return hookEnded(runs.HookBlocked, "The hook's cwd is not the repository that the run worked on. Leave cwd out.")
 	}
 	printed, outcome := a.hookCommand(ctx, a.Config.Hooks.Scripts[i])
-	outcome.Output = lastObject(printed)
+	outcome.Output, _ = lastObject(printed) // The exit code is the result, and a broken object is no output.
 	return outcome
 }
 

@@ -34,6 +34,8 @@ const (
 	busyPoll = 2500 * time.Millisecond
 	// lastWords is how long a stopping runner tries to report the tasks that it has killed.
 	lastWords = 10 * time.Second
+	// killTime is kept back from a lease, so that a command is dead by its end.
+	killTime = 100 * time.Millisecond
 )
 
 // Why an attempt's context ended.
@@ -41,6 +43,7 @@ var (
 	errCancelled = errors.New("its run has ended")
 	errLost      = errors.New("its lease has ended")
 	errStopped   = errors.New("its runner was stopped")
+	errCutOff    = fmt.Errorf("its lease was not renewed, and %w", process.ErrNoGrace)
 	errTimeout   = errors.New("it took too long")
 )
 
@@ -57,7 +60,8 @@ type Runner struct {
 	env              []string
 	// worktrees serializes changes to the clones' lists of worktrees.
 	worktrees sync.Mutex
-	// held and finished belong to the loop.
+	// held, dropped and finished belong to the loop.
+	dropped  []runners.Ref
 	held     map[runners.Ref]*attempt
 	finished chan runners.Ref
 }
@@ -135,6 +139,7 @@ func (r *Runner) loop(ctx context.Context) error {
 	stopping, wait := ctx.Done(), firstPoll
 	for {
 		leaving := ctx.Err() != nil
+		asked := time.Now()
 		out, err := r.poll(life, leaving, cursor)
 		switch known := fault.As(err); {
 		case known != nil && known.Code == runners.CodeUnknown && !leaving:
@@ -146,7 +151,7 @@ func (r *Runner) loop(ctx context.Context) error {
 		case err != nil:
 			return err
 		}
-		if cursor = out.Cursor; r.obey(life, out) {
+		if cursor = out.Cursor; err == nil && r.obey(life, out, asked) {
 			wait = firstPoll
 			continue
 		}
@@ -159,6 +164,9 @@ func (r *Runner) loop(ctx context.Context) error {
 		select {
 		case <-time.After(wait):
 		case ref := <-r.finished:
+			if r.held[ref].unreported {
+				r.dropped = append(r.dropped, ref)
+			}
 			delete(r.held, ref)
 			wait = firstPoll
 		case <-stopping:
@@ -185,23 +193,34 @@ func (r *Runner) drain() {
 func (r *Runner) term() time.Duration { return time.Duration(r.Config.LeaseSeconds) * time.Second }
 
 func (r *Runner) poll(ctx context.Context, leaving bool, cursor string) (out runners.Polled, err error) {
-	in := runners.Poll{RunnerID: r.id, Session: r.session, Held: slices.Collect(maps.Keys(r.held)), Leaving: leaving, Cursor: cursor}
+	in := runners.Poll{RunnerID: r.id, Session: r.session, Held: slices.Collect(maps.Keys(r.held)), Dropped: r.dropped, Leaving: leaving, Cursor: cursor}
+	// A poll that hangs is given up while another can still renew the leases.
+	ctx, cancel := context.WithTimeout(ctx, max(r.term()/3, time.Second))
+	defer cancel()
 	// In one order, an unchanged list costs the hub no write.
 	slices.SortFunc(in.Held, func(a, b runners.Ref) int { return r.held[a].began.Compare(r.held[b].began) })
 	if err = r.Hub.Do(ctx, hubclient.Request{Method: http.MethodPost, Path: "/runners/" + r.id + "/heartbeat", Body: in, Repeatable: true}, &out); err != nil {
 		return runners.Polled{}, err
 	}
+	r.dropped = nil
 	return out, nil
 }
 
 // obey does what a poll's reply says, and reports whether that began an attempt.
-func (r *Runner) obey(life context.Context, out runners.Polled) bool {
+// Leases are timed from when the poll was asked, so they end here no later than on the hub.
+func (r *Runner) obey(life context.Context, out runners.Polled, asked time.Time) bool {
+	left := func(leaseMs int64) time.Duration {
+		// Whatever a hub says, it renews a lease that is half over.
+		return cmp.Or(time.Duration(leaseMs)*time.Millisecond, r.term()/2) - time.Since(asked) - killTime
+	}
 	for ref, a := range r.held {
 		switch {
 		case slices.Contains(out.Lost, ref):
 			a.drop(errLost)
 		case slices.Contains(out.Cancelled, ref):
 			a.stop(errCancelled)
+		default:
+			a.deadline.Reset(left(out.LeaseMs[ref.ClaimID]))
 		}
 	}
 	if out.Claim == nil || r.held[out.Claim.Ref] != nil {
@@ -211,8 +230,10 @@ func (r *Runner) obey(life context.Context, out runners.Polled) bool {
 	lease, drop := context.WithCancelCause(life)
 	work, stop := context.WithCancelCause(lease)
 	a.drop, a.stop, r.held[a.claim.Ref] = drop, stop, a
+	a.deadline = time.AfterFunc(left(a.claim.LeaseMs), func() { stop(errCutOff) })
 	go func() {
 		defer drop(nil)
+		defer a.deadline.Stop()
 		a.run(lease, work)
 		r.finished <- a.claim.Ref
 	}()

@@ -26,18 +26,33 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
+const broken = "broken"
+
 var printed = map[string]string{
-	"no object":                       "",
-	"Here:\n```json\n{\"a\":1}\n```":  `{"a":1}`,
-	"{\"a\":1}\n{\"b\":2}\nDone.":     `{"b":2}`,
-	"{\"a\":[\n{\"inner\":1}\n]}":     "{\"a\":[\n{\"inner\":1}\n]}",
-	"{ not JSON\n{\"a\":1}\n{\"cut\"": `{"a":1}`,
+	"no object":                                 "",
+	"{'python': 1}":                             "",
+	"Here:\n```json\n{\"a\":1}\n```":            `{"a":1}`,
+	"{\"a\":1}\n{\"b\":2}\nDone.":               `{"b":2}`,
+	"\uFEFF{\"a\":1}{\"b\":2}\r\n":              `{"b":2}`,
+	"{\"a\":[\n{\"inner\":1}\n]}":               "{\"a\":[\n{\"inner\":1}\n]}",
+	"{ not JSON\n{\"a\":NaN}\n{\"a\":1}":        `{"a":1}`,
+	"{\"a\":1}\n{\"cut\"":                       broken,
+	"{\"stage\": \"load\"}\n{\"ratio\": NaN}\n": broken,
+	"{\"a\":1}\n{'b': 2}\nDone.":                broken,
+	"{\"a\":1}\n{\"b\":1,\"b\":2}":              broken,
+	"{\"a\":NaN,\"l\":[\n{\"inner\":1}\n]}":     broken,
+	"{\"a\":NaN,\"l\":[\n  {\"inner\":1}":       broken,
+	"[\n{\"a\":1},\n{\"a\":2}\n]":               broken,
 }
 
 func TestLastObject(t *testing.T) {
 	for text, want := range printed {
-		if got := string(lastObject([]byte(text))); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
+		got, err := lastObject([]byte(text))
+		if err != nil {
+			got = []byte(broken)
+		}
+		if string(got) != want {
+			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 		}
 	}
 }
@@ -47,7 +62,7 @@ func FuzzLastObject(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if got := lastObject(text); got != nil && (!got.IsValid() || got.Kind() != '{') {
+		if got, _ := lastObject(text); got != nil && (!got.IsValid() || got.Kind() != '{') {
 			t.Errorf("%q gave %q", text, got)
 		}
 	})

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/engine"
@@ -59,10 +58,13 @@ func (a *attempt) code(ctx context.Context) engine.Result {
 	if err == nil {
 		printed, err = a.stdout(ctx, append(a.Config.resolve(a.Config.Languages[code.Language]), file), a.claim.Input)
 	}
+	var output jsonx.Raw
+	if err == nil {
+		output, err = lastObject(printed)
+	}
 	if err != nil {
 		return engine.Result{Err: failure(codeFailed, "The workflow's %s source failed: %v. get_run_logs has what it printed.", code.Language, err)}
 	}
-	output := lastObject(printed)
 	if output == nil {
 		output = jsonx.Set(nil, "stdout", jsonx.Must(strings.ToValidUTF8(string(printed), "\uFFFD")))
 	}
@@ -76,9 +78,12 @@ func (a *attempt) answer(ctx context.Context) engine.Result {
 	if err != nil {
 		return engine.Result{Err: failure(codeFailed, "The agent's command failed on step %q: %v. get_run_logs has what it printed.", a.claim.Task, err).Retry(0)}
 	}
-	answer := lastObject(printed)
-	if agent.Answer != "" {
-		answer = lastObject([]byte(gjson.GetBytes(answer, agent.Answer).String()))
+	answer, err := lastObject(printed)
+	if err == nil && agent.Answer != "" {
+		answer, err = lastObject([]byte(gjson.GetBytes(answer, agent.Answer).String()))
+	}
+	if err != nil {
+		return engine.Result{Err: failure("RUNNER_ANSWER_MISSING", "The agent's command gave no answer to step %q: %v. get_run_logs has what it printed.", a.claim.Task, err).Retry(0)}
 	}
 	if answer == nil {
 		return engine.Result{Err: failure("RUNNER_ANSWER_MISSING", "The agent's command printed no JSON object for step %q. get_run_logs has what it printed.", a.claim.Task).Retry(0)}
@@ -109,24 +114,4 @@ func (a *attempt) prompt() []byte {
 	section("Answer", "End your reply with one JSON object that starts on a line of its own.")
 	section("The object's JSON Schema", string(step.Schema))
 	return text.Bytes()
-}
-
-// lastObject returns the last JSON object that starts a line of text and is not inside another, or nil. It reads each byte about once.
-func lastObject(text []byte) (last jsonx.Raw) {
-	decoder := new(jsontext.Decoder)
-	for text = bytes.TrimSpace(text); len(text) > 0; text = bytes.TrimSpace(text) {
-		if text[0] == '{' {
-			decoder.Reset(bytes.NewBuffer(text))
-			var err error
-			for err == nil && (decoder.InputOffset() == 0 || decoder.StackDepth() > 0) {
-				_, err = decoder.ReadToken()
-			}
-			if err == nil {
-				last = text[:decoder.InputOffset()]
-			}
-			text = text[decoder.InputOffset():]
-		}
-		_, text, _ = bytes.Cut(text, []byte("\n"))
-	}
-	return last
 }

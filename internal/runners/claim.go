@@ -19,6 +19,8 @@ type Claim struct {
 	Task           string `json:"task"`
 	TimeoutMs      int64  `json:"timeoutMs"`
 	IdempotencyKey string `json:"idempotencyKey"`
+	// LeaseMs is how long the lease lasts from the poll.
+	LeaseMs int64 `json:"leaseMs"`
 	// Input is the run's. A Handler has it as its RunParams instead.
 	Input jsonx.Raw `json:"input,omitzero"`
 
@@ -81,7 +83,7 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *runs.
 	lease, params := r.State.Of(task).Claim, r.Params()
 	c := &Claim{
 		Ref: Ref{r.State.ID, lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task), Input: params,
-		Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
+		LeaseMs: lease.Until.Sub(call.Now).Milliseconds(), Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
 	}
 	if c.Repo != "" {
 		c.TargetBranch = inputText(params, "targetBranch")

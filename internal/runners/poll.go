@@ -11,6 +11,7 @@ import (
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/stamp"
 	"github.com/stepwell/stepwell/internal/store"
 	"github.com/stepwell/stepwell/internal/workflow"
 )
@@ -26,6 +27,7 @@ type Poll struct {
 	RunnerID string `json:"runnerId" required:"true"`
 	Session  string `json:"session" required:"true"`
 	Held     []Ref  `json:"held,omitempty" max:"64" doc:"Each claim until its report is answered or it is lost. The last one handed out is handed out again if it is missing"`
+	Dropped  []Ref  `json:"dropped,omitempty" max:"64" doc:"Claims that were begun and then killed. They are left to their leases, and not handed out again"`
 	Leaving  bool   `json:"leaving,omitzero" doc:"Take no more work"`
 	Cursor   string `json:"cursor,omitzero" doc:"From the last reply"`
 }
@@ -36,6 +38,8 @@ type Polled struct {
 	Cancelled []Ref  `json:"cancelled,omitempty"`
 	Lost      []Ref  `json:"lost,omitempty"`
 	Claim     *Claim `json:"claim,omitzero"`
+	// LeaseMs says, by claim id, how long each held lease lasts from this poll.
+	LeaseMs map[string]int64 `json:"leaseMs,omitempty"`
 	// Cursor lets the next poll look past a long line of runs that are not for this runner.
 	Cursor string `json:"cursor,omitzero"`
 }
@@ -51,24 +55,25 @@ func (s *Service) poll(ctx context.Context, call *ops.Call, in *Poll) (*Polled, 
 	if rn.Session != in.Session {
 		return nil, fault.Conflict("Another process has registered as runner %q. Give each runner on a machine its own name.", rn.Name).Coded(CodeReplaced)
 	}
-	out := &Polled{}
+	out := &Polled{LeaseMs: map[string]int64{}}
 	var held []Ref
 	for _, ref := range in.Held {
-		live, ended, err := s.renew(ctx, call, rn, ref)
+		until, ended, err := s.renew(ctx, call, rn, ref)
 		switch {
 		case err != nil:
 			return nil, err
-		case !live:
+		case until == 0:
 			out.Lost = append(out.Lost, ref)
 			continue
 		case ended:
 			out.Cancelled = append(out.Cancelled, ref)
 		}
 		held = append(held, ref)
+		out.LeaseMs[ref.ClaimID] = until.Sub(call.Now).Milliseconds()
 	}
 	// A replay never holds a claim, with its secrets: the next poll hands it out again.
 	call.Stored = *out
-	if n := len(rn.Held); n > 0 && !slices.Contains(in.Held, rn.Held[n-1]) {
+	if n := len(rn.Held); n > 0 && !slices.Contains(slices.Concat(in.Held, in.Dropped), rn.Held[n-1]) {
 		if out.Claim, err = s.again(ctx, call, rn, rn.Held[n-1]); err != nil {
 			return nil, err
 		}
@@ -108,18 +113,19 @@ func unwanted(r *runs.Run, task *workflow.Step) bool {
 	return r.State.End != nil && task.Kind != engine.ErrandKind && task.Kind != workflow.Finalizer
 }
 
-// renew commits by itself, so that a race for new work never costs a lease.
-func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref Ref) (live, ended bool, err error) {
+// renew commits by itself, so that a race for new work never costs a lease. until is zero for a claim that has ended.
+func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref Ref) (until stamp.Time, ended bool, err error) {
 	err = s.runs.DB.Update(ctx, func(tx *store.Tx) error {
 		r, task, err := s.heldBy(ctx, &ops.Call{Origin: call.Origin, Now: call.Now, Tx: tx}, rn, ref)
-		if live = task != nil; !live {
+		if until = 0; task == nil {
 			return err
 		}
 		ended = unwanted(r, task)
 		r.Renew(task, rn.term())
+		until = r.State.Of(task).Claim.Until
 		return r.Save(ctx)
 	})
-	return live, ended, err
+	return until, ended, err
 }
 
 // again returns a claim whose reply never reached the runner, or nil if the claim has ended.
