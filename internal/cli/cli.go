@@ -3,15 +3,12 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -26,10 +23,8 @@ var errReported = errors.New("reported")
 // Main runs the process's command line and returns its exit code.
 func Main() int {
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal()
 	defer stop()
-	// The first signal asks a command to finish. The second ends the process.
-	context.AfterFunc(ctx, stop)
 
 	root := group("stepwell", "A workflow server that AI agents drive over MCP",
 		serveCommand(),

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/work"
 	"github.com/stepwell/stepwell/internal/mcpapi"
 	"github.com/stepwell/stepwell/internal/ops"
 )
@@ -49,7 +48,7 @@ func mcpCommand() *cobra.Command {
 			}
 			// A reply to a client that has gone must not kill the steps in flight.
 			signal.Ignore(syscall.SIGPIPE)
-			defer drain(work.Start(a, work.Steps, work.Ticks))
+			defer startWork(ctx, a)()
 			return a.MCP().ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), owner(a, "mcp-stdio"), toolsets)
 		},
 	}

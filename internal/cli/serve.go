@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,12 +19,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/work"
 	"github.com/stepwell/stepwell/internal/loopback"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
-const heapFloor = 24 << 20
+const (
+	heapFloor = 24 << 20
+	// heapCeiling makes the collector work harder, where it would let the heap double.
+	heapCeiling = 280 << 20
+	// requestDrain is longer than any request.
+	requestDrain = 30 * time.Second
+)
 
 type serveFlags struct {
 	module        extensionsModule
@@ -86,8 +92,11 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	// hundreds of times a second. Untouched, this floor takes no memory, and
 	// unlike a higher GOGC it does not multiply a heap that is large.
 	defer runtime.KeepAlive(make([]byte, heapFloor))
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapCeiling)
+	}
 
-	stopWork := work.Start(a, work.Steps, work.Ticks)
+	defer startWork(ctx, a)()
 	server := &http.Server{
 		Handler:           a.Handler(),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -104,8 +113,11 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
-	// Requests may be waiting for steps, so the worker stops last.
-	drain(func(ctx context.Context) bool { return server.Shutdown(ctx) == nil }, stopWork)
+	patience, cancel := context.WithTimeout(starting, requestDrain)
+	defer cancel()
+	if server.Shutdown(patience) != nil {
+		slog.Warn("stopped with requests unanswered", "waited", requestDrain)
+	}
 	return err
 }
 

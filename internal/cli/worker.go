@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/work"
 )
 
 func workerCommand() *cobra.Command {
@@ -25,7 +24,7 @@ func workerCommand() *cobra.Command {
 				return err
 			}
 			defer a.Close()
-			defer drain(work.Start(a, work.Steps, work.Ticks))
+			defer startWork(cmd.Context(), a)()
 			fmt.Fprintln(cmd.OutOrStdout(), "Working on", a.Backends.Name)
 			<-cmd.Context().Done()
 			return nil

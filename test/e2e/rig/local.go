@@ -137,6 +137,16 @@ func (h *LocalHub) Crash(t testing.TB) {
 	h.start(t)
 }
 
+// Ended waits for a process that has been asked to end, and expects it to end well. It calls meanwhile, then starts a new one on the same data.
+func (h *LocalHub) Ended(t testing.TB, meanwhile func()) {
+	t.Helper()
+	if err := h.process.Wait(); err != nil {
+		t.Errorf("stepwell %s did not end well: %v", h.args[0], err)
+	}
+	meanwhile()
+	h.start(t)
+}
+
 // pipe matches a stdio server's replies to their requests.
 type pipe struct {
 	stdin   io.Writer
