@@ -51,7 +51,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 		Refuse: func(call *ops.Call, in *approveIn, err *fault.Error) any { return redirect(call, &in.Answer, err) },
 	})
 	ops.Add(reg, s.declining("reject_run", "reject", engine.ChoiceReject, "Relay a person's no, which usually cancels the run."))
-	ops.Add(reg, s.declining("request_changes_run", "request-changes", engine.ChoiceChanges, "Relay a person's request for changes; cancels the run unless its gate offers that."))
+	ops.Add(reg, s.declining("request_changes_run", "request-changes", engine.ChoiceChanges, "Relay a person's request for changes; cancels the run unless its workflow handles that."))
 }
 
 func deciding(name, verb, description string) ops.Spec {
@@ -68,7 +68,7 @@ func (s *Service) declining(name, verb, choice, description string) ops.Op[Answe
 		if err != nil {
 			return nil, err
 		}
-		return s.decide(ctx, call, c, choice, in.Comment)
+		return s.decide(ctx, call, c, c.terms().Spelling(choice), in.Comment)
 	}
 	return op
 }
@@ -98,7 +98,16 @@ func (s *Service) open(ctx context.Context, call *ops.Call, id string) (*card, e
 	if err != nil {
 		return nil, err
 	}
-	return &card{Question: r.State.Question(id), run: r}, nil
+	return cardOf(r, r.State.Question(id)), nil
+}
+
+// cardOf shows a question as superseded from the moment that its run ends, in whichever entry that is stored.
+func cardOf(r *runs.Run, q *engine.Question) *card {
+	if q.Decision == nil && r.State.End != nil {
+		q = new(*q)
+		q.Decision, q.DecidedAt = &engine.Decision{Via: engine.ViaEnding}, r.State.EndedAt
+	}
+	return &card{Question: q, run: r}
 }
 
 func runGone(err error) bool {

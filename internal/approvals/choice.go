@@ -9,43 +9,30 @@ import (
 	"github.com/stepwell/stepwell/internal/workflow"
 )
 
-// A workflow names its own choices, and these first words mark those that are no yes.
-var (
-	refusing = []string{
-		"reject", "rejected", "no", "not", "don't", "dont", "never", "deny", "denied", "decline", "declined", "refuse", "disapprove", "veto",
-		"cancel", "abort", "stop", "halt", "hold", "block", "fail", "discard", "drop", "dismiss", "abandon", "skip", "defer", "postpone",
-	}
-	revising = []string{"changes", "revise", "rework", "redo", "rewrite", "edit", "amend", "needs"}
-)
-
-// meaning returns the resolution that a choice amounts to.
-func meaning(choice string) string {
-	words := strings.FieldsFunc(strings.ToLower(choice), func(r rune) bool { return r == '_' || r == '-' || r == ' ' })
-	words = append(words, "", "")
-	switch first, pair := words[0], words[0]+" "+words[1]; {
-	case slices.Contains(refusing, first), pair == "do not":
-		return Rejected
-	case slices.Contains(revising, first), pair == "send back", first == "request" && slices.Contains([]string{"changes", "change", "revision", "info"}, words[1]):
+// meaning returns the resolution that a choice amounts to. Only a go-ahead is an approval.
+func (c *card) meaning(choice string) string {
+	switch {
+	case c.Kind == engine.KindEscalation && (choice == engine.ChoiceRetry || choice == engine.ChoiceDone), c.terms().Proceeds(choice):
+		return Approved
+	case workflow.ClassOf(choice) == workflow.Reworks:
 		return ChangesRequested
 	default:
-		return Approved
+		return Rejected
 	}
 }
 
 // yes returns the choice that a plain approval makes, if there is no doubt which.
 func (c *card) yes() (choice string, ok bool) {
-	choices := c.terms().Choices
-	if c.Kind == engine.KindEscalation {
+	switch terms := c.terms(); {
+	case c.Kind == engine.KindEscalation:
 		return engine.ChoiceRetry, true
-	}
-	if slices.Contains(choices, engine.ChoiceApprove) {
-		return engine.ChoiceApprove, true
-	}
-	choices = slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return meaning(choice) != Approved })
-	if len(choices) != 1 {
+	case terms.Proceeds(terms.Spelling(engine.ChoiceApprove)):
+		return terms.Spelling(engine.ChoiceApprove), true
+	case len(terms.GoAheads()) == 1:
+		return terms.GoAheads()[0], true
+	default:
 		return "", false
 	}
-	return choices[0], true
 }
 
 func (c *card) options() []Option {
@@ -75,12 +62,21 @@ func (c *card) effect(choice string) string {
 		return cancels
 	case c.Kind == engine.KindEscalation:
 		return escalationEffects[choice]
+	}
+	var own string
+	proceeds := c.terms().Proceeds(choice)
+	if c.Before && proceeds {
+		own = "The step is performed. "
+	} else if c.Before {
+		own = "The step is not performed. "
+	}
+	switch {
 	case c.run.Def.Step(c.Step).ChoiceRead:
-		return c.selection(choice)
-	case choice == engine.ChoiceReject:
-		return cancels
+		return own + c.selection(choice)
+	case proceeds:
+		return own + "The run goes on."
 	default:
-		return "The run goes on."
+		return own + cancels
 	}
 }
 

@@ -39,7 +39,7 @@ func (s *Service) approve(ctx context.Context, call *ops.Call, in *approveIn) (*
 	yes, _ := c.yes()
 	choice, choices := cmp.Or(in.Choice, yes), c.terms().Choices
 	switch {
-	case engine.Refuses(choice):
+	case (choice == engine.ChoiceReject || choice == engine.ChoiceChanges) && !c.terms().Proceeds(choice):
 		return nil, fault.Invalid("%q is no approval. Call reject_run or request_changes_run.", choice)
 	case c.Decision == nil && !slices.Contains(choices, choice):
 		return nil, fault.Invalid("Ask the person which they mean, and pass it as choice: %s.", strings.Join(choices, ", ")).
@@ -82,7 +82,7 @@ func (s *Service) decide(ctx context.Context, call *ops.Call, c *card, choice, c
 
 func (c *card) voteOnQuestion(ctx context.Context, b engine.Ballot) error {
 	vote := c.run.Vote
-	if engine.Refuses(b.Choice) {
+	if c.terms().Objects(b.Choice) {
 		vote = c.run.Decline
 	}
 	if err := vote(b); err != nil {

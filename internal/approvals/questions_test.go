@@ -143,7 +143,7 @@ func TestApproveNeverGuesses(t *testing.T) {
 		"reject, request_changes":      "code=choice_required",
 		"Do not send, cancel":          "code=choice_required",
 	} {
-		h := newHub(t, gated("choices: ["+choices+"]"))
+		h := newHub(t, gated("choices: ["+choices+"]")+"\n  reader: {execution: auto, depends_on: [review], when: review.choice}")
 		_, id := h.start(`{}`)
 		h.call("approve_run", on(id)+`,"choice":"reject"`).want("status=400")
 		h.call("approve_run", on(id)).want(want)
@@ -151,7 +151,7 @@ func TestApproveNeverGuesses(t *testing.T) {
 }
 
 func TestARefusalThatTheGateDoesNotOfferCancels(t *testing.T) {
-	h := newHub(t, gated("choices: [a, b]"))
+	h := newHub(t, gated("choices: [a, b], proceed_on: [a, b]"))
 	_, id := h.start(`{}`)
 	h.call("request_changes_run", on(id)).want("approval.resolution=changes_requested", "run.status=cancelled")
 	_, id = h.start(`{}`)

@@ -202,7 +202,7 @@ func (s *Service) voteOnRequest(ctx context.Context, call *ops.Call, c *card, b 
 	votes, decides := engine.Tally(c.Own, c.Votes, &b)
 	event := "voted"
 	if decides {
-		c.Decision, c.DecidedAt, event = &engine.Decision{Ballot: b, Via: engine.ViaPerson}, call.Now, meaning(b.Choice)
+		c.Decision, c.DecidedAt, event = &engine.Decision{Ballot: b, Via: engine.ViaPerson}, call.Now, c.meaning(b.Choice)
 	} else {
 		c.Votes = votes
 	}

@@ -25,7 +25,7 @@ func (c *card) tick(now stamp.Time) {
 	switch {
 	case c.request == nil:
 		c.run.Tick()
-		c.Question = c.run.State.Question(c.ID)
+		*c = *cardOf(c.run, c.run.State.Question(c.ID))
 	case c.Decision == nil && c.Own.OnExpiry != "" && c.timedOut(now):
 		c.Decision = &engine.Decision{Ballot: engine.Ballot{Choice: c.Own.DefaultChoice}, Via: engine.ViaExpiry}
 		c.DecidedAt = max(c.ExpiresAt, c.OpenedAt)
@@ -92,7 +92,7 @@ func (s *Service) attend(ctx context.Context, call *ops.Call, key string) error 
 		})
 		return errors.Join(c.err(), c.note(ctx, "timer_elapsed", a.Title))
 	case c.Decision != nil && c.request != nil:
-		return c.save(ctx, call, resolution(c.Decision))
+		return c.save(ctx, call, c.resolution())
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/jsonx"
@@ -42,7 +43,7 @@ type Approval struct {
 	RequestedBy string     `json:"requestedBy"`
 	CreatedAt   stamp.Time `json:"createdAt"`
 	Ask         *Ask       `json:"ask,omitzero"`
-	// Payload is what is being approved: for a gate, its step's output.
+	// Payload is what is being approved: for a gate, its step's output, or the call that it will make.
 	Payload jsonx.Raw `json:"payload,omitzero"`
 	// PayloadBytes is the size of a payload that a summary leaves out.
 	PayloadBytes int      `json:"payloadBytes,omitzero"`
@@ -119,7 +120,7 @@ func OfRun(call *ops.Call, r *runs.Run) []Approval {
 	slices.Reverse(questions[len(r.State.Open):])
 	cards := make([]Approval, len(questions))
 	for i, q := range questions {
-		cards[i] = (&card{Question: q, run: r}).summary(call)
+		cards[i] = cardOf(r, q).summary(call)
 	}
 	return cards
 }
@@ -182,11 +183,11 @@ func (c *card) common(call *ops.Call) Approval {
 	if q := c.request; q != nil {
 		a.RunID, a.Kind, a.Title, a.Description, a.RequestedBy = q.RunID, q.Category, q.Title, q.Description, c.OpenedBy.Name
 	} else {
-		a.RunID, a.BlocksRun, a.Description, a.RequestedBy = c.run.State.ID, true, c.run.Text(c.Message), c.run.State.CreatedBy
+		a.RunID, a.BlocksRun, a.Description, a.RequestedBy = c.run.State.ID, true, strings.TrimSpace(c.alreadyDone()+c.run.Text(c.Message)), c.run.State.CreatedBy
 		a.Kind, a.Title = c.heading()
 	}
 	if terms.OnExpiry != "" && c.ExpiresAt != 0 {
-		a.Fallback = &Fallback{Decision: meaning(cmp.Or(terms.DefaultChoice, engine.ChoiceReject)), Choice: terms.DefaultChoice}
+		a.Fallback = &Fallback{Decision: c.meaning(cmp.Or(terms.DefaultChoice, engine.ChoiceReject)), Choice: terms.DefaultChoice}
 	}
 	votes, d := c.Votes, c.Decision
 	if d != nil && d.Via == engine.ViaPerson && terms.Quorum > 1 {
@@ -201,7 +202,7 @@ func (c *card) common(call *ops.Call) Approval {
 		}
 		return a
 	}
-	a.Status, a.Resolution, a.Choice, a.ResolvedAt, a.ResolvedBy, a.Comment = Resolved, resolution(d), d.Choice, c.DecidedAt, d.By, d.Comment
+	a.Status, a.Resolution, a.Choice, a.ResolvedAt, a.ResolvedBy, a.Comment = Resolved, c.resolution(), d.Choice, c.DecidedAt, d.By, d.Comment
 	switch d.Via {
 	case engine.ViaPerson:
 		a.ResolvedVia = "human"
@@ -213,11 +214,23 @@ func (c *card) common(call *ops.Call) Approval {
 	return a
 }
 
-func resolution(d *engine.Decision) string {
-	if d.Via == engine.ViaEnding {
+func (c *card) resolution() string {
+	if c.Decision.Via == engine.ViaEnding {
 		return Superseded
 	}
-	return meaning(cmp.Or(d.Choice, engine.ChoiceReject))
+	return c.meaning(c.Decision.Choice)
+}
+
+// alreadyDone says that a refusal comes too late for the step's own effect, if it may have had one.
+func (c *card) alreadyDone() string {
+	switch step := c.run.Def.Step(c.Step); {
+	case c.Kind != engine.KindGate || c.Before:
+	case step.Handler != "":
+		return "The handler " + step.Handler + " has run; refusing does not undo it.\n\n"
+	case step.Service != "" && step.Method != "fetch":
+		return "The call to " + step.Service + " has been made; refusing does not undo it.\n\n"
+	}
+	return ""
 }
 
 // heading gives a run's question its kind and title.
@@ -253,6 +266,8 @@ func (c *card) payloadSize() int {
 	case c.Kind == engine.KindHold:
 		params := c.run.State.Start.Params
 		return max(params.Size, len(params.JSON))
+	case c.Before:
+		return max(c.Input.Size, len(c.Input.JSON))
 	default:
 		return c.run.OutputSize(c.run.Def.Step(c.Step))
 	}

@@ -80,7 +80,9 @@ func mermaid(steps []*workflow.Step) string {
 	for i, step := range steps {
 		places[step.Name] = i
 		kind, shape := mermaidText(string(step.Kind)), shapes[step.Kind]
-		if step.Gate != nil {
+		if step.AsksFirst() {
+			kind += ", after a gate"
+		} else if step.Gate != nil {
 			kind += ", then a gate"
 		}
 		fmt.Fprintf(&b, "  s%d%s\"%s<br>%s\"%s\n", i, shape[0], mermaidText(step.Name), kind, shape[1])

@@ -145,8 +145,7 @@ func (r *handRun) drive(ctx context.Context) error {
 		}
 		switch phase := engine.Phase(r.reply.Get("run_phase").Str); phase {
 		case engine.PhaseCompleted:
-			r.say("\nRun " + r.id() + " completed.")
-			return nil
+			return r.conclude(ctx)
 		case engine.PhaseFailed, engine.PhaseAborted, engine.PhaseAbandoned:
 			return fmt.Errorf("run %s did not complete. %s", r.id(), r.reply.Get("context_hint").Str)
 		case engine.PhaseRunning, engine.PhaseGateWaiting:
@@ -155,6 +154,19 @@ func (r *handRun) drive(ctx context.Context) error {
 			return r.leftOpen(err)
 		}
 	}
+}
+
+// conclude asks the hub, since a run that was refused or rolled back completes too.
+func (r *handRun) conclude(ctx context.Context) error {
+	reply, err := r.hub.Call(ctx, "get_run_status", jsonx.Set(nil, "runId", jsonx.Must(r.id())))
+	if err != nil {
+		return err
+	}
+	if status := reply.Get("run.status").Str; status != "succeeded" {
+		return fmt.Errorf("run %s ended as %s. %s", r.id(), status, reply.Get("run.error").Str)
+	}
+	r.say("\nRun " + r.id() + " completed.")
+	return nil
 }
 
 func (r *handRun) leftOpen(cause error) error {

@@ -69,6 +69,10 @@ func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
 		a.Params = params
 		return t.refuseAnswer(step, a, code, violations)
 	}
+	if step.Calls() && t.State.mustAsk(step) {
+		t.askFirst(step, t.callParams(step, params))
+		return nil
+	}
 	if step.Calls() {
 		t.emit(Event{Step: step.Name, Queued: &Queued{Input: t.Keep(params)}})
 		return nil
@@ -77,7 +81,7 @@ func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
 	if err != nil {
 		return err
 	}
-	if step.Gate != nil {
+	if step.Gate != nil && t.State.Of(step).Cleared == nil {
 		// Refusing now lets the caller supply what the message lacks; once recorded, the output cannot change.
 		if _, err := t.gateMessage(step, func() jsonx.Raw { return params }); err != nil {
 			return fault.As(err)

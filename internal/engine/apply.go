@@ -53,12 +53,17 @@ func (s *State) apply(def *workflow.Definition, entry *Entry, e *Event) error {
 	case e.Resumed != nil:
 		s.Pause = nil
 	case e.Noted != nil:
+	case e.Unfinished != nil:
+		s.Unfinished = *e.Unfinished
 	case e.Owed != nil:
 		return s.applyErrand(entry, e.Owed)
 	case e.Used != nil:
 		s.Usage = AddUsage(s.Usage, *e.Used)
 	case e.Asked != nil:
 		s.Open = append(s.Open, &Question{Asked: *e.Asked, Step: e.Step, Seq: entry.Seq, OpenedAt: entry.At, OpenedBy: entry.By})
+		if e.Asked.Before {
+			s.edit(def.Step(e.Step).Index, entry).Status = Gated
+		}
 	case e.Voted != nil:
 		return s.applyVote(e.Voted)
 	case e.Decided != nil:
@@ -115,6 +120,10 @@ func (s *State) applyToStep(def *workflow.Definition, entry *Entry, e *Event) er
 		if !e.Queued.Input.IsZero() {
 			step.Input = e.Queued.Input
 		}
+	case e.Withheld != nil:
+		step.Status, step.Withheld, step.RetryAt = Pending, true, 0
+	case e.Cleared != nil:
+		step.Status, step.Cleared, step.Choice = Pending, e.Cleared, e.Cleared.Choice
 	case e.Blocked != nil:
 		step.Block = e.Blocked
 	case e.Claimed != nil:
@@ -170,8 +179,11 @@ func (s *State) applyOutput(def *workflow.Definition, step *Step, p *Produced) e
 		}
 		step.Choice = from.Choice
 	}
+	if p.Choice != "" {
+		step.Choice = p.Choice
+	}
 	if p.Gated {
-		step.Status, step.Block = Gated, nil
+		step.Status, step.Block, step.Kept = Gated, nil, p.Kept
 	} else {
 		s.settle(step, Completed)
 	}
@@ -207,7 +219,7 @@ func (s *State) applyDecision(def *workflow.Definition, entry *Entry, d *Decisio
 	s.Open = slices.DeleteFunc(s.Open, func(open *Question) bool { return open == q })
 	s.Closed = append(s.Closed, q)
 	s.Evidence++
-	if q.Kind == KindGate && slices.Contains(q.Terms(def).Choices, d.Choice) {
+	if q.Kind == KindGate && !q.Before && slices.Contains(q.Terms(def).Choices, d.Choice) {
 		step := s.edit(def.Step(q.Step).Index, entry)
 		step.Choice = d.Choice
 		s.settle(step, Completed)

@@ -171,7 +171,7 @@ func (t *Turn) reportAnswer(step *workflow.Step, answer Answer) {
 func (t *Turn) lapseLeases() {
 	for step := range t.State.Tasks(t.Def) {
 		st := t.State.Of(step)
-		if st.Claim == nil || st.Claim.Until > t.At {
+		if st.Claim == nil || st.Claim.Until > t.At || !t.hasRoom() {
 			continue
 		}
 		t.emit(Event{Step: step.Name, Lapsed: &struct{}{}})

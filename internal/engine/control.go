@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // Pause is why a run starts nothing until it is resumed.
@@ -62,43 +59,4 @@ func (t *Turn) Resume() error {
 	t.emit(Event{Resumed: &struct{}{}})
 	t.advance()
 	return nil
-}
-
-// Inheritance returns what a retry of this ended run keeps: each completed step
-// that does not come after from, or after any step that did not complete and
-// could have. from may be nil. An approval is spent once the work that it
-// allowed is done, so only a caller who may decide keeps gates while redoing such work.
-func (t *Turn) Inheritance(from *workflow.Step, mayDecide bool) (kept []Kept) {
-	spent := from != nil && t.State.Of(from).Status == Completed && !mayDecide
-	redo := make([]bool, len(t.Def.Steps))
-	var todo []int
-	for i, step := range t.Def.Steps {
-		st := t.State.Of(step)
-		passedOver := st.Skip != nil && (st.Skip.Kind == SkipWhenFalse || st.Skip.Kind == SkipUnsatisfiable)
-		// A refusal in an aborted run is asked again. Kept, it would stop the retry
-		// too or, where no condition reads it, let the later steps run as if approved.
-		refused := t.State.End.Phase == PhaseAborted && step.Gate != nil && Refuses(st.Choice)
-		if step == from || refused || spent && step.Gate != nil || st.Status != Completed && !passedOver {
-			todo = append(todo, i)
-		}
-	}
-	for ; len(todo) > 0; todo = todo[1:] {
-		if i := todo[0]; !redo[i] {
-			redo[i], todo = true, append(todo, t.Def.Steps[i].Feeds...)
-		}
-	}
-	for i, step := range t.Def.Steps {
-		if st := t.State.Of(step); !redo[i] && st.Status == Completed && step.Kind != workflow.Finalizer {
-			kept = append(kept, Kept{Step: step, Output: t.Preview(step), Defaulted: st.Defaulted})
-		}
-	}
-	slices.SortFunc(kept, func(a, b Kept) int { return t.State.Of(a.Step).Order - t.State.Of(b.Step).Order })
-	return kept
-}
-
-// Kept is a step's output, carried from a run to its retry.
-type Kept struct {
-	Step      *workflow.Step
-	Output    jsonx.Raw
-	Defaulted bool
 }

@@ -94,7 +94,11 @@ func (t *Turn) decideGuard(step *workflow.Step) {
 		checks[i] = Check{Condition: r.Condition, Value: brief(r.Value), Passed: r.Passed}
 	}
 	if slices.ContainsFunc(checks, func(c Check) bool { return !c.Passed }) {
-		t.abortAt(step, &Skip{Kind: string(ArmGuardAbort)}, &Ended{Arm: ArmGuardAbort, Reason: step.AbortMessage, Checks: checks})
+		end := &Ended{Arm: ArmGuardAbort, Reason: step.AbortMessage, Checks: checks}
+		if gate := t.finalRefusal(); gate != nil && step.ReadsChoiceOf(gate) {
+			end.RefusedAt = gate.Name
+		}
+		t.abortAt(step, &Skip{Kind: string(ArmGuardAbort)}, end)
 		return
 	}
 	t.produce(step, &Produced{Output: t.Keep(jsonx.Must(struct {
@@ -112,28 +116,41 @@ func (t *Turn) abortAt(step *workflow.Step, skip *Skip, end *Ended) {
 	t.end(end)
 }
 
-// endIfDone ends a run whose steps have all settled. The ending does not
-// depend on their order: a failure counts unless a dependent recovered from it.
+// endIfDone ends a run whose steps have all settled. The ending does not depend on
+// their order. A failure that a dependent got past leaves the run completed, but no success.
 func (t *Turn) endIfDone() {
 	if t.State.End != nil || t.State.Halted() {
 		return
 	}
-	end := &Ended{Phase: PhaseCompleted, Arm: t.arm}
-	var last *workflow.Step
+	var last, fatal, survived *workflow.Step
 	for _, step := range slices.Backward(t.Def.Steps) {
-		st := t.State.Of(step)
-		switch {
+		switch st := t.State.Of(step); {
 		case step.Kind == workflow.Finalizer:
 		case !st.Status.Settled():
 			return
-		case st.Status == Failed && !slices.ContainsFunc(step.Feeds, func(i int) bool { return t.State.at(i).Status == Completed }):
-			end = &Ended{Phase: PhaseFailed, Arm: ArmStepFailure, Step: step.Name, Reason: fmt.Sprintf("Step %q failed: %s", step.Name, st.Error.Message)}
 		case st.Status == Completed && (last == nil || st.Order > t.State.Of(last).Order):
 			last = step
+		case st.Status != Failed, step.AllowFailure && len(step.Feeds) == 0:
+		case !slices.ContainsFunc(step.Feeds, func(i int) bool { return t.State.at(i).Status == Completed }):
+			fatal = step
+		case !step.AllowFailure:
+			survived = step
 		}
 	}
-	if end.Phase == PhaseCompleted && end.Arm != ArmComplete && last != nil {
+	failure := func(step *workflow.Step) string {
+		return fmt.Sprintf("Step %q failed: %s", step.Name, t.State.Of(step).Error.Message)
+	}
+	end := &Ended{Phase: PhaseCompleted, Arm: t.arm}
+	if end.Arm != ArmComplete && last != nil {
 		end.Step = last.Name
+	}
+	switch gate := t.finalRefusal(); {
+	case fatal != nil:
+		end = &Ended{Phase: PhaseFailed, Arm: ArmStepFailure, Step: fatal.Name, Reason: failure(fatal)}
+	case survived != nil:
+		end.FailedAt, end.Reason = survived.Name, failure(survived)
+	case gate != nil:
+		end.RefusedAt, end.Reason = gate.Name, fmt.Sprintf("Step %q was answered %q, and no step after it ran.", gate.Name, t.choice(gate))
 	}
 	t.end(end)
 }
@@ -143,18 +160,26 @@ func (t *Turn) end(end *Ended) {
 	if t.State.End != nil {
 		return
 	}
-	for _, q := range slices.Clone(t.State.Open) {
-		t.emit(Event{Step: q.Step, Decided: &Decision{Ballot: Ballot{Question: q.ID}, Via: ViaEnding}})
-		if q.Kind == KindGate {
-			t.emit(Event{Step: q.Step, Skipped: &Skip{Kind: SkipGateCancelled, GateID: q.ID}})
-		}
-	}
+	t.closeQuestions()
 	// A run that was never let through has done nothing to clean up after, and may run nothing.
-	if hold := t.State.Hold(); hold == nil || hold.Decision.Choice == ChoiceApprove {
+	if hold := t.State.Hold(); hold == nil || hold.Decision != nil && hold.Decision.Choice == ChoiceApprove {
 		end.Finalizers = t.finalizers(end.Phase)
 	}
 	t.emit(Event{Ended: end})
-	t.oweFollowUps(end.Phase)
+	t.oweFollowUps(end)
+}
+
+// closeQuestions withdraws what an ending run still asks. Those that do not fit the turn take no answer meanwhile.
+func (t *Turn) closeQuestions() {
+	for _, q := range slices.Clone(t.State.Open) {
+		if !t.hasRoom() {
+			return
+		}
+		t.emit(Event{Step: q.Step, Decided: &Decision{Ballot: Ballot{Question: q.ID}, Via: ViaEnding}})
+		if q.Kind == KindGate && t.State.Of(t.Def.Step(q.Step)).Status == Gated {
+			t.emit(Event{Step: q.Step, Skipped: &Skip{Kind: SkipGateCancelled, GateID: q.ID}})
+		}
+	}
 }
 
 // finalizers lists those that match the outcome, then those that always run.

@@ -19,7 +19,7 @@ type Errand struct {
 	Name string `json:"name,omitzero"`
 	// Config is a small JSON object that belongs to whoever performs the kind.
 	Config jsonx.Raw `json:"config,omitzero"`
-	// OnSuccess limits a follow-up to a run that completes.
+	// OnSuccess limits a follow-up to a run that succeeds.
 	OnSuccess bool `json:"on_success,omitzero"`
 	// Once marks an errand that is not made again after an attempt whose end is unknown.
 	Once bool `json:"once,omitzero"`
@@ -102,9 +102,9 @@ func (t *Turn) notify(questionID string, reminder int) {
 	}
 }
 
-func (t *Turn) oweFollowUps(phase Phase) {
+func (t *Turn) oweFollowUps(end *Ended) {
 	for _, e := range t.State.Start.FollowUps {
-		if !e.OnSuccess || phase == PhaseCompleted {
+		if !e.OnSuccess || end.Succeeded() {
 			t.Owe(e)
 		}
 	}
@@ -124,7 +124,7 @@ func (s *State) reminder(def *workflow.Definition, q *Question) stamp.Time {
 
 func (t *Turn) remind() {
 	for _, q := range t.State.Open {
-		if at := t.State.reminder(t.Def, q); at != 0 && at <= t.At {
+		if at := t.State.reminder(t.Def, q); at != 0 && at <= t.At && t.State.End == nil {
 			t.notify(q.ID, q.Reminders+1)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/fault"
@@ -37,6 +38,9 @@ type Event struct {
 	// Linked is the id of the run's new item, or empty for none.
 	Linked *string `json:"linked,omitzero"`
 
+	// Unfinished says whether a turn has left work that was due for the next one.
+	Unfinished *bool `json:"unfinished,omitzero"`
+
 	Owed *Errand `json:"owed,omitzero"`
 	Used *Usage  `json:"used,omitzero"`
 
@@ -54,9 +58,11 @@ type Event struct {
 	Failed   *Failure   `json:"failed,omitzero"`
 	Skipped  *Skip      `json:"skipped,omitzero"`
 
-	Asked   *Asked    `json:"asked,omitzero"`
-	Voted   *Ballot   `json:"voted,omitzero"`
-	Decided *Decision `json:"decided,omitzero"`
+	Withheld *struct{}  `json:"withheld,omitzero"`
+	Cleared  *Clearance `json:"cleared,omitzero"`
+	Asked    *Asked     `json:"asked,omitzero"`
+	Voted    *Ballot    `json:"voted,omitzero"`
+	Decided  *Decision  `json:"decided,omitzero"`
 }
 
 // Queued hands a step to the workers.
@@ -111,6 +117,8 @@ type Produced struct {
 	From      string `json:"from,omitzero"`
 	Gated     bool   `json:"gated,omitzero"`
 	Defaulted bool   `json:"defaulted,omitzero"`
+	// Choice is an answer that no decision in this run has put on the step.
+	Choice string `json:"choice,omitzero"`
 	// Kept says that the output is from the run that this one retries.
 	Kept    bool   `json:"kept,omitzero"`
 	Warning string `json:"warning,omitzero"`
@@ -134,6 +142,8 @@ type Skip struct {
 	Rule         string        `json:"rule,omitzero"`
 	BlockingDeps []BlockingDep `json:"blocking_deps,omitempty"`
 	GateID       string        `json:"gate_id,omitzero"`
+	// AfterFailure says that a failure is why, here or further up.
+	AfterFailure bool `json:"after_failure,omitzero"`
 }
 
 // The values of Skip.Kind, besides the arm of an ending that the step itself caused.
@@ -142,6 +152,7 @@ const (
 	SkipUnsatisfiable = "trigger_rule_unsatisfiable"
 	SkipGateExpired   = "gate_expired"
 	SkipGateCancelled = "gate_cancelled_by_abort"
+	SkipNoGoAhead     = "no_go_ahead"
 	SkipRunEnded      = "run_ended"
 )
 
@@ -175,7 +186,19 @@ type Ended struct {
 	// Checks are the conditions of the guard that aborted the run.
 	Checks     []Check  `json:"checks,omitempty"`
 	Finalizers []string `json:"finalizers,omitempty"`
+	// A run may complete and be no success: FailedAt names a failure that it only
+	// cleaned up after, and RefusedAt a gate past which nothing ran.
+	FailedAt  string `json:"failed_at,omitzero"`
+	RefusedAt string `json:"refused_at,omitzero"`
 }
+
+// Succeeded reports whether the run did what it was for.
+func (e *Ended) Succeeded() bool {
+	return e.Phase == PhaseCompleted && e.FailedAt == "" && e.RefusedAt == ""
+}
+
+// Cause names the step that the ending is due to, if any.
+func (e *Ended) Cause() string { return cmp.Or(e.FailedAt, e.RefusedAt, e.Step) }
 
 // ValuesApart lists the values that the entry refers to by hash.
 func (entry *Entry) ValuesApart() (values []Value) {
@@ -190,7 +213,9 @@ func (entry *Entry) ValuesApart() (values []Value) {
 		case e.Refused != nil:
 			values = append(values, e.Refused.Feedback)
 		case e.Asked != nil:
-			values = append(values, e.Asked.Message)
+			values = append(values, e.Asked.Message, e.Asked.Input)
+		case e.Cleared != nil:
+			values = append(values, e.Cleared.Input)
 		}
 	}
 	return slices.DeleteFunc(values, func(v Value) bool { return v.SHA256 == "" })

@@ -54,7 +54,7 @@ func (t *Turn) obstacle(step *workflow.Step) *Obstacle {
 	if reason := t.Unmet(step); reason != "" {
 		return &Obstacle{Step: step.Name, By: ByPrecondition, Reason: reason}
 	}
-	if step.InputSchema == nil {
+	if step.InputSchema == nil || t.State.Of(step).Cleared != nil {
 		return nil
 	}
 	if violations := step.InputSchema.Validate(t.input(step)); len(violations) > 0 {

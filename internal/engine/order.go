@@ -13,14 +13,16 @@ type verdict struct{ met, dead, settled bool }
 
 func (s *State) judge(step *workflow.Step) verdict {
 	var completed, failed, skipped int
+	afterFailure := false
 	for _, i := range step.Needs {
-		switch s.at(i).Status {
+		switch st := s.at(i); st.Status {
 		case Completed:
 			completed++
 		case Failed:
 			failed++
 		case Skipped:
 			skipped++
+			afterFailure = afterFailure || st.Skip.AfterFailure
 		default:
 		}
 	}
@@ -38,7 +40,7 @@ func (s *State) judge(step *workflow.Step) verdict {
 	case step.Rule == workflow.OneSuccess:
 		v.met, v.dead = completed > 0, failed+skipped == n
 	case step.Rule == workflow.NoneFailed:
-		v.met, v.dead = completed+skipped == n, failed > 0
+		v.met, v.dead = completed+skipped == n && !afterFailure, failed > 0 || afterFailure
 	default:
 		v.met, v.dead = completed == n, failed+skipped > 0
 	}
@@ -90,7 +92,7 @@ func (t *Turn) skipIfDead(step *workflow.Step) bool {
 	}
 	var skip *Skip
 	if v := t.State.judge(step); v.dead {
-		skip = &Skip{Kind: SkipUnsatisfiable, Rule: string(step.Rule), BlockingDeps: t.blockers(step)}
+		skip = t.unsatisfiable(step)
 	} else if v.settled {
 		skip = t.whenFalse(step)
 	}
@@ -100,18 +102,22 @@ func (t *Turn) skipIfDead(step *workflow.Step) bool {
 	return skip != nil
 }
 
-func (t *Turn) blockers(step *workflow.Step) (deps []BlockingDep) {
+// unsatisfiable says which dependencies make a step's trigger rule impossible.
+func (t *Turn) unsatisfiable(step *workflow.Step) *Skip {
+	skip := &Skip{Kind: SkipUnsatisfiable, Rule: string(step.Rule)}
 	wanted := Completed
 	if step.Rule == workflow.AllFailed || step.Rule == workflow.OneFailed {
 		wanted = Failed
 	}
 	for _, i := range step.Needs {
-		status := t.State.at(i).Status
-		if status.Settled() && status != wanted && (status != Skipped || step.Rule != workflow.NoneFailed) {
-			deps = append(deps, BlockingDep{Dep: t.Def.Steps[i].Name, State: status})
+		dep, st := t.Def.Steps[i], t.State.at(i)
+		failure := st.Status == Failed && !dep.AllowFailure || st.Status == Skipped && st.Skip.AfterFailure
+		if st.Status.Settled() && st.Status != wanted && (st.Status != Skipped || step.Rule != workflow.NoneFailed || failure) {
+			skip.BlockingDeps = append(skip.BlockingDeps, BlockingDep{Dep: dep.Name, State: st.Status})
+			skip.AfterFailure = skip.AfterFailure || failure
 		}
 	}
-	return deps
+	return skip
 }
 
 // settled passes a settlement on: dependents that can no longer run are
@@ -132,6 +138,8 @@ func (t *Turn) settled(step *workflow.Step) {
 // and bare steps, opens a gate, queues calls, and ends the run.
 func (t *Turn) advance() {
 	t.endIfOverBudget()
+	t.stopAfterRefusals()
+	t.askAgain()
 	// A precondition or a gate's message may read a step that is no dependency,
 	// so the steps that they hold back get another look whenever something moved.
 	for again := true; again && t.State.moving(); {
@@ -153,7 +161,7 @@ func (t *Turn) advance() {
 
 // takes reports whether the engine has anything to do with a pending step once it is eligible.
 func (t *Turn) takes(step *workflow.Step) bool {
-	return step.Kind != workflow.Agent || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered
+	return step.Kind != workflow.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered
 }
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
@@ -166,11 +174,17 @@ func (t *Turn) take(step *workflow.Step) (held bool) {
 		if t.Unmet(step) != "" {
 			return true
 		}
-		t.emit(Event{Step: step.Name, Offered: &struct{}{}})
+		if t.State.mustAsk(step) {
+			t.askFirst(step, nil)
+		} else {
+			t.emit(Event{Step: step.Name, Offered: &struct{}{}})
+		}
 	case step.Kind == workflow.Guard:
 		t.decideGuard(step)
 	case t.obstacle(step) != nil:
 		return true
+	case t.State.mustAsk(step):
+		t.askFirst(step, t.CallParams(step))
 	case step.Calls():
 		t.emit(Event{Step: step.Name, Queued: &Queued{}})
 	default:
@@ -192,7 +206,7 @@ func (t *Turn) bareOutput(step *workflow.Step) *Produced {
 
 // produce records a step's output, which completes it or sends it to its gate.
 func (t *Turn) produce(step *workflow.Step, p *Produced) {
-	p.Gated = step.Gate != nil
+	p.Gated = step.Gate != nil && t.State.Of(step).Cleared == nil
 	t.emit(Event{Step: step.Name, Produced: p})
 	switch {
 	case !p.Gated:

@@ -50,6 +50,9 @@ func (s *State) Outlook(def *workflow.Definition) (o Outlook) {
 			o.Queued, o.Busy = true, true
 		}
 	}
+	if s.Unfinished {
+		o.Work = earliest(o.Work, s.UpdatedAt)
+	}
 	for _, q := range s.Open {
 		o.Work = earliest(o.Work, earliest(q.expiry(def), s.reminder(def, q)))
 	}

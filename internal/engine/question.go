@@ -35,9 +35,6 @@ const (
 	ChoiceFail  = "fail"
 )
 
-// Refuses reports whether a choice is one of the two refusals, which need no quorum.
-func Refuses(choice string) bool { return choice == ChoiceReject || choice == ChoiceChanges }
-
 // Asked opens a question.
 type Asked struct {
 	ID   string `json:"id"`
@@ -48,6 +45,9 @@ type Asked struct {
 	// Token goes to the caller that opened the gate. It is recorded when it
 	// comes back, and never decides anything.
 	Token string `json:"token,omitzero"`
+	// Before marks a gate whose step is yet to be performed, and Input is what that will be sent.
+	Before bool  `json:"before,omitzero"`
+	Input  Value `json:"input,omitzero"`
 	// Own are the terms of a hold, which no step holds for it.
 	Own *workflow.Gate `json:"terms,omitzero"`
 }
@@ -117,14 +117,6 @@ func (t *Turn) ask(step string, asked *Asked, message string, timeoutSeconds int
 	t.notify(asked.ID, 0)
 }
 
-func (t *Turn) openGate(step *workflow.Step) error {
-	message, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) })
-	if err == nil {
-		t.ask(step.Name, &Asked{Kind: KindGate}, message, step.Gate.TimeoutSeconds)
-	}
-	return err
-}
-
 // Vote records a person's answer, which decides the question once a quorum
 // agrees. One refusal is enough. Giving the winning answer again changes nothing.
 func (t *Turn) Vote(b Ballot) error { return t.vote(b, false) }
@@ -134,7 +126,7 @@ func (t *Turn) Decline(b Ballot) error { return t.vote(b, true) }
 
 func (t *Turn) vote(b Ballot, declines bool) error {
 	q := t.State.Question(b.Question)
-	if q == nil || q.Decision != nil && q.Decision.Choice == "" {
+	if q == nil || q.Decision != nil && q.Decision.Choice == "" || q.Decision == nil && t.State.End != nil {
 		if t.State.End != nil {
 			return t.refuseEnded()
 		}
@@ -171,7 +163,7 @@ func Tally(terms *workflow.Gate, votes []*Ballot, b *Ballot) (after []*Ballot, d
 			agreed++
 		}
 	}
-	return after, agreed >= terms.Quorum || Refuses(b.Choice)
+	return after, agreed >= terms.Quorum || terms.Objects(b.Choice)
 }
 
 // withBallot gives each identity one vote. It copies, because states share their slices.
@@ -181,12 +173,13 @@ func withBallot(votes []*Ballot, b *Ballot) []*Ballot {
 
 // Counts reports whether b's identity has already given b's answer, and it
 // stands: as a vote on an open question, or as part of the decision.
+// A vote with another comment is a correction.
 func (q *Question) Counts(b Ballot) bool {
 	same := func(v *Ballot) bool { return v.By == b.By && v.Choice == b.Choice }
 	if d := q.Decision; d != nil {
 		return d.Via == ViaPerson && d.Choice == b.Choice && (same(&d.Ballot) || slices.ContainsFunc(q.Votes, same))
 	}
-	return slices.ContainsFunc(q.Votes, same)
+	return slices.ContainsFunc(q.Votes, func(v *Ballot) bool { return same(v) && (b.Comment == "" || b.Comment == v.Comment) })
 }
 
 // MayDecide refuses an identity that a question's approvers leave out.
@@ -218,16 +211,8 @@ func (t *Turn) decide(q *Question, d *Decision) {
 		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: q.Step, Reason: reason})
 	case q.Kind == KindEscalation:
 		t.resolveLost(step, d)
-	case d.Choice == ChoiceReject && !step.ChoiceRead:
-		// No condition would keep the later steps from running as if it had been approved.
-		reason := fmt.Sprintf("Step %q was rejected by %s.", step.Name, cmp.Or(d.By, "its gate's timeout"))
-		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: step.Name, Reason: reason})
 	default:
-		t.arm = ArmGateComplete
-		if d.Via == ViaExpiry {
-			t.arm = ArmExpiryDefault
-		}
-		t.settled(step)
+		t.passGate(step, q, d)
 	}
 }
 
@@ -241,7 +226,7 @@ func (q *Question) expiry(def *workflow.Definition) stamp.Time {
 
 func (t *Turn) expireQuestions() {
 	for _, q := range slices.Clone(t.State.Open) {
-		if at := q.expiry(t.Def); at == 0 || at > t.At || t.State.End != nil {
+		if at := q.expiry(t.Def); at == 0 || at > t.At || t.State.End != nil || !t.hasRoom() {
 			continue
 		}
 		d := &Decision{Ballot: Ballot{Question: q.ID}, Via: ViaExpiry}

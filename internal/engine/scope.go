@@ -30,7 +30,8 @@ func (t *Turn) Output(name string) jsonx.Raw {
 func (t *Turn) Preview(step *workflow.Step) jsonx.Raw {
 	st := t.State.Of(step)
 	out := t.Read(t.produced(st))
-	if st.Choice == "" {
+	// Until its own gate is answered, a bare step holds the choice of the step that it passes on.
+	if st.Choice == "" || step.Gate != nil && st.Status != Completed {
 		return out
 	}
 	if out.Kind() != '{' {
@@ -129,8 +130,15 @@ func (t *Turn) input(step *workflow.Step) jsonx.Raw {
 
 // CallParams returns what a step's service or handler is given.
 func (t *Turn) CallParams(step *workflow.Step) jsonx.Raw {
+	if cleared := t.State.Of(step).Cleared; cleared != nil {
+		return t.Read(cleared.Input)
+	}
+	return t.callParams(step, t.input(step))
+}
+
+func (t *Turn) callParams(step *workflow.Step, input jsonx.Raw) jsonx.Raw {
 	if step.InputMap != nil {
 		return step.InputMap.Resolve(t)
 	}
-	return t.input(step)
+	return input
 }

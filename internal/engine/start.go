@@ -78,7 +78,7 @@ type Hold struct {
 func (t *Turn) Start(started *Started, hold *Hold, kept []Kept) {
 	t.emit(Event{Started: started})
 	for _, k := range kept {
-		t.emit(Event{Step: k.Step.Name, Produced: &Produced{Output: t.Keep(k.Output), Defaulted: k.Defaulted, Kept: true}})
+		t.inherit(k)
 	}
 	if hold != nil {
 		t.ask("", &Asked{Kind: KindHold, Own: hold.Terms}, hold.Message, hold.Terms.TimeoutSeconds)

@@ -46,6 +46,8 @@ type State struct {
 	Evidence int `json:"evidence,omitzero"`
 	// Inline counts the bytes of output held in the state itself.
 	Inline int `json:"inline,omitzero"`
+	// Unfinished says that more was due than one commit could hold.
+	Unfinished bool `json:"unfinished,omitzero"`
 }
 
 // Status is where a step stands.
@@ -88,6 +90,12 @@ type Step struct {
 	Defaulted bool         `json:"defaulted,omitzero"`
 	Error     *fault.Error `json:"error,omitzero"`
 	Skip      *Skip        `json:"skip,omitzero"`
+
+	// Withheld says that the adapter called the step a write, and Cleared that its gate has let it be performed.
+	Withheld bool       `json:"withheld,omitzero"`
+	Cleared  *Clearance `json:"cleared,omitzero"`
+	// Kept marks a Gated output that is from the run that this one retries.
+	Kept bool `json:"kept,omitzero"`
 
 	Refusals int `json:"refusals,omitzero"`
 	// Offered says that the run's Answerer may take this agent step, and Feedback why its last answer was refused.

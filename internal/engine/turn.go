@@ -32,6 +32,8 @@ type Turn struct {
 	ready indexHeap
 	// arm is how the run completes if the last settlement was its last.
 	arm Arm
+	// questions counts those that the turn has asked or decided.
+	questions int
 }
 
 // NewTurn starts a turn. Its time is later than the last entry's, whatever the
@@ -57,14 +59,36 @@ func (t *Turn) emit(e Event) {
 	if len(t.Events) == 0 {
 		t.State = t.State.clone()
 	}
+	if e.Asked != nil || e.Decided != nil {
+		t.questions++
+	}
 	t.scrub(&e)
 	t.Events = append(t.Events, e)
 	t.fail(t.State.apply(t.Def, &t.Entry, &e))
 }
 
+// Each question that a turn asks or decides is a record in its commit, which holds
+// 100. Every loop over questions stops at turnQuestions; a command adds a few at most.
+const turnQuestions = 32
+
+// hasRoom reports whether the turn may ask or decide another question. If not, the run is due again at once.
+func (t *Turn) hasRoom() bool {
+	if t.questions >= turnQuestions && !t.State.Unfinished {
+		t.emit(Event{Unfinished: new(true)})
+	}
+	return t.questions < turnQuestions
+}
+
 // Tick carries out what time has made due: expired questions, lapsed leases and reminders.
 func (t *Turn) Tick() {
 	before := len(t.Events)
+	if t.State.Unfinished && t.questions < turnQuestions {
+		t.emit(Event{Unfinished: new(false)})
+	}
+	if t.State.End != nil {
+		t.closeQuestions()
+	}
+	t.stopAfterRefusals()
 	t.expireQuestions()
 	t.lapseLeases()
 	t.remind()

@@ -151,7 +151,7 @@ func TestRandomUnattendedRuns(t *testing.T) {
 					owed[e.Kind]++
 				}
 			}
-			if owed["reply"] != 1 || (owed["chain"] == 1) != (g.live.Phase() == engine.PhaseCompleted) || owed["notice"] != len(g.live.Closed) {
+			if owed["reply"] != 1 || (owed["chain"] == 1) != g.live.End.Succeeded() || owed["notice"] != len(g.live.Closed) {
 				t.Fatalf("a %s run with %d questions owed %v", g.live.Phase(), len(g.live.Closed), owed)
 			}
 		})

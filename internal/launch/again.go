@@ -96,7 +96,7 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 		return nil, fault.Conflict("The run has not ended. Let it end, or call cancel_run first.")
 	case old.State.Outlook(old.Def).Busy:
 		return nil, fault.Conflict("Steps of the run are still finishing. Retry it once they have.").Retry(0)
-	case old.State.End.Phase == engine.PhaseCompleted && from == nil:
+	case old.State.End.Succeeded() && from == nil:
 		return nil, fault.Conflict("The run succeeded. Name fromStep, or call rerun_workflow_run.")
 	}
 	// The old version runs again, but only if the workflow may still be run at all.
@@ -108,20 +108,29 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	if err != nil {
 		return nil, err
 	}
+	line, err := s.lineOf(ctx, call, old)
+	if err != nil {
+		return nil, err
+	}
 	was := old.State.Start
 	req := runs.Request{
 		Target: runs.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval}, Params: old.Params(),
-		Kept:     old.Inheritance(from, call.Caller.Has(ops.Approvals)),
+		Kept:     old.Inheritance(from, line.beside(old)),
 		Attended: was.Answerer == engine.ByCaller, Briefing: old.Briefing(),
 		Started: engine.Started{
-			Parent: old.State.ID, RerunOf: old.State.ID, Lineage: cmp.Or(was.Lineage, old.State.ID), Retries: was.Retries + 1,
+			Parent: old.State.ID, RerunOf: old.State.ID, Lineage: line.ID, Retries: was.Retries + 1,
 			Origin: engine.Origin{Type: "hub-retry", Label: call.Caller.Name}, Execution: was.Execution, Budget: was.Budget, Item: old.State.Item,
 		},
 	}
 	if err := old.Err(); err != nil {
 		return nil, err
 	}
-	return s.again(ctx, call, old, jsonx.Must([]string{in.RunID, in.FromStep}), req)
+	out, err := s.again(ctx, call, old, jsonx.Must([]string{in.RunID, in.FromStep}), req)
+	if err == nil && !out.Deduped {
+		line.Latest = out.Run.ID
+		lines.Put(call.Tx, line)
+	}
+	return out, err
 }
 
 // again starts req as old's successor, unless the same intent has a run that is still open.
@@ -129,7 +138,9 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, inte
 	summary, id := old.Summary(), workflow.EvidenceHash(intent)
 	out := &againOut{PreviousRun: summary.Row(call)}
 	for _, k := range req.Kept {
-		out.KeptSteps = append(out.KeptSteps, k.Step.Name)
+		if !k.AskAgain && !k.Unperformed {
+			out.KeptSteps = append(out.KeptSteps, k.Step.Name)
+		}
 	}
 	last, err := successors.Get(ctx, call.Tx, id)
 	if err != nil {

@@ -30,7 +30,7 @@ func diagnose(r *runs.Run, status runs.Status, waitingFor engine.Party) *Diagnos
 		return nil
 	case end != nil:
 		d.Headline, d.Reason, d.FailureType, d.FailedAt = fmt.Sprintf("The run ended as %s.", status), end.Reason, string(end.Arm), r.State.EndedAt
-		if step := r.Def.Step(end.Step); step != nil {
+		if step := r.Def.Step(end.Cause()); step != nil {
 			d.FailedStep = step.Name
 			if failure := r.State.Of(step).Error; failure != nil {
 				d.FailureType, d.Reason = failure.Code, cmp.Or(d.Reason, failure.Message)

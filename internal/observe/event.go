@@ -165,6 +165,10 @@ func (n *narrator) word(e *engine.Event) Event {
 		return event("run.unlinked", "Taken from its item", detail{})
 	case e.Linked != nil:
 		return event("run.linked", "Linked to item "+*e.Linked, detail{WorkItemID: *e.Linked})
+	case e.Unfinished != nil && *e.Unfinished:
+		return event("run.yielded", "More is due than one entry holds", detail{})
+	case e.Unfinished != nil:
+		return event("run.continued", "Going on with what was due", detail{})
 	case e.Noted != nil:
 		data := e.Noted.Data
 		if len(data) > dataBytes {
@@ -203,7 +207,7 @@ func (n *narrator) taskEvent(e *engine.Event) Event {
 
 func (n *narrator) ending(end *engine.Ended) Event {
 	status := n.run.Summary().Status
-	e := event("run."+string(status), cmp.Or(end.Reason, "Run "+string(status)), detail{Status: string(status), Step: end.Step, Code: string(end.Arm)})
+	e := event("run."+string(status), cmp.Or(end.Reason, "Run "+string(status)), detail{Status: string(status), Step: end.Cause(), Code: string(end.Arm)})
 	e.transition, e.trouble = &transition{Transition: "completed", Status: status}, status != runs.Succeeded
 	if e.trouble {
 		e.transition.Error = clip(end.Reason, detailBytes)
@@ -249,6 +253,10 @@ func stepEvent(e *engine.Event) Event {
 	switch {
 	case e.Queued != nil:
 		d.Status = "queued"
+	case e.Withheld != nil:
+		d.Status, d.Reason = "gated", "its adapter says that it writes"
+	case e.Cleared != nil:
+		d.Status = "cleared"
 	case e.Offered != nil:
 		d.Status = "offered"
 	case e.Renewed != 0:

@@ -126,7 +126,7 @@ func (r *Run) answerAction(q *engine.Question, since int64) Action {
 
 // OpenQuestion returns the question to put to a person first, or nil.
 func (r *Run) OpenQuestion() *engine.Question {
-	if len(r.State.Open) == 0 {
+	if len(r.State.Open) == 0 || r.State.End != nil {
 		return nil
 	}
 	return cmp.Or(r.State.Gate(), r.State.Open[0])
@@ -137,14 +137,6 @@ func (r *Run) CanDecide(q *engine.Question) bool {
 	caller := r.call.Caller
 	return caller.Has(ops.Approvals) && engine.MayDecide(q.Terms(r.Def), caller.Name) == nil &&
 		!slices.ContainsFunc(q.Votes, func(v *engine.Ballot) bool { return v.By == caller.Name })
-}
-
-// Subject returns the output that a question is about, or {}.
-func (r *Run) Subject(q *engine.Question) jsonx.Raw {
-	if q.Kind != engine.KindGate {
-		return Object(nil)
-	}
-	return r.Preview(r.Def.Step(q.Step))
 }
 
 // QuestionURL returns the console's page for q.

@@ -175,6 +175,9 @@ func (d *drive) claim(ctx context.Context, r *Run, step *workflow.Step) (*attemp
 		r.Block(step, block)
 		return nil, nil
 	}
+	if effect.Writes && r.Withhold(step) {
+		return nil, nil
+	}
 	input := inputs.Try(effect.Bytes)
 	if input == nil {
 		return nil, errNoRoom

@@ -29,7 +29,8 @@ func (r *Run) Job(ctx context.Context, task *workflow.Step) (Job, error) {
 
 // Effect is a job that is ready to be done.
 type Effect struct {
-	ReadOnly bool
+	// ReadOnly and Writes are what an adapter declares. Of a handler, neither is known.
+	ReadOnly, Writes bool
 	// Bytes is the size of the input that Do holds.
 	Bytes int
 	Do    func(ctx context.Context) engine.Result

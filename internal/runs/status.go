@@ -57,8 +57,12 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 
 func endStatus(t *engine.Turn, end *engine.Ended) Status {
 	switch {
-	case end.Phase == engine.PhaseCompleted:
+	case end.Succeeded():
 		return Succeeded
+	case end.FailedAt != "":
+		return Failed
+	case end.RefusedAt != "":
+		return Cancelled
 	case end.Arm == engine.ArmGuardAbort, end.Arm == engine.ArmHandlerAbort:
 		return BlockedByGate
 	case end.Arm == engine.ArmBudget:

@@ -111,7 +111,7 @@ func (r *Run) View() View {
 			v.Error = end.Reason
 		}
 		if v.Status.Failure() {
-			v.FailedStep = end.Step
+			v.FailedStep = end.Cause()
 		}
 	}
 	return v

@@ -94,7 +94,7 @@ func (p Policy) decide(matched *runs.Run) (rerun bool, err error) {
 		return false, fault.Conflict("Run %s has already used this key. Use another key, or on_terminal_match: rerun.", details.RunID).
 			Coded("STATE_IDEMPOTENCY_KEY_USED").With(details)
 	default:
-		return p.OnTerminal == "rerun" || p.OnTerminal == "rerun_if_failed" && phase != engine.PhaseCompleted, nil
+		return p.OnTerminal == "rerun" || p.OnTerminal == "rerun_if_failed" && !matched.State.End.Succeeded(), nil
 	}
 }
 

@@ -29,6 +29,9 @@ func (d *Definition) link() error {
 		}
 		s.Index = i
 		d.byName[s.Name] = s
+		if s.Gate != nil {
+			d.Gates, s.Gate.goAheads = append(d.Gates, s), s.Gate.GoAheads()
+		}
 	}
 	for _, s := range d.Steps {
 		for _, name := range s.DependsOn {

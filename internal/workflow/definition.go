@@ -30,6 +30,9 @@ type Definition struct {
 	// Secrets names what the workflow's handlers get.
 	Secrets []string `json:"secrets,omitempty"`
 
+	// Gates are the steps that have one.
+	Gates []*Step `json:"-"`
+
 	byName map[string]*Step
 }
 
@@ -91,6 +94,8 @@ type Step struct {
 	Rule          Rule         `json:"trigger_rule"`
 	When          []*Condition `json:"when,omitempty"`
 	Preconditions []*Condition `json:"preconditions,omitempty"`
+	// AllowFailure says that a run which got past this step's failure has still succeeded.
+	AllowFailure bool `json:"allow_failure,omitzero"`
 
 	Service   string    `json:"uses_service,omitzero"`
 	Method    string    `json:"service_method,omitzero"`
@@ -114,7 +119,6 @@ type Step struct {
 	EnforceTrace      bool       `json:"enforce_trace,omitzero"`
 	LLMTimeoutSeconds int        `json:"llm_timeout_seconds,omitzero"`
 
-	// Gate is set exactly when the step's trust asks for a person.
 	Gate *Gate `json:"gate,omitzero"`
 
 	AbortUnless  []*Condition `json:"abort_unless,omitempty"`
@@ -132,6 +136,9 @@ type Step struct {
 
 // Calls reports whether the step reaches outside the engine.
 func (s *Step) Calls() bool { return s.Service != "" || s.Handler != "" }
+
+// Performs reports whether the step has work of its own, as guards and bare steps do not.
+func (s *Step) Performs() bool { return s.Kind == Agent || s.Calls() }
 
 // Exhaustion says what happens to an agent step after Threshold refused answers.
 type Exhaustion struct {
@@ -165,7 +172,18 @@ type Gate struct {
 	Approvers []string `json:"approvers,omitempty"`
 	// Quorum is how many distinct identities must make the same choice; at least 1.
 	Quorum int `json:"quorum"`
+	// ProceedOn and Ask are empty unless the file sets them; see GoAheads and Step.AsksFirst.
+	ProceedOn []string `json:"proceed_on,omitempty"`
+	Ask       string   `json:"ask,omitzero"`
+
+	goAheads []string
 }
+
+// The values of Gate.Ask.
+const (
+	AskBefore = "before"
+	AskAfter  = "after"
+)
 
 // The values of Gate.OnExpiry. Without one, an expired gate still takes answers.
 const (

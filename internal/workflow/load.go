@@ -104,6 +104,9 @@ func (l *loader) steps(top block) {
 		if err := l.def.link(); err != nil {
 			top.refuse("steps", codeReference, "cannot be ordered: %v", err)
 		}
+		for _, d := range l.drafts {
+			d.checkGoAheads()
+		}
 	}
 }
 

@@ -19,11 +19,14 @@ func (d *draft) asksPerson() bool {
 
 func (d *draft) readGate() {
 	asks, b := d.asksPerson(), d.block.child("gate")
+	if d.block.node.find("gate").value != nil && !b.present() {
+		asks = true // An empty block is a gate too.
+	}
 	if !asks && !b.present() {
 		return
 	}
 	b.expect("UNKNOWN_GATE_KEY", "choices", "message", "owner", "resolution_messages", "timeout_seconds",
-		"on_expiry", "default_choice", "reminder_seconds", "reminder_max", "approvers", "quorum")
+		"on_expiry", "default_choice", "reminder_seconds", "reminder_max", "approvers", "quorum", "proceed_on", "ask")
 	refuseMisspeltLimits(b)
 	g := &Gate{
 		Choices:   d.readChoices(b),
@@ -31,6 +34,12 @@ func (d *draft) readGate() {
 		Owner:     b.text("owner"),
 		Approvers: distinct(textsOf(b.oneOrMore("approvers"))),
 		Quorum:    cmp.Or(b.positive("quorum", maxRepeats), 1),
+		Ask:       b.oneOf("ask", AskBefore, AskAfter),
+	}
+	for _, n := range b.oneOrMore("proceed_on") {
+		if b.among("proceed_on", n, g.Choices) && !slices.Contains(g.ProceedOn, n.text) {
+			g.ProceedOn = append(g.ProceedOn, n.text)
+		}
 	}
 	if len(g.Approvers) > 0 && g.Quorum > len(g.Approvers) {
 		b.refuse("quorum", codeValue, "is %d, but approvers lists only %d", g.Quorum, len(g.Approvers))
@@ -38,16 +47,38 @@ func (d *draft) readGate() {
 	g.readResolutionMessages(b.child("resolution_messages"))
 	g.readExpiry(b)
 	g.readReminders(b)
-	if !asks {
-		d.block.advise("gate", codeDeadGate, "never opens; add trust: human_confirmed to the step")
-		return
-	}
 	d.Gate = g
 }
 
-// refuseMisspeltLimits refuses a key that was meant to limit who decides: ignored, it would let any one approver do so.
+// checkGoAheads refuses a gate at which it is not clear what a yes is.
+func (d *draft) checkGoAheads() {
+	if d.Gate == nil || d.Gate.ProceedOn != nil || d.ChoiceRead {
+		return
+	}
+	switch n := len(d.Gate.GoAheads()); {
+	case n == 0:
+		d.block.advise("gate", codeDeadGate, "has no choice that lets the run go on; name one in gate.proceed_on")
+	case n > 1:
+		d.block.refuse("gate", "GATE_GO_AHEAD_UNCLEAR", "has the choices %s, and no condition reads which is made; list those that let the run go on in gate.proceed_on",
+			clip(strings.Join(d.Gate.Choices, ", "), 300))
+	}
+}
+
+// checkAsk knows by now what the step calls.
+func (d *draft) checkAsk() {
+	if d.Gate != nil && d.Gate.Ask != "" && !d.Performs() {
+		d.block.child("gate").advise("ask", codeDeadGate, "has no effect on a step that calls nothing")
+	}
+	if d.AsksFirst() {
+		for i := range d.reads {
+			d.reads[i].ownOutput = false
+		}
+	}
+}
+
+// refuseMisspeltLimits refuses a key that was meant to limit who decides, or what a choice releases: ignored, it would limit nothing.
 func refuseMisspeltLimits(gate block) {
-	limits := []string{"approvers", "quorum"}
+	limits := []string{"approvers", "quorum", "proceed_on"}
 	for _, e := range gate.entries() {
 		if didYouMean(e.key, limits) != "" {
 			gate.only(e).allow("UNKNOWN_GATE_KEY", limits...)

@@ -27,9 +27,9 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 	for names, use := range map[string]keyUse{
 		"description execution":                 {effective: []Kind{Auto, Agent, Guard, Finalizer}},
 		"depends_on when":                       {effective: []Kind{Auto, Agent, Guard}},
-		"trigger_rule trust":                    {effective: []Kind{Auto, Agent}},
+		"trigger_rule trust gate allow_failure": {effective: []Kind{Auto, Agent}},
 		"preconditions input_schema":            {[]Kind{Auto, Agent}, []Kind{Finalizer}},
-		"prompt instructions display gate":      {[]Kind{Auto, Agent}, []Kind{Guard, Finalizer}},
+		"prompt instructions display":           {[]Kind{Auto, Agent}, []Kind{Guard, Finalizer}},
 		"uses_service service_method operation": {[]Kind{Auto}, []Kind{Agent}},
 		"input_map idempotent":                  {effective: []Kind{Auto}},
 		"retry":                                 {[]Kind{Auto}, []Kind{Agent, Guard}},
@@ -69,6 +69,7 @@ func (l *loader) step(e entry, written block) *draft {
 		Rule:         cmp.Or(Rule(rule), AllSuccess),
 		Instructions: b.text("instructions"),
 		AbortMessage: b.text("abort_message"),
+		AllowFailure: b.flag("allow_failure"),
 		InputSchema:  l.schema(b, "input_schema").schema,
 	}
 	for _, name := range d.DependsOn {
@@ -81,6 +82,7 @@ func (l *loader) step(e entry, written block) *draft {
 	d.Prompt = d.readTemplate(b, "prompt", d.Gate != nil)
 	d.Display = readDisplay(b)
 	l.call(d)
+	d.checkAsk()
 
 	switch kind {
 	case Agent:
@@ -96,11 +98,6 @@ func (l *loader) step(e entry, written block) *draft {
 	if written.has("retry") && (kind == Agent || kind == Guard) {
 		checkInertRetry(written, kind)
 	}
-	if written.has("gate") && (kind == Guard || kind == Finalizer) {
-		written.advise("gate", codeDeadGate, "has no effect on a %s", kind)
-	}
-	d.checkUnused(written)
-	d.checkPlainText()
 	return d
 }
 

@@ -166,7 +166,7 @@ func TestLoadWarns(t *testing.T) {
 		{one("agent, input_schema: {type: [string, number]}"), "SCHEMA_STRICT_ADVISORY"},
 		{file("services: {s: {adapter: http}}", "a: auto, uses_service: s, timeout_seconds: 841"), "TIMEOUT_ABOVE_WORKER_LIMIT"},
 		{gated("title: x"), "UNKNOWN_GATE_KEY"},
-		{one("auto, gate: {}"), codeDeadGate},
+		{one("auto, gate: {ask: before}"), codeDeadGate},
 		{gated("choices: approve"), codeDeadGate},
 		{gated("on_expiry: abort"), codeDeadGate},
 		{gated("default_choice: approve"), codeDeadGate},

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/workflow"
+)
+
+// Clearance is a go-ahead for a step that asks first. It covers one performance.
+type Clearance struct {
+	Choice string `json:"choice"`
+	// Input is what the person was shown, and so what every attempt sends.
+	Input Value `json:"input,omitzero"`
+}
+
+// mustAsk reports whether a step waits for a go-ahead before it is performed.
+func (s *State) mustAsk(step *workflow.Step) bool {
+	st := s.Of(step)
+	return step.Gate != nil && st.Cleared == nil && (step.AsksFirst() || st.Withheld)
+}
+
+// askFirst opens the gate of a step that has not been performed. input is nil unless the step calls something.
+func (t *Turn) askFirst(step *workflow.Step, input jsonx.Raw) {
+	// The card shows the whole call, so a message that needs the step's output hides nothing by its absence.
+	message, err := t.gateMessage(step, func() jsonx.Raw { return nil })
+	if err != nil {
+		message = step.Description
+	}
+	t.ask(step.Name, &Asked{Kind: KindGate, Before: true, Input: t.Keep(input)}, message, step.Gate.TimeoutSeconds)
+}
+
+// Withhold takes back a claimable step whose adapter says that it writes, if its
+// gate has yet to be asked. It reports whether it did.
+func (t *Turn) Withhold(step *workflow.Step) bool {
+	if step.Gate == nil || step.Gate.Ask != "" || t.State.Of(step).Cleared != nil {
+		return false
+	}
+	t.emit(Event{Step: step.Name, Withheld: &struct{}{}})
+	t.advance()
+	return true
+}
+
+// Subject returns what a question is about: a gate's output or call, or else {}.
+func (t *Turn) Subject(q *Question) jsonx.Raw {
+	if q.Kind != KindGate {
+		return emptyObject
+	}
+	step := t.Def.Step(q.Step)
+	if !q.Before {
+		return t.Preview(step)
+	}
+	call := struct {
+		Service   string    `json:"service,omitzero"`
+		Method    string    `json:"method,omitzero"`
+		Operation string    `json:"operation,omitzero"`
+		Handler   string    `json:"handler,omitzero"`
+		Input     jsonx.Raw `json:"input,omitzero"`
+		Prompt    string    `json:"prompt,omitzero"`
+	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Input: t.Read(q.Input)}
+	if step.Kind == workflow.Agent {
+		call.Prompt = t.Prompt(step)
+	}
+	return jsonx.Must(call)
+}
+
+func (t *Turn) openGate(step *workflow.Step) error {
+	message, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) })
+	if err == nil {
+		t.ask(step.Name, &Asked{Kind: KindGate}, message, step.Gate.TimeoutSeconds)
+	}
+	return err
+}
+
+// askAgain opens a gate whose approval an earlier run has spent. While it is open, nothing starts.
+func (t *Turn) askAgain() {
+	for _, step := range t.Def.Gates {
+		if st := t.State.Of(step); st.Status == Gated && st.Kept && t.State.moving() && t.openGate(step) != nil {
+			t.ask(step.Name, &Asked{Kind: KindGate}, step.Description, step.Gate.TimeoutSeconds)
+		}
+	}
+}
+
+// passGate carries out the choice that was made at a gate.
+func (t *Turn) passGate(step *workflow.Step, q *Question, d *Decision) {
+	proceeds := step.Gate.Proceeds(d.Choice)
+	switch {
+	case !proceeds && !step.ChoiceRead:
+		reason := fmt.Sprintf("Step %q was answered %q by %s, which is no go-ahead.", step.Name, d.Choice, cmp.Or(d.By, "its gate's timeout"))
+		if d.Choice == ChoiceReject {
+			reason = fmt.Sprintf("Step %q was rejected by %s.", step.Name, cmp.Or(d.By, "its gate's timeout"))
+		}
+		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: step.Name, Reason: reason})
+		return
+	case q.Before && proceeds:
+		t.emit(Event{Step: step.Name, Cleared: &Clearance{Choice: d.Choice, Input: q.Input}})
+		return
+	case q.Before:
+		// The step completes, so that the conditions after it can read the choice.
+		t.emit(Event{Step: step.Name, Produced: &Produced{
+			Output: Value{JSON: emptyObject}, Choice: d.Choice, Warning: fmt.Sprintf("Step %q was answered %q, so it was not performed.", step.Name, d.Choice),
+		}})
+	}
+	t.arm = ArmGateComplete
+	if d.Via == ViaExpiry {
+		t.arm = ArmExpiryDefault
+	}
+	t.stopAfterRefusals()
+	t.settled(step)
+}
+
+// choice returns the answer at a completed step's gate.
+func (t *Turn) choice(gate *workflow.Step) (choice string) {
+	st := t.State.Of(gate)
+	if st.Choice == "" {
+		// Format 1 kept a retry's choices inside its outputs.
+		_ = jsonx.Unmarshal(jsonx.Member(t.Read(st.Output), "choice"), &choice) // What is no text is no go-ahead.
+	}
+	return cmp.Or(st.Choice, choice)
+}
+
+// refused reports whether a step's gate was answered with anything but a go-ahead.
+func (t *Turn) refused(step *workflow.Step) bool {
+	return step.Gate != nil && t.State.Of(step).Status == Completed && !step.Gate.Proceeds(t.choice(step))
+}
+
+// stopAfterRefusals skips what no go-ahead covers. It goes by the state and not
+// by the decision, so it also holds in a retry that has kept the refusal.
+func (t *Turn) stopAfterRefusals() {
+	if t.State.End != nil {
+		return
+	}
+	var skipped []*workflow.Step
+	for _, gate := range t.Def.Gates {
+		if !t.refused(gate) {
+			continue
+		}
+		for _, i := range t.Def.Stops(gate, t.choice(gate)) {
+			step, status := t.Def.Steps[i], t.State.at(i).Status
+			asked := slices.ContainsFunc(t.State.Open, func(q *Question) bool { return q.Step == step.Name })
+			if !status.Settled() && status != Running && !asked {
+				t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipNoGoAhead, BlockingDeps: []BlockingDep{{gate.Name, Completed}}}})
+				skipped = append(skipped, step)
+			}
+		}
+	}
+	for _, step := range skipped {
+		t.settled(step)
+	}
+}
+
+// finalRefusal returns a gate that was refused and after which no step has run, or nil.
+func (t *Turn) finalRefusal() *workflow.Step {
+	for _, gate := range t.Def.Gates {
+		if !t.refused(gate) {
+			continue
+		}
+		ran := false
+		for i, later := range t.Def.Downstream(gate.Feeds...) {
+			status := t.State.at(i).Status
+			ran = ran || later && t.Def.Steps[i].Kind != workflow.Guard && (status == Completed || status == Failed)
+		}
+		if !ran {
+			return gate
+		}
+	}
+	return nil
+}

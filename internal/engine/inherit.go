@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/workflow"
+)
+
+// Kept is what a retry takes over of one step.
+type Kept struct {
+	Step      *workflow.Step
+	Output    jsonx.Raw
+	Choice    string
+	Defaulted bool
+	// AskAgain keeps the output of a gate's step, but not its approval.
+	AskAgain bool
+	// Unperformed keeps only a go-ahead: Choice, and in Output the input that it was given for.
+	Unperformed bool
+}
+
+// Performed reports whether this run has done a step's work to its end.
+func (t *Turn) Performed(step *workflow.Step) bool {
+	onlyAsked := !step.Performs() || t.State.mustAsk(step)
+	return t.State.Of(step).Status == Completed && (!onlyAsked || !t.refused(step))
+}
+
+// Inheritance returns what a retry of this ended run keeps: each completed step
+// that does not come after from, or after any step that did not complete and
+// could have. from may be nil.
+//
+// An approval covers one performance. So each gate before a step that is done
+// again is asked again, if this run performed that step or if elsewhere says that another did.
+func (t *Turn) Inheritance(from *workflow.Step, elsewhere func(*workflow.Step) bool) (kept []Kept) {
+	var roots []int
+	for i, step := range t.Def.Steps {
+		st := t.State.Of(step)
+		passedOver := st.Skip != nil && slices.Contains([]string{SkipWhenFalse, SkipUnsatisfiable, SkipNoGoAhead}, st.Skip.Kind)
+		// Kept, a refusal that stopped the run would stop its retry too.
+		stopped := t.refused(step) && (t.State.End.Phase == PhaseAborted || t.State.End.RefusedAt != "")
+		if step == from || stopped || st.Status != Completed && !passedOver {
+			roots = append(roots, i)
+		}
+	}
+	redo, spent := t.redone(roots, elsewhere)
+	for i, step := range t.Def.Steps {
+		switch st := t.State.Of(step); {
+		case step.Kind == workflow.Finalizer:
+		case !redo[i] && st.Status == Completed:
+			k := Kept{Step: step, Output: t.Read(t.produced(st)), Choice: st.Choice, Defaulted: st.Defaulted}
+			if step.Gate != nil {
+				k.Choice, k.AskAgain = t.choice(step), spent[i]
+			}
+			kept = append(kept, k)
+		case st.Cleared != nil && !spent[i] && !slices.ContainsFunc(step.Needs, func(n int) bool { return redo[n] }):
+			kept = append(kept, Kept{Step: step, Output: t.Read(st.Cleared.Input), Choice: st.Cleared.Choice, Unperformed: true})
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b Kept) int { return t.State.Of(a.Step).Order - t.State.Of(b.Step).Order })
+	return kept
+}
+
+// redone marks the steps that a retry from roots does again, and those whose approvals do not cover that.
+func (t *Turn) redone(roots []int, elsewhere func(*workflow.Step) bool) (redo, spent []bool) {
+	redo = t.Def.Downstream(roots...)
+	var repeated []int
+	for i, step := range t.Def.Steps {
+		if (redo[i] || t.State.Of(step).Status != Completed) && (t.Performed(step) || elsewhere(step)) {
+			repeated = append(repeated, i)
+		}
+	}
+	spent = t.Def.Upstream(repeated...)
+	for _, gate := range t.Def.Gates {
+		// A step that was refused before it was performed has no output to ask about.
+		if spent[gate.Index] && !redo[gate.Index] && t.State.mustAsk(gate) && t.refused(gate) {
+			return t.redone(append(roots, gate.Index), elsewhere)
+		}
+	}
+	return redo, spent
+}
+
+func (t *Turn) inherit(k Kept) {
+	if k.Unperformed {
+		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output)}})
+		return
+	}
+	p := &Produced{Output: t.Keep(k.Output), Defaulted: k.Defaulted, Kept: true, Gated: k.AskAgain}
+	if !k.AskAgain {
+		p.Choice = k.Choice
+	}
+	t.emit(Event{Step: k.Step.Name, Produced: p})
+}
