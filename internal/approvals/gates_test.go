@@ -170,6 +170,15 @@ func TestAnApprovalCoversOnePerformance(t *testing.T) {
 	h.settle(&outside{}, h.retry(first, `,"confirm":true`), "waiting_approval", "")
 }
 
+func TestWorkThatStoppedAtItsOwnGateHasSpentTheApprovalBeforeIt(t *testing.T) {
+	h := newHub(t, signoff("", "pay: {execution: auto, handler: h, depends_on: [signoff], gate: {}}"))
+	run, _ := h.start(`{}`)
+	h.choose(run, "approve")
+	h.settle(&outside{}, run, "waiting_approval", "pay")
+	h.call("cancel_run", `"runId":"`+run+`"`)
+	h.settle(&outside{}, h.retry(run, ""), "waiting_approval", "")
+}
+
 func TestAGateOnAWriteAsksFirst(t *testing.T) {
 	h := newHub(t, services+"  refund: {"+write+", operation: refunds, input_map: {sum: run.params.sum}, trust: human_reviewed}")
 	o := &outside{broken: "refund"}

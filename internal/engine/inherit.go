@@ -21,8 +21,11 @@ type Kept struct {
 
 // Performed reports whether this run has done a step's work to its end.
 func (t *Turn) Performed(step *workflow.Step) bool {
-	onlyAsked := !step.Performs() || t.State.mustAsk(step)
-	return t.State.Of(step).Status == Completed && (!onlyAsked || !t.refused(step))
+	if !step.Performs() || t.State.mustAsk(step) {
+		return t.State.Of(step).Status == Completed && !t.refused(step)
+	}
+	// An output that never got past its own gate was produced all the same.
+	return t.State.Of(step).count(AttemptSuccess) > 0
 }
 
 // Inheritance returns what a retry of this ended run keeps: each completed step

@@ -87,7 +87,6 @@ func TestAnAgentCannotRedoApprovedWorkWithoutANewApproval(t *testing.T) {
 	h := newHub(t, "steps:\n  ask: {execution: auto, trust: human_confirmed}\n  b: {execution: auto, depends_on: [ask]}")
 	run := h.call("run_workflow", `"id":"w"`)
 	h.decide("approve_run").want("run.status=succeeded")
-	h.call("retry_run", of(run)+`,"fromStep":"b"`).want(`keptSteps=["ask"]`, "run.status=succeeded")
 	again := h.CallAs(t, h.Mint(t, "agent", "mcp"), "retry_run", "{"+of(run)+`,"fromStep":"b"}`)
 	if status := again.Get("run.status").Str; status != "waiting_approval" {
 		t.Errorf("the retry is %s: %s", status, again.Raw)

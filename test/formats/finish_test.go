@@ -54,9 +54,6 @@ func (r *release) finish(t *testing.T, b app.Backends) {
 
 	for _, name := range r.names() {
 		run := r.Runs[name]
-		if name == "many-lapsed" {
-			continue // Its 105 lapses do not fit one commit.
-		}
 		if got := d.drive(name, run); got != cmp.Or(run.Ends, got) {
 			t.Errorf("%s ended as %s, not %s", name, got, run.Ends)
 		}
