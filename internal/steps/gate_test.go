@@ -49,8 +49,8 @@ func TestARejectStopsTheRunUnlessItIsRead(t *testing.T) {
 
 	h.define(gated("") + "\n  c: {execution: auto, depends_on: [a], when: a.choice == reject}")
 	h.start(`{}`)
-	h.answer(h.gate(), "reject").want("run_phase=running")
-	h.state().want(`completed_steps=["a","c"]`)
+	h.answer(h.gate(), "reject").want("run_phase=completed")
+	h.state().want(`completed_steps=["a","c"]`, "skip_details.b.kind=no_go_ahead")
 }
 
 func TestExpiryToADefault(t *testing.T) {

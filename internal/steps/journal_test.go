@@ -87,7 +87,7 @@ func TestAFaultAtAnyWriteIsSurvived(t *testing.T) {
 			faulty, left := &storetest.Faulty{}, n/2
 			h := newHub(t, `
   a: {execution: agent}
-  b: {execution: auto, depends_on: [a], uses_service: api, operation: ok, service_method: create, trust: human_confirmed}`, withFaults(faulty), apptest.WithFailures())
+  b: {execution: auto, depends_on: [a], uses_service: api, operation: ok, service_method: create, gate: {ask: after}}`, withFaults(faulty), apptest.WithFailures())
 			hook := func([]store.Write) error {
 				if left--; left == -1 {
 					return errors.New("the connection broke")

@@ -94,7 +94,11 @@ func (d *driver) drive(name string, run run) string {
 			call(t, hub, "resume_run", `{"runId":%q}`, run.ID)
 		case d.work():
 		case step != "":
-			call(t, hub, "execute_step", `{"run_id":%q,"command":%q,"params":{"text":"Later."}}`, run.ID, step)
+			// A step that an earlier release let past a refusal is stopped, which ends its run.
+			reply := hub.Call(t, "execute_step", fmt.Sprintf(`{"run_id":%q,"command":%q,"params":{"text":"Later."}}`, run.ID, step))
+			if reply.Get("errors.#").Int() > 0 && !strings.Contains(reply.Get("errors.0").Str, "no step after it ran") {
+				t.Fatalf("%s: %.600s", name, reply.Raw)
+			}
 		default:
 			time.Sleep(10 * time.Millisecond) // The worker has it.
 		}
