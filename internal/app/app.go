@@ -5,6 +5,7 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"github.com/stepwell/stepwell/internal/copilot"
 	"github.com/stepwell/stepwell/internal/gateway"
 	"github.com/stepwell/stepwell/internal/inbound"
+	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/launch"
 	"github.com/stepwell/stepwell/internal/mcpapi"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -124,6 +126,9 @@ func (a *App) Handler() http.Handler {
 // Register stores a checked workflow as the owner.
 func (a *App) Register(ctx context.Context, bundle *workflows.Bundle) (saved *workflows.Workflow, err error) {
 	err = a.Backends.DB.Update(ctx, func(tx *store.Tx) (err error) {
+		if err := a.refuseSecrets(ctx, tx, bundle); err != nil {
+			return err
+		}
 		saved, err = a.Workflows.Save(ctx, tx, bundle, ops.Owner.Name, a.Clock())
 		return err
 	})
@@ -131,4 +136,20 @@ func (a *App) Register(ctx context.Context, bundle *workflows.Bundle) (saved *wo
 		return nil, fmt.Errorf("cannot register %s: %w", bundle.Def.ID, err)
 	}
 	return saved, nil
+}
+
+// refuseSecrets refuses a workflow that would bring a secret's value into the store. One that is
+// there already, from before the secret, may stay: a server registers its project at every start.
+func (a *App) refuseSecrets(ctx context.Context, tx *store.Tx, bundle *workflows.Bundle) error {
+	redactor, err := a.Secrets.Redactor(ctx, tx)
+	written := func(b *workflows.Bundle) jsonx.Raw { return jsonx.Must([]any{b.Source, b.Files, b.Settings}) }
+	if err == nil {
+		err = redactor.Refuse("The workflow or its project's settings", written(bundle))
+	}
+	if err != nil {
+		if _, current, missing := a.Workflows.Current(ctx, tx, bundle.Def.ID); missing == nil && bytes.Equal(written(current), written(bundle)) {
+			return nil
+		}
+	}
+	return err
 }

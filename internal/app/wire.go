@@ -53,6 +53,10 @@ func (a *App) wireAccess() (err error) {
 // wireRuns wires what it takes to store a workflow, start a run and answer its steps.
 func (a *App) wireRuns() {
 	a.Secrets = declare(a, secrets.New(a.Backends.DB, a.Backends.Keys))
+	if a.Secrets.Clock = a.Clock; a.onAWS() {
+		a.Secrets.Lease = secrets.CloudLease
+	}
+	a.Registry.SetScreen(a.Secrets.Screen)
 	a.Workflows = declare(a, workflows.New(a.Project))
 	a.Workflows.HubVersion, a.Workflows.OnAWS = Version(), a.onAWS()
 	a.Runs = declare(a, runs.New(runs.Config{DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Queue: a.Backends.Queue, Clock: a.Clock}))

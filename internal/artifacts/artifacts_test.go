@@ -135,7 +135,9 @@ func TestSecretsAreRedactedBeforeHashing(t *testing.T) {
 	put := h.put(`"name":%[1]q,"content":%[1]q,"metadata":{"a":%[1]q}`, secret)
 	expect(t, h.download(put, false), "[name,content,metadata.a,sha256]", fmt.Sprintf(`[%[1]q,%[1]q,%[1]q,%q]`, mask, digest(mask)))
 	expect(t, h.put(`"name":"f","mimeType":"application/json","contentBase64":%q`, encode(secret)), "artifact.sha256", digest(mask))
-	expect(t, h.put(`"name":"f","contentBase64":%q`, encode(secret)), "artifact.sha256", digest(secret))
+	expect(t, h.put(`"name":"f","contentBase64":%q`, encode(secret)), "artifact.sha256", digest(mask))
+	expect(t, h.put(`"name":"f","contentBase64":%q`, encode("\x00"+secret)), "[code,secrets]", `["holds_secret",["PASSWORD"]]`)
+	expect(t, h.put(`"name":"f","contentBase64":%q`, encode("\x00\xff")), "artifact.sha256", digest("\x00\xff"))
 }
 
 func TestSearch(t *testing.T) {

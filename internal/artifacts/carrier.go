@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"mime"
 	"net/http"
 	"strconv"
@@ -33,6 +34,7 @@ type carrier interface {
 	upload(ctx context.Context, call *ops.Call, r *record) (link, error)
 	// collect stores an upload's bytes, if they were left where they do not store themselves.
 	collect(ctx context.Context, r *record) error
+	openAt(ctx context.Context, r *record, offset int64) (io.ReadCloser, error)
 	// tidy removes what unfinished transfers left.
 	tidy(r *record) error
 }

@@ -50,7 +50,7 @@ func (s *Service) transfer(w http.ResponseWriter, r *http.Request) error {
 	if err := f.admit(r, id, s.Clock()); err != nil {
 		return err
 	}
-	rec, err := s.current(r.Context(), id)
+	rec, err := s.current(r.Context(), id, soon())
 	if err != nil {
 		return err
 	}
@@ -114,9 +114,12 @@ func (s *Service) receive(ctx context.Context, w http.ResponseWriter, r *http.Re
 			rec.SizeBytes, rec.SHA256).Coded(codeMismatch)
 	}
 	// A twin of this request may have won, and cleared the inbox under it: the record decides.
-	rec, settleErr := s.current(ctx, rec.ID)
-	if settleErr != nil || rec.awaited() {
+	rec, settleErr := s.current(ctx, rec.ID, time.Now().Add(transferTime))
+	if settleErr != nil {
 		return errors.Join(err, settleErr)
+	}
+	if rec.awaited() {
+		return errors.Join(err, rec.refusal())
 	}
 	writeJSON(w, http.StatusOK, jsonx.Must(putReply{Artifact: &rec.Artifact}))
 	return nil

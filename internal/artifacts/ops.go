@@ -114,12 +114,17 @@ type downloadReply struct {
 }
 
 func (s *Service) download(ctx context.Context, call *ops.Call, in *downloadInput) (*downloadReply, error) {
-	r, err := s.current(ctx, in.ID)
+	r, err := s.current(ctx, in.ID, soon())
 	if err != nil {
 		return nil, err
 	}
 	call.RunID = r.RunID
-	if r.awaited() {
+	switch {
+	case r.Inspected > 0:
+		return nil, fault.Conflict("Artifact %s is still being searched for secrets. Call again.", r.ID).Coded("upload_pending").Retry(0)
+	case r.Held != nil:
+		return nil, r.refusal()
+	case r.awaited():
 		return nil, fault.Conflict("The bytes of artifact %s have not arrived. Finish its upload, then call again.", r.ID).Coded("upload_pending")
 	}
 	out, text := &downloadReply{Artifact: r.Artifact}, isText(r.MimeType)
@@ -194,7 +199,7 @@ func (s *Service) offerUpload(ctx context.Context, call *ops.Call, in *putInput,
 	if !in.byLink() {
 		return out, nil
 	}
-	r, err := s.current(ctx, out.Artifact.ID)
+	r, err := s.current(ctx, out.Artifact.ID, soon())
 	switch {
 	case err == nil && !r.awaited():
 		return &putReply{Artifact: &r.Artifact}, nil

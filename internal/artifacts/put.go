@@ -1,11 +1,13 @@
 package artifacts
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"mime"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
@@ -35,12 +37,18 @@ type File struct {
 // call.Tx. That transaction must not change the run otherwise: each artifact
 // takes a commit of its own.
 func (s *Service) Put(ctx context.Context, call *ops.Call, f File) (*Artifact, error) {
-	r, redactor, err := s.describe(ctx, call, f)
+	r, err := describe(call, f)
 	if err != nil {
 		return nil, err
 	}
-	if f.Text || isText(r.MimeType) {
+	redactor, err := s.Secrets.Of(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	if f.Text || secrets.Editable(f.Data) && (isText(r.MimeType) || utf8.Valid(f.Data)) {
 		f.Data = []byte(redactor.Text(string(f.Data)))
+	} else if held, _ := redactor.Scan(bytes.NewReader(f.Data)); len(held) > 0 { // Reading memory cannot fail.
+		return nil, secrets.Refusal("The binary content", held)
 	}
 	r.SizeBytes, r.SHA256 = int64(len(f.Data)), engine.Hash(f.Data)
 	// Named by its content, the blob is the same one when a lost commit is tried again.
@@ -53,27 +61,16 @@ func (s *Service) Put(ctx context.Context, call *ops.Call, f File) (*Artifact, e
 
 func blobKey(runID, name string) string { return "artifacts/" + runID + "/" + name }
 
-// describe checks and redacts all of f but its bytes.
-func (s *Service) describe(ctx context.Context, call *ops.Call, f File) (*record, *secrets.Redactor, error) {
+// describe checks all of f but its bytes.
+func describe(call *ops.Call, f File) (*record, error) {
 	if f.MimeType == "" && f.Text {
 		f.MimeType = "text/plain"
 	}
 	f.Kind, f.MimeType = cmp.Or(f.Kind, "file"), cmp.Or(f.MimeType, "application/octet-stream")
-	if err := f.check(); err != nil {
-		return nil, nil, err
-	}
-	redactor, err := s.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, nil, err
-	}
-	r := &record{Artifact: Artifact{
+	return &record{Artifact: Artifact{
 		ID: ops.NewID("art"), RunID: f.RunID, CreatedBy: call.Caller.Name, CreatedAt: call.Now,
-		Name: redactor.Text(f.Name), Kind: redactor.Text(f.Kind), MimeType: redactor.Text(f.MimeType),
-	}}
-	if f.Metadata != nil {
-		r.Metadata = redactor.JSON(f.Metadata)
-	}
-	return r, redactor, nil
+		Name: f.Name, Kind: f.Kind, MimeType: f.MimeType, Metadata: f.Metadata,
+	}}, f.check()
 }
 
 func (f *File) check() error {

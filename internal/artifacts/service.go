@@ -59,9 +59,20 @@ type record struct {
 	Blob string `json:"blob"`
 	// CheckAt is set only on an upload: it is when the scheduler next looks for the bytes.
 	CheckAt stamp.Time `json:"checkAt,omitzero"`
+	// Inspected is how many of an upload's bytes are known to hold no secret, and Held names those for which they were deleted.
+	Inspected int64    `json:"inspected,omitzero"`
+	Held      []string `json:"held,omitempty"`
 }
 
 func (r *record) awaited() bool { return r.CheckAt != 0 }
+
+// refusal says why an upload's bytes were deleted, or is nil.
+func (r *record) refusal() error {
+	if r.Held == nil {
+		return nil
+	}
+	return secrets.Refusal("The file that was uploaded as "+r.ID, r.Held)
+}
 
 func (r *record) sum() blob.Sum {
 	sum := blob.Sum{Size: r.SizeBytes}
@@ -95,7 +106,7 @@ func find(ctx context.Context, tx *store.Tx, id string) (*record, error) {
 
 // publish stages r as an artifact of its run.
 func (s *Service) publish(ctx context.Context, call *ops.Call, r *record) (err error) {
-	r.CheckAt = 0
+	r.CheckAt, r.Inspected, r.Held = 0, 0, nil
 	r.CreatedAt, err = s.Runs.Note(ctx, call, r.RunID, engine.Note{
 		Type: "artifact.created", Message: r.Name,
 		Data: jsonx.Must(struct {

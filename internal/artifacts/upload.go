@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/store"
@@ -42,7 +43,7 @@ func (s *Service) expect(ctx context.Context, call *ops.Call, f File, size int64
 	if err != nil || len(sum) != sha256.Size {
 		return nil, fault.Invalid("sha256 must be the file's SHA-256 digest, as 64 hex digits.")
 	}
-	r, _, err := s.describe(ctx, call, f)
+	r, err := describe(call, f)
 	if err != nil {
 		return nil, err
 	}
@@ -56,18 +57,18 @@ func (s *Service) expect(ctx context.Context, call *ops.Call, f File, size int64
 }
 
 // current returns the record, after making it an artifact if it is an upload whose bytes have arrived.
-func (s *Service) current(ctx context.Context, id string) (r *record, err error) {
+func (s *Service) current(ctx context.Context, id string, until time.Time) (r *record, err error) {
 	err = s.DB.Update(ctx, func(tx *store.Tx) error {
 		if r, err = find(ctx, tx, id); err != nil || !r.awaited() {
 			return err
 		}
-		return s.settle(ctx, tx, r)
+		return s.settle(ctx, tx, r, until)
 	})
 	return r, err
 }
 
-// settle stages an upload as an artifact, in its creator's name, if its bytes have arrived.
-func (s *Service) settle(ctx context.Context, tx *store.Tx, r *record) error {
+// settle stages an upload as an artifact, in its creator's name, if its bytes have arrived and hold no secret.
+func (s *Service) settle(ctx context.Context, tx *store.Tx, r *record, until time.Time) error {
 	if err := s.carrier.collect(ctx, r); err != nil {
 		return err
 	}
@@ -82,14 +83,45 @@ func (s *Service) settle(ctx context.Context, tx *store.Tx, r *record) error {
 	if err := body.Close(); err != nil || size != r.SizeBytes {
 		return err
 	}
+	call := &ops.Call{Origin: ops.Origin{Caller: ops.Caller{Name: r.CreatedBy}, Channel: "upload"}, Now: s.Clock(), Tx: tx}
+	before := r.Inspected
+	switch held, err := s.inspect(ctx, tx, r, until); {
+	case err != nil:
+		return err
+	case len(held) > 0:
+		return s.reject(ctx, call, r, held)
+	case r.Inspected < r.SizeBytes:
+		if r.Inspected > before {
+			records.Put(tx, r)
+		}
+		return nil
+	}
 	uploadsOf(r.RunID).Delete(tx, r.place())
 	tx.After(func(ctx context.Context) {
 		if err := s.carrier.tidy(r); err != nil {
 			ops.Logger(ctx).WarnContext(ctx, "an upload's leftovers were not removed", "artifact_id", r.ID, "error", err)
 		}
 	})
-	origin := ops.Origin{Caller: ops.Caller{Name: r.CreatedBy}, Channel: "upload"}
-	return s.publish(ctx, &ops.Call{Origin: origin, Now: s.Clock(), Tx: tx}, r)
+	return s.publish(ctx, call, r)
+}
+
+// reject deletes bytes that hold secrets: redacted, they would not be the file that was promised.
+// The upload stays awaited, because its link may still bring them again.
+func (s *Service) reject(ctx context.Context, call *ops.Call, r *record, held []string) error {
+	told := r.Held != nil
+	r.Held, r.Inspected = held, 0
+	records.Put(call.Tx, r)
+	if !told {
+		if _, err := s.Runs.Note(ctx, call, r.RunID, engine.Note{Type: "artifact.refused", Message: r.Name + ": " + fault.As(r.refusal()).Message}); err != nil {
+			return err
+		}
+	}
+	call.Tx.After(func(ctx context.Context) {
+		if err := errors.Join(s.DB.Blobs.Delete(ctx, r.Blob), s.carrier.tidy(r)); err != nil {
+			ops.Logger(ctx).WarnContext(ctx, "a refused upload was not removed; the next look at it tries again", "artifact_id", r.ID, "error", err)
+		}
+	})
+	return nil
 }
 
 // Settle makes artifacts of those of a run's uploads whose bytes have arrived, in
@@ -97,8 +129,9 @@ func (s *Service) settle(ctx context.Context, tx *store.Tx, r *record) error {
 func (s *Service) Settle(ctx context.Context, runID string) error {
 	newest := store.Listing[Artifact]{Query: store.Query{Descending: true, Limit: settledOnRead}}
 	page, err := uploadsOf(runID).List(ctx, s.DB.Begin(), newest)
+	until := soon()
 	for i := len(page.Items) - 1; i >= 0 && err == nil; i-- {
-		err = s.review(ctx, page.Items[i].ID)
+		err = s.review(ctx, page.Items[i].ID, until)
 	}
 	return err
 }
@@ -106,23 +139,25 @@ func (s *Service) Settle(ctx context.Context, runID string) error {
 // Sweep is the scheduler's duty: it settles the uploads that nobody reads, and drops the abandoned.
 func (s *Service) Sweep(ctx context.Context) (failures error) {
 	due := store.Query{Index: store.Index1, PK: dueUploads, Before: (s.Clock() + 1).String()}
+	until := soon()
 	for r, err := range records.All(ctx, s.DB.Begin(), due) {
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(failures, err)
 		}
-		failures = errors.Join(failures, s.review(ctx, r.ID))
+		failures = errors.Join(failures, s.review(ctx, r.ID, until))
 	}
 	return failures
 }
 
 // review settles an upload, drops it, or puts off the next look at it.
-func (s *Service) review(ctx context.Context, id string) error {
+func (s *Service) review(ctx context.Context, id string, until time.Time) error {
 	return s.DB.Update(ctx, func(tx *store.Tx) error {
 		r, err := records.Get(ctx, tx, id)
 		if err != nil || r == nil || !r.awaited() {
 			return err
 		}
-		if err := s.settle(ctx, tx, r); err != nil || !r.awaited() {
+		// An upload that is being inspected, or waits for its turn at that, stays due.
+		if err := s.settle(ctx, tx, r, until); err != nil || !r.awaited() || r.Inspected > 0 || time.Now().After(until) {
 			return err
 		}
 		now, end := s.Clock(), r.CreatedAt.Add(abandonAfter)

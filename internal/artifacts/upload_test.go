@@ -153,3 +153,21 @@ func TestWithoutHTTPFilesHavePaths(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUploadThatHoldsASecretIsDeleted(t *testing.T) {
+	h := start(t)
+	h.Call(t, "set_secret", `{"key":"PASSWORD","value":"hunter2-hunter2"}`)
+	// The value lies across two of the parts in which a file is searched.
+	padding := strings.Repeat("\x00", 4<<20-5)
+	put := h.promise("leaky", padding+"hunter2-hunter2")
+	for range 2 {
+		if _, body := send(t, "PUT", put.Get("upload.url").Str, padding+"hunter2-hunter2", 400); !strings.Contains(body, "PASSWORD") {
+			t.Error(body)
+		}
+	}
+	expect(t, h.download(put, false), "code", "holds_secret")
+	if _, _, err := h.Backends.DB.Blobs.Open(t.Context(), "artifacts/"+h.run+"/"+put.Get("artifact.id").Str); err == nil || h.published() != 0 {
+		t.Error("the bytes were kept")
+	}
+	send(t, "PUT", h.promise("clean", padding).Get("upload.url").Str, padding, 200)
+}

@@ -20,6 +20,8 @@ type Sum struct {
 // Signer is a Store that clients reach by themselves, through signed links. blob/s3 is one.
 type Signer interface {
 	Store
+	// OpenAt returns the blob's bytes from an offset inside it.
+	OpenAt(ctx context.Context, key string, offset int64) (io.ReadCloser, error)
 	// SignGet returns a link that serves the blob with the given Content-Type and Content-Disposition.
 	SignGet(ctx context.Context, key, contentType, disposition string, life time.Duration) (url string, err error)
 	// SignPut returns a link for a PUT with exactly the given headers. It takes

@@ -75,7 +75,7 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 	if state := run(`{"secretNames":["LOCAL"]}`); len(heard) > 0 || !strings.Contains(state, "leaves out the secret STORED") {
 		t.Errorf("a narrowed run: %.2000s", state)
 	}
-	if state := run(`{"title":"about planted-stored"}`); len(heard) != 2 || <-heard != "planted-stored planted-local" || !strings.Contains(state, secrets.Redacted) {
+	if state := run(`{}`); len(heard) != 2 || <-heard != "planted-stored planted-local" || !strings.Contains(state, secrets.Redacted) {
 		t.Errorf("a full run: %.2000s", state)
 	}
 	call("list_secrets", `{}`)

@@ -20,7 +20,7 @@ func TestNoReplyToAStartQuotesAStoredSecret(t *testing.T) {
 		{"run_workflow", `"id":"w","input":` + misfit},
 		{"run_workflow", `"id":"w","negotiate":true,"budget":{` + secret + `:1},"input":` + misfit},
 	} {
-		if got := h.call(call[0], call[1]).Raw; strings.Contains(got, "wombat") || !strings.Contains(strings.ToLower(got), "redacted") {
+		if got := h.call(call[0], call[1]).Raw; strings.Contains(got, "wombat") || !strings.Contains(got, "the secret KEY") {
 			t.Errorf("%s: %s", call[0], got)
 		}
 	}

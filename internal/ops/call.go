@@ -66,6 +66,8 @@ type Call struct {
 	// Now is read once for each try.
 	Now stamp.Time
 	Tx  *store.Tx
+	// Redactor is the one that screened the arguments, or nil.
+	Redactor Redactor
 	// Intent is the same for every retry of a call with an idempotency key, and
 	// empty without one. A handler that commits in parts keys the parts with it.
 	Intent string

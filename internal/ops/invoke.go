@@ -39,8 +39,9 @@ const diskFullWait = 30 * time.Second
 // invocation is one call on its way through Invoke.
 type invocation struct {
 	*Registry
-	op   *Operation
-	args jsonx.Raw
+	op       *Operation
+	args     jsonx.Raw
+	screened Screened
 	// rider may be nil.
 	rider Rider
 	// decoded and call belong to the latest try.
@@ -97,6 +98,7 @@ func (r *Registry) respond(ctx context.Context, origin Origin, op *Operation, ar
 	if err != nil {
 		reply, err = v.fail(ctx, err)
 	}
+	reply, err = v.hide(reply, err)
 	v.logCall(ctx, started)
 	if err != nil {
 		return nil, 0, err
@@ -116,6 +118,9 @@ func (v *invocation) run(ctx context.Context) (jsonx.Raw, error) {
 	v.decoded = v.op.decode(v.args)
 	if !v.op.Admits(v.call.Caller) {
 		return nil, missingScope(v.op)
+	}
+	if err := v.screenArguments(ctx); err != nil {
+		return nil, err
 	}
 	if err := v.decoded.err(v.op.Name); err != nil {
 		return nil, err

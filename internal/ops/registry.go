@@ -17,6 +17,7 @@ type Registry struct {
 	db     *store.DB
 	clock  stamp.Clock
 	log    *slog.Logger
+	screen Screen
 	all    []*Operation
 	byName map[string]*Operation
 }

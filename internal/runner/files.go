@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,6 +20,7 @@ import (
 	"github.com/stepwell/stepwell/internal/hubclient"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/runners"
+	"github.com/stepwell/stepwell/internal/secrets"
 )
 
 const (
@@ -74,9 +76,11 @@ func (a *attempt) upload(ctx context.Context, name string) error {
 		return err
 	}
 	var content io.ReaderAt = file
-	if len(data) <= redactedBytes {
+	if len(data) <= redactedBytes && secrets.Editable(data) {
 		data = []byte(a.redactor.Text(string(data)))
 		content = bytes.NewReader(data)
+	} else if held, err := a.redactor.Scan(io.NewSectionReader(file, 0, 1<<62)); err != nil || len(held) > 0 {
+		return cmp.Or(err, errors.New("it holds a secret or a value of the runner's env, and is binary or too large to be redacted"))
 	}
 	in := struct {
 		Name     string  `json:"name"`

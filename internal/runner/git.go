@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -19,6 +20,15 @@ const pushTries = 3
 // git runs git with the runner's own credentials and none of a run's secrets, and returns what it printed.
 // The repository's hooks do not run: they may be files that a run has written, and are no command of the runner's file.
 func (r *Runner) git(ctx context.Context, dir, stdin string, args ...string) (string, error) {
+	out := handler.Capture{Limit: 64 << 10}
+	if err := r.gitTo(ctx, dir, stdin, &out, args...); err != nil {
+		return "", err
+	}
+	return strings.ToValidUTF8(strings.TrimSpace(string(out.Bytes)), "\uFFFD"), nil
+}
+
+// gitTo is git for output of any length.
+func (r *Runner) gitTo(ctx context.Context, dir, stdin string, out io.Writer, args ...string) error {
 	env := append(slices.Clone(r.env), "GIT_TERMINAL_PROMPT=0")
 	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
 		env = append(env, "SSH_AUTH_SOCK="+socket)
@@ -27,15 +37,15 @@ func (r *Runner) git(ctx context.Context, dir, stdin string, args ...string) (st
 		// A later value wins, so the file's env can replace these.
 		env = slices.Insert(env, 0, "GIT_"+role+"_NAME=Stepwell", "GIT_"+role+"_EMAIL=runner@stepwell.invalid")
 	}
-	out, errOut := handler.Capture{Limit: 64 << 10}, handler.Capture{Limit: 64 << 10}
+	errOut := handler.Capture{Limit: 64 << 10}
 	err := process.Run(ctx, process.Spec{
 		Argv: append(Argv{"git", "-c", "core.hooksPath=" + os.DevNull, "-c", "maintenance.auto=false"}, args...),
-		Dir:  dir, Env: env, Stdin: []byte(stdin), Stdout: &out, Stderr: &errOut,
+		Dir:  dir, Env: env, Stdin: []byte(stdin), Stdout: out, Stderr: &errOut,
 	})
 	if err != nil {
-		return "", fmt.Errorf("git %s: %w: %s", args[0], err, strings.ToValidUTF8(strings.TrimSpace(string(errOut.Bytes)), "\uFFFD"))
+		return fmt.Errorf("git %s: %w: %s", args[0], err, strings.ToValidUTF8(strings.TrimSpace(string(errOut.Bytes)), "\uFFFD"))
 	}
-	return strings.ToValidUTF8(strings.TrimSpace(string(out.Bytes)), "\uFFFD"), nil
+	return nil
 }
 
 // prune makes a clone forget the worktrees whose folders are gone.
@@ -128,6 +138,9 @@ func (w *worktree) keep(ctx context.Context) (commit string, err error) {
 		return "", err
 	}
 	if commit, err = w.run(ctx, "rev-parse", "HEAD"); err != nil || commit == w.start {
+		return "", err
+	}
+	if err := w.refuseLeaks(ctx, commit); err != nil {
 		return "", err
 	}
 	for range pushTries {

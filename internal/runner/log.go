@@ -17,6 +17,8 @@ const (
 	// A line is redacted within heldLineBytes and then cut to lineRunes, so no cut splits a secret.
 	heldLineBytes = 128 << 10
 	lineRunes     = 4000
+	// heldBlockBytes is longer than the longest secret in base64.
+	heldBlockBytes = 256 << 10
 	// batchBytes fits a request even if JSON escapes every byte.
 	batchBytes = 128 << 10
 	// logBytes is all that a hub would keep.
@@ -59,14 +61,17 @@ func (l *liveLog) close() {
 	<-l.done
 }
 
-func (l *liveLog) add(line string) {
+// add redacts text as a whole, and logs its lines.
+func (l *liveLog) add(text string) {
+	text = strings.ToValidUTF8(l.attempt.redactor.Text(text), "\uFFFD")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.size > logBytes {
-		return
+	for line := range strings.SplitSeq(text, "\n") {
+		if line != "" && l.size <= logBytes {
+			line = engine.Cut(line, lineRunes)
+			l.lines, l.size = append(l.lines, line), l.size+len(line)+1
+		}
 	}
-	line = engine.Cut(l.attempt.redactor.Text(strings.ToValidUTF8(line, "\uFFFD")), lineRunes)
-	l.lines, l.size = append(l.lines, line), l.size+len(line)+1
 }
 
 func (l *liveLog) printf(format string, args ...any) { l.add(fmt.Sprintf(format, args...)) }
@@ -86,6 +91,8 @@ func (l *liveLog) take() (batch []string) {
 type stream struct {
 	log  *liveLog
 	line []byte
+	// held is the lines before line, if a secret may go on from them.
+	held []byte
 }
 
 func (l *liveLog) stream() *stream { return &stream{log: l} }
@@ -94,15 +101,31 @@ func (s *stream) Write(p []byte) (int, error) {
 	for part := range bytes.Lines(p) {
 		s.line = append(s.line, part[:min(len(part), heldLineBytes-len(s.line))]...)
 		if part[len(part)-1] == '\n' {
-			s.flush()
+			s.endLine()
 		}
 	}
 	return len(p), nil
 }
 
-func (s *stream) flush() {
-	if line := bytes.TrimRight(s.line, "\r\n"); len(line) > 0 {
-		s.log.add(string(line))
+func (s *stream) endLine() {
+	line, redactor := bytes.TrimRight(s.line, "\r\n"), s.log.attempt.redactor
+	s.held, s.line = append(append(s.held, line...), '\n'), s.line[:0]
+	switch {
+	case !redactor.Continues(string(line)):
+		s.release(len(s.held))
+	case len(s.held) > 2*heldBlockBytes:
+		// What is whole is redacted before the lines are parted, and what is not lies in the part that stays.
+		s.held = []byte(redactor.Text(string(s.held)))
+		s.release(bytes.LastIndexByte(s.held[:max(0, len(s.held)-heldBlockBytes)], '\n') + 1)
 	}
-	s.line = s.line[:0]
+}
+
+func (s *stream) release(n int) {
+	s.log.add(string(s.held[:n]))
+	s.held = append(s.held[:0], s.held[n:]...)
+}
+
+func (s *stream) flush() {
+	s.endLine()
+	s.release(len(s.held))
 }

@@ -32,6 +32,7 @@ func (j Job) HandlerInput() handler.Input {
 }
 
 // resources returns the settled steps' outputs. The step's own dependencies have the first call on the room, then the latest.
+// One that redaction has changed is left out.
 func (j Job) resources(room int) (outputs jsonx.Raw, omitted []string) {
 	state := j.Run.State
 	settled := slices.DeleteFunc(slices.Clone(j.Bundle.Def.Steps), func(step *workflow.Step) bool {
@@ -47,7 +48,7 @@ func (j Job) resources(room int) (outputs jsonx.Raw, omitted []string) {
 	slices.SortFunc(settled, func(a, b *workflow.Step) int { return cmp.Compare(rank(b), rank(a)) })
 	kept := make(map[string]jsonx.Raw, len(settled))
 	for _, step := range settled {
-		if size := j.Run.OutputSize(step); size > room {
+		if size := j.Run.OutputSize(step); size > room || j.Run.redactedAt(step) {
 			omitted = append(omitted, step.Name)
 		} else {
 			kept[step.Name], room = j.Run.Output(step.Name), room-size

@@ -1,20 +1,32 @@
 package runs
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/workflow"
 )
 
-// Thrifty lets the turn redact the secrets that the store held when the run
-// started, which a warm process knows without a read. It has no effect on a run
-// that is given secrets, because only there can a newer value have come from.
-func (r *Run) Thrifty() { r.thrifty = true }
+// Thrifty has no effect.
+func (r *Run) Thrifty() {}
 
-// redact is called only when a turn has something to store, so most calls never touch the secret store.
+// Hide makes the turn treat more values as secrets, such as a task's own credential. The keys name them in messages.
+func (r *Run) Hide(ctx context.Context, values map[string]string) error {
+	err := r.loadRedactor(ctx)
+	r.redactor = r.redactor.With(values)
+	return err
+}
+
+// redact is called only when a turn has something to store, so many calls never touch the secret store.
 func (r *Run) redact(ctx context.Context, raw jsonx.Raw) (jsonx.Raw, error) {
 	if err := r.loadRedactor(ctx); err != nil {
 		return nil, err
@@ -23,23 +35,72 @@ func (r *Run) redact(ctx context.Context, raw jsonx.Raw) (jsonx.Raw, error) {
 }
 
 func (r *Run) loadRedactor(ctx context.Context) (err error) {
-	if r.redactorLoaded {
+	if !r.redactorLoaded {
+		r.redactor, err = r.service.Secrets.Of(ctx, r.call)
+		r.redactorLoaded = err == nil
+	}
+	return err
+}
+
+// refuseSecrets is the first Preparer. Params also come from webhooks, schedules and earlier runs, which no Screen has seen with today's secrets.
+func (s *Service) refuseSecrets(ctx context.Context, call *ops.Call, req *Request) error {
+	redactor, err := s.Secrets.Renew(ctx, call)
+	if err != nil {
+		return err
+	}
+	return redactor.Refuse("The run's input", req.Params)
+}
+
+// Report is the engine's Report, for a result from which it has taken all secrets. Every attempt ends here.
+func (r *Run) Report(step *workflow.Step, claimID string, result engine.Result) bool {
+	// This loads the redactor, or voids the turn.
+	r.Redacted(jsonx.Object())
+	if hide := r.redactor; !hide.Idle() {
+		result.Warning, result.Flaw, result.Abort, result.Err = hide.Text(result.Warning), hide.Text(result.Flaw), hide.Text(result.Abort), hide.Fault(result.Err)
+		result.Usage = slices.Clone(result.Usage)
+		for i, u := range result.Usage {
+			result.Usage[i].Provider, result.Usage[i].Model = hide.Text(u.Provider), hide.Text(u.Model)
+		}
+		if names := hide.Held(result.Output); len(names) > 0 {
+			result.Output = hide.JSON(result.Output)
+			result.Warning = strings.TrimSpace(fmt.Sprintf("%s The secret %s was redacted from the output.", result.Warning, strings.Join(names, " and ")))
+		}
+	}
+	return r.Turn.Report(step, claimID, result)
+}
+
+func marked(raw jsonx.Raw) bool { return bytes.Contains(raw, []byte(secrets.Redacted)) }
+
+// redactedAt reports whether a secret may have been taken out of a step's output. A caller's
+// answer is refused instead, so a marker in one is what the caller wrote.
+func (r *Run) redactedAt(step *workflow.Step) bool {
+	start := r.State.Start
+	fromOutside := step.Calls() || step.Kind == workflow.Agent && (start.Answerer != engine.ByCaller || start.Lineage != "")
+	return fromOutside && marked(r.Output(step.Name))
+}
+
+// altered returns the failure of a job that would be sent a marker in place of what an earlier step produced, or nil.
+func (j Job) altered() *fault.Error {
+	if j.Errand != nil || !j.Step.Calls() {
 		return nil
 	}
-	if r.thrifty {
-		b, err := r.Bundle(ctx)
-		if err != nil {
-			return err
+	sent := marked(j.Run.CallParams(j.Step))
+	for _, source := range j.Bundle.Def.Steps {
+		// A handler is also sent the outputs of its dependencies.
+		if reaches := sent || j.Step.Handler != "" && slices.Contains(j.Step.Needs, source.Index); !reaches || !j.Run.redactedAt(source) {
+			continue
 		}
-		r.thrifty = len(b.SecretNames()) == 0
+		// The worker or the runner has itself taken out a secret that it gave the step.
+		why := j.Run.State.Of(source).Warning
+		if !strings.Contains(why, "redacted") {
+			why = fmt.Sprintf("That step returned a secret that it was given (the workflow's are: %s).", strings.Join(j.Bundle.SecretNames(), ", "))
+		}
+		return fault.New(http.StatusConflict, "INPUT_HOLDS_SECRET",
+			"Step %q was not performed, because it would be sent %s in place of part of the output of step %q. %s "+
+				"Keep the value out of that output, or delete the secret if it is none, then call retry_run from step %[3]q.",
+			j.Step.Name, secrets.Redacted, source.Name, why)
 	}
-	if r.thrifty {
-		r.redactor, err = r.service.Secrets.RedactorSince(ctx, r.call.Tx, r.State.Start.Secrets)
-	} else {
-		r.redactor, err = r.service.Secrets.Redactor(ctx, r.call.Tx)
-	}
-	r.redactorLoaded = err == nil
-	return err
+	return nil
 }
 
 // RedactViolations takes secrets out of violations, which quote the keys of the caller's value. It changes and returns the slice.

@@ -39,7 +39,11 @@ type Service struct {
 }
 
 // New makes a Service.
-func New(cfg Config) *Service { return &Service{Config: cfg, journal: journal.New(cfg.Workflows)} }
+func New(cfg Config) *Service {
+	s := &Service{Config: cfg, journal: journal.New(cfg.Workflows)}
+	s.Preparers = []Preparer{s.refuseSecrets}
+	return s
+}
 
 // Run is a run as one call sees it.
 type Run struct {
@@ -48,8 +52,8 @@ type Run struct {
 	call    *ops.Call
 	head    *journal.Head
 
-	redactor                *secrets.Redactor
-	redactorLoaded, thrifty bool
+	redactor       *secrets.Redactor
+	redactorLoaded bool
 }
 
 // CodeNotFound is the code of the refusal for an unknown run.

@@ -2,7 +2,6 @@ package secrets
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 	"unicode/utf8"
@@ -32,12 +31,12 @@ func (s *Service) Declare(reg *ops.Registry) {
 		Name: "set_secret", Description: "Store or replace a secret, encrypted, for the workflows that declare it.",
 		Method: http.MethodPut, Path: "/secrets/{key}", Toolset: "secrets", Scopes: ops.Admins, Audit: "secret.set",
 		Destructive: true, Idempotent: true,
-	}, Handle: s.set})
+	}, Handle: s.set, Then: s.outlastLeases})
 	ops.Add(reg, ops.Op[deleteIn, deleteOut]{Spec: ops.Spec{
 		Name: "delete_secret", Description: "Delete a secret. Steps that need it are blocked until it is set again.",
 		Method: http.MethodDelete, Path: "/secrets/{key}", Toolset: "secrets", Scopes: ops.Admins, Audit: "secret.deleted",
 		Destructive: true, Idempotent: true,
-	}, Handle: remove})
+	}, Handle: s.remove})
 }
 
 type listOut struct {
@@ -54,7 +53,7 @@ func list(ctx context.Context, call *ops.Call, in *ops.Paging) (*listOut, error)
 
 type setIn struct {
 	Key         string  `json:"key" required:"true" doc:"Up to 128 letters, digits and _, not starting with a digit."`
-	Value       string  `json:"value" required:"true" doc:"1 to 32,768 characters."`
+	Value       string  `json:"value" required:"true" doc:"6 bytes to 32,768 characters."`
 	Description *string `json:"description" max:"500"`
 }
 
@@ -64,6 +63,8 @@ func (in *setIn) check() error {
 		return fault.Invalid("A secret's key is 1 to %d letters, digits and _, and does not start with a digit. Choose another.", maxNameBytes)
 	case in.Value == "":
 		return fault.Invalid("A secret's value cannot be empty. Call delete_secret to remove one.")
+	case !redactable(in.Value):
+		return fault.Invalid("A secret's value has at least %d bytes, besides spaces at its ends: a shorter one could not be told from ordinary data, and so not be redacted. Use a longer one.", MinBytes)
 	case utf8.RuneCountInString(in.Value) > maxValueRunes:
 		return fault.TooLarge("A secret's value is at most %d characters. Send a shorter one.", maxValueRunes)
 	}
@@ -71,9 +72,8 @@ func (in *setIn) check() error {
 }
 
 type setOut struct {
-	Secret  *Info  `json:"secret"`
-	Created bool   `json:"created"`
-	Note    string `json:"note,omitzero"`
+	Secret  *Info `json:"secret"`
+	Created bool  `json:"created"`
 }
 
 // RESTStatus is 201 for a new secret.
@@ -96,7 +96,7 @@ func (s *Service) set(ctx context.Context, call *ops.Call, in *setIn) (*setOut, 
 	if out.Created {
 		out.Secret, added = &Info{Key: in.Key, CreatedBy: call.Caller.Name, CreatedAt: call.Now}, 1
 	}
-	if err := advance(ctx, call, added); err != nil {
+	if err := s.advance(ctx, call, added); err != nil {
 		return nil, err
 	}
 	sealed, err := s.seal(ctx, label(in.Key), in.Value, in.Key)
@@ -106,12 +106,15 @@ func (s *Service) set(ctx context.Context, call *ops.Call, in *setIn) (*setOut, 
 	if in.Description != nil {
 		out.Secret.Description = NewRedactor(in.Value).Text(*in.Description)
 	}
-	if len(strings.TrimSpace(in.Value)) < MinRedactedBytes {
-		out.Note = fmt.Sprintf("A value under %d bytes is not redacted from runs, so anyone who reads a run may see it.", MinRedactedBytes)
-	}
 	out.Secret.UpdatedAt, call.Target = call.Now, in.Key
 	infos.Put(call.Tx, out.Secret)
 	values.Overwrite(call.Tx, &value{in.Key, sealed})
+	return out, nil
+}
+
+// outlastLeases holds the reply back until no process can be relying on the secrets as they were.
+func (s *Service) outlastLeases(_ context.Context, _ *ops.Call, _ *setIn, out *setOut) (*setOut, error) {
+	s.Sleep(s.Lease)
 	return out, nil
 }
 
@@ -125,7 +128,7 @@ type deleteOut struct {
 }
 
 // remove needs no key, so it is the way out when that is lost.
-func remove(ctx context.Context, call *ops.Call, in *deleteIn) (*deleteOut, error) {
+func (s *Service) remove(ctx context.Context, call *ops.Call, in *deleteIn) (*deleteOut, error) {
 	info, err := infos.Get(ctx, call.Tx, in.Key)
 	if err != nil {
 		return nil, err
@@ -136,11 +139,11 @@ func remove(ctx context.Context, call *ops.Call, in *deleteIn) (*deleteOut, erro
 	call.Target = in.Key
 	infos.Delete(call.Tx, in.Key)
 	values.Delete(call.Tx, in.Key)
-	return &deleteOut{true, in.Key}, advance(ctx, call, -1)
+	return &deleteOut{true, in.Key}, s.advance(ctx, call, -1)
 }
 
 // advance stages the next generation. Every change does, so changes commit one at a time and the count is exact.
-func advance(ctx context.Context, call *ops.Call, added int) error {
+func (s *Service) advance(ctx context.Context, call *ops.Call, added int) error {
 	h, err := readHead(ctx, call.Tx)
 	if err != nil {
 		return err
@@ -150,5 +153,9 @@ func advance(ctx context.Context, call *ops.Call, added int) error {
 	}
 	h.Generation++
 	heads.Put(call.Tx, &h)
+	call.Tx.After(func(ctx context.Context) {
+		s.leased.Store(nil)
+		_, _ = s.Redactor(ctx, s.db.Begin()) // If this fails, the next call that needs it says why.
+	})
 	return nil
 }

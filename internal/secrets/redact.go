@@ -2,83 +2,51 @@ package secrets
 
 import (
 	"bytes"
-	"encoding/base64"
-	"net/url"
+	"errors"
+	"io"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
 )
 
 const (
 	// Redacted takes a secret's place.
 	Redacted = "[redacted:secret]"
-	// MinRedactedBytes is the length of the shortest value that is redacted. A shorter one would mangle ordinary data.
-	MinRedactedBytes = 6
-
-	sieveBits = 16
+	// MinBytes is the length of the shortest secret. To redact a shorter one would mangle ordinary data.
+	MinBytes = 6
+	// CodeHeld is the code of a refusal of what holds a secret's value and may not be changed.
+	CodeHeld = "holds_secret"
 )
 
-// Redactor takes secrets out of values. A nil one knows none.
+// Redactor finds secrets and takes them out. It is immutable, and a nil one knows none.
 type Redactor struct {
 	generation string
-	// forms holds every spelling of every value, by its first bytes.
-	forms map[window][]string
-	// sieve has a bit set for each key of forms, which spares nearly every position a look-up.
-	sieve [1 << sieveBits / 64]uint64
+	matchers   []*matcher
 }
 
-// window is the last MinRedactedBytes bytes of a text.
-type window uint64
-
-func (w window) slide(b byte) window { return (w<<8 | window(b)) & (1<<(8*MinRedactedBytes) - 1) }
-
-func (w window) place() (word, bit uint64) {
-	hash := uint64(w) * 0x9E3779B97F4A7C15 >> (64 - sieveBits)
-	return hash / 64, 1 << (hash % 64)
-}
-
-// NewRedactor returns a Redactor of the given values.
+// NewRedactor returns a Redactor of the given values, which it names by their positions.
 func NewRedactor(values ...string) *Redactor {
-	r := &Redactor{forms: map[window][]string{}}
-	for _, value := range values {
-		// A value that was pasted with its final newline is often used without.
-		if trimmed := strings.TrimSpace(value); len(trimmed) >= MinRedactedBytes {
-			for _, form := range append(spellings(value), spellings(trimmed)...) {
-				r.add(form)
-			}
-		}
+	named := make(map[string]string, len(values))
+	for i, value := range values {
+		named[strconv.Itoa(i)] = value
 	}
-	return r
+	return new(Redactor).With(named)
 }
 
-func (r *Redactor) add(form string) {
-	var w window
-	for i := range MinRedactedBytes {
-		w = w.slide(form[i])
+// With returns a Redactor that also knows these values, by their names. It costs only what they do.
+func (r *Redactor) With(values map[string]string) *Redactor {
+	var more Redactor
+	if r != nil {
+		more = *r
 	}
-	if !slices.Contains(r.forms[w], form) {
-		r.forms[w] = append(r.forms[w], form)
+	if m := newMatcher(values); len(m.forms) > 0 {
+		more.matchers = append(slices.Clip(more.matchers), m)
 	}
-	word, bit := w.place()
-	r.sieve[word] |= bit
-}
-
-// spellings returns the forms in which services echo a value. None is shorter than the value.
-func spellings(value string) []string {
-	quoted, query := jsonx.Must(value), url.QueryEscape(value)
-	forms := []string{value, string(quoted[1 : len(quoted)-1]), query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value)}
-	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		whole := encoding.EncodeToString([]byte(value))
-		forms = append(forms, whole, strings.TrimRight(whole, "="))
-		// Inside a longer text, such as "user:password", a value starts at one of three
-		// offsets, and the characters at its ends also hold bits of its neighbours.
-		for offset := range 3 {
-			shifted := append(make([]byte, offset), value...)
-			forms = append(forms, encoding.EncodeToString(shifted)[(offset*8+5)/6:len(shifted)*8/6])
-		}
-	}
-	return forms
+	return &more
 }
 
 // Generation names the state of the store that r was made from; it is "" for a store that has never held a secret.
@@ -89,74 +57,44 @@ func (r *Redactor) Generation() string {
 	return r.generation
 }
 
-func (r *Redactor) idle() bool { return r == nil || len(r.forms) == 0 }
+// Idle reports whether r knows no value.
+func (r *Redactor) Idle() bool { return r == nil || len(r.matchers) == 0 }
 
-// span is a range of bytes.
-type span struct{ start, end int }
-
-// candidates returns the forms whose first bytes occur in text. Each is then
-// searched for once, however often those bytes occur, so the whole stays linear.
-func candidates[Text ~string | ~[]byte](r *Redactor, text Text) (forms []string) {
-	var w window
-	var seen map[window]bool
-	for i := range len(text) {
-		w = w.slide(text[i])
-		if word, bit := w.place(); r.sieve[word]&bit != 0 && r.forms[w] != nil && !seen[w] {
-			if seen == nil {
-				seen = map[window]bool{}
-			}
-			seen[w], forms = true, append(forms, r.forms[w]...)
-		}
-	}
-	return forms
-}
-
-func occurrences(spans []span, text, form string) []span {
-	for at := 0; ; {
-		i := strings.Index(text[at:], form)
-		if i < 0 {
-			return spans
-		}
-		at += i + len(form)
-		spans = append(spans, span{at - len(form), at})
-	}
-}
+// Continues reports whether a secret may go on past the end of a line, which must then be redacted together with the next.
+func (r *Redactor) Continues(line string) bool { return !r.Idle() && wraps(line) }
 
 // Text is JSON for plain text. Secrets that overlap are replaced as one.
-func (r *Redactor) Text(text string) string {
-	if r.idle() {
+func (r *Redactor) Text(text string) string { return r.text(text, nil) }
+
+func (r *Redactor) text(text string, names found) string {
+	if r.Idle() {
 		return text
 	}
-	var spans []span
-	for _, form := range candidates(r, text) {
-		spans = occurrences(spans, text, form)
-	}
-	if spans == nil {
+	spans := search{matchers: r.matchers, found: names}.find(text, layers)
+	if len(spans) == 0 {
 		return text
 	}
-	// An earlier marker counts as a secret, so that a value such as "secret" does not split it.
-	spans = occurrences(spans, text, Redacted)
-	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
 	var out strings.Builder
 	done := 0
-	for _, s := range spans {
-		if s.start >= done {
-			out.WriteString(text[done:s.start])
-			out.WriteString(Redacted)
-		}
-		done = max(done, s.end)
+	// An earlier marker counts as a secret, so that it is never split.
+	for _, s := range merge(append(spans, occurrences(text, Redacted)...)) {
+		out.WriteString(text[done:s.start])
+		out.WriteString(Redacted)
+		done = s.end
 	}
 	return out.String() + text[done:]
 }
 
 // JSON returns raw with every secret replaced; it is raw itself when there is none.
-func (r *Redactor) JSON(raw jsonx.Raw) jsonx.Raw {
-	if r.idle() || bytes.IndexByte(raw, '\\') < 0 && candidates(r, raw) == nil {
+func (r *Redactor) JSON(raw jsonx.Raw) jsonx.Raw { return r.json(raw, nil) }
+
+func (r *Redactor) json(raw jsonx.Raw, names found) jsonx.Raw {
+	if r.Idle() || bytes.IndexByte(raw, '\\') < 0 && len(search{matchers: r.matchers}.find(string(raw), layers)) == 0 {
 		return raw
 	}
-	edits, err := r.edits(raw)
+	edits, err := r.edits(raw, names)
 	if err != nil {
-		return jsonx.Raw(r.Text(string(raw)))
+		return jsonx.Raw(r.text(string(raw), names))
 	}
 	if edits == nil {
 		return raw
@@ -168,4 +106,83 @@ func (r *Redactor) JSON(raw jsonx.Raw) jsonx.Raw {
 		done = e.end
 	}
 	return append(out, raw[done:]...)
+}
+
+// Fault returns a copy of err without secrets; nil stays nil.
+func (r *Redactor) Fault(err *fault.Error) *fault.Error {
+	if err == nil {
+		return nil
+	}
+	clean := *err
+	clean.Code, clean.Message, clean.Details = r.Text(err.Code), r.Text(err.Message), r.JSON(err.Details)
+	return &clean
+}
+
+// Held returns the names of the secrets that JSON would take out of raw.
+func (r *Redactor) Held(raw jsonx.Raw) []string {
+	if r.Idle() {
+		return nil
+	}
+	names := found{}
+	r.json(raw, names)
+	return slices.Sorted(maps.Keys(names))
+}
+
+const (
+	scanBytes = 4 << 20
+	// escapedBytes is how long a byte is when escaped, as in \u0041.
+	escapedBytes = 6
+)
+
+// Editable reports whether a file is text, so that redacting it does not break it.
+func Editable(data []byte) bool { return bytes.IndexByte(data, 0) < 0 }
+
+// Reach is how far two parts of a file must overlap for each secret to be whole in one of them.
+func (r *Redactor) Reach() (n int) {
+	for _, m := range r.matchers {
+		n = max(n, m.longest*escapedBytes)
+	}
+	return n
+}
+
+// Scan is Held for a file of any size and type, in bounded memory. It stops at the end of content, or at once if r is idle.
+func (r *Redactor) Scan(content io.Reader) ([]string, error) {
+	if r.Idle() {
+		return nil, nil
+	}
+	s := search{matchers: r.matchers, found: found{}}
+	var part bytes.Buffer
+	for {
+		_, err := io.CopyN(&part, content, scanBytes)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		// A large binary file is full of what looks like escapes, and following them all would take many times as long.
+		depth := layers
+		if err == nil && !Editable(part.Bytes()) {
+			depth = 1
+		}
+		if s.find(part.String(), depth); err != nil {
+			return slices.Sorted(maps.Keys(s.found)), nil
+		}
+		part.Next(max(0, part.Len()-r.Reach()))
+	}
+}
+
+// Refusal refuses something, such as "The argument params", for holding the named secrets.
+func Refusal(what string, names []string) *fault.Error {
+	return fault.Invalid("%s holds the value of the secret %s, which is never stored. Take the value out: a step gets a secret that its workflow declares. "+
+		"If the value is not secret, an admin can call delete_secret.", what, strings.Join(names, " and ")).
+		Coded(CodeHeld).
+		With(struct {
+			Secrets []string `json:"secrets"`
+		}{names})
+}
+
+// Refuse returns the Refusal of raw if it holds a secret, and otherwise nil.
+func (r *Redactor) Refuse(what string, raw jsonx.Raw) error {
+	if names := r.Held(raw); len(names) > 0 {
+		return Refusal(what, names)
+	}
+	return nil
 }

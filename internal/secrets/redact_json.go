@@ -25,7 +25,7 @@ type member struct {
 }
 
 // edits finds the strings, keys and numbers to replace, in order.
-func (r *Redactor) edits(raw jsonx.Raw) ([]edit, error) {
+func (r *Redactor) edits(raw jsonx.Raw, names found) ([]edit, error) {
 	var edits []edit
 	var open []int
 	// taken counts the claims on each key that a redacted one could collide with.
@@ -56,6 +56,7 @@ func (r *Redactor) edits(raw jsonx.Raw) ([]edit, error) {
 			// Digits that only happen to be inside a longer number are not a leak.
 			if m.text != text && (kind == '"' || m.text == Redacted) {
 				edits = append(edits, edit{span{end - len(bytes.TrimLeft(raw[before:end], " \t\r\n,:")), end}, m})
+				r.text(text, names)
 			} else if m.object >= 0 && strings.Contains(text, Redacted) {
 				taken[m] = 1
 			}

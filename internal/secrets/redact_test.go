@@ -2,8 +2,11 @@ package secrets_test
 
 import (
 	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/secrets"
@@ -38,6 +41,60 @@ func TestRedactBase64AtEveryOffset(t *testing.T) {
 	for _, user := range []string{"a:", "ab:", "abc:"} {
 		if got := redactor.Text(base64.StdEncoding.EncodeToString([]byte(user + "hunter2!."))); !strings.Contains(got, secrets.Redacted) {
 			t.Errorf("after %q: %s", user, got)
+		}
+	}
+}
+
+const login = "user=ops/admin+1\npass=grün/Tiger+88= 100%41 \\n &amp; 🔑"
+
+// escapings write one character, and name the one that they cannot leave as it is.
+var escapings = []struct {
+	own    rune
+	escape func(rune) string
+}{
+	{'%', func(c rune) string { return strings.ReplaceAll(fmt.Sprintf(" % X", string(c)), " ", "%") }},
+	{'&', func(c rune) string { return fmt.Sprintf("&#%d;", c) }},
+	{'\\', func(c rune) (text string) {
+		for _, unit := range utf16.Encode([]rune{c}) {
+			text += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return text
+	}},
+}
+
+func FuzzAnyMixOfEscapes(f *testing.F) {
+	for seed := range uint64(50) {
+		f.Add(seed, "a %20 \\t")
+	}
+	r := secrets.NewRedactor(login)
+	f.Fuzz(func(t *testing.T, seed uint64, around string) {
+		random, text := rand.New(rand.NewPCG(seed, 0)), login
+		for range 1 + random.IntN(2) {
+			e, escaped := escapings[random.IntN(len(escapings))], ""
+			for _, c := range text {
+				if c == e.own || random.IntN(2) == 0 {
+					escaped += e.escape(c)
+				} else {
+					escaped += string(c)
+				}
+			}
+			text = escaped
+		}
+		if got := r.Text(around + " <" + text + "> " + around); !strings.Contains(got, "<"+secrets.Redacted+">") {
+			t.Errorf("%q became %q", text, got)
+		}
+	})
+}
+
+func TestRedactWhatPythonPrints(t *testing.T) {
+	r := secrets.NewRedactor("user=ops/admin+1\npass=grün/Tiger+88=")
+	for _, text := range []string{
+		`user%3Dops/admin%2B1%0Apass%3Dgr%C3%BCn/Tiger%2B88%3D`,
+		`user=ops/admin+1\npass=gr\u00fcn/Tiger+88=`,
+		`user=ops/admin+1\npass=gr\xc3\xbcn/Tiger+88=`,
+	} {
+		if got := r.Text("a " + text + " b"); got != marked("a @ b") {
+			t.Errorf("%s became %s", text, got)
 		}
 	}
 }

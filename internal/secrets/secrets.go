@@ -4,6 +4,10 @@
 // lives outside the store. Each change starts a new generation. A process keeps
 // the redactor of the last generation that it saw, so one small read tells it
 // whether that still holds.
+//
+// Text reaches the store by two ways, and each has one door. An operation's
+// arguments pass Service.Screen before its handler sees them. What a step brings
+// back passes its run, in runs/redact.go.
 package secrets
 
 import (
@@ -11,7 +15,9 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 
+	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/stamp"
 	"github.com/stepwell/stepwell/internal/store"
 )
@@ -57,14 +63,32 @@ func readHead(ctx context.Context, tx *store.Tx) (head, error) {
 
 // Service keeps secrets.
 type Service struct {
+	// Lease is how long Recent may go without a read, and so how long set_secret calls Sleep
+	// before it answers. All processes of a store need the same. These three are set while wiring.
+	Lease time.Duration
+	Sleep func(time.Duration)
+	Clock stamp.Clock
+
 	db       *store.DB
 	keys     KeyStore
 	key      atomic.Pointer[masterKey]
 	redactor atomic.Pointer[Redactor]
+	leased   atomic.Pointer[lease]
+}
+
+// CloudLease is the Lease where each read is a billed request.
+const CloudLease = 5 * time.Second
+
+// lease is the redactor that was current at a time.
+type lease struct {
+	redactor *Redactor
+	at       stamp.Time
 }
 
 // New makes a Service. It sends no request.
-func New(db *store.DB, keys KeyStore) *Service { return &Service{db: db, keys: keys} }
+func New(db *store.DB, keys KeyStore) *Service {
+	return &Service{Sleep: time.Sleep, Clock: stamp.Now, db: db, keys: keys}
+}
 
 // Value returns a secret, and whether it is set. It must never reach a caller, a log or the store.
 func (s *Service) Value(ctx context.Context, tx *store.Tx, name string) (string, bool, error) {
@@ -91,6 +115,39 @@ func (s *Service) Missing(ctx context.Context, tx *store.Tx, names []string) ([]
 // Redactor returns the redactor of the secrets as they are now, with one read when warm.
 // It fails when a secret cannot be decrypted, rather than let that one through.
 func (s *Service) Redactor(ctx context.Context, tx *store.Tx) (*Redactor, error) {
+	at := s.Clock()
+	r, err := s.load(ctx, tx)
+	if err == nil && s.Lease > 0 {
+		s.leased.Store(&lease{r, at})
+	}
+	return r, err
+}
+
+// Of is Recent for a call, with no read if the Screen has made one for it.
+func (s *Service) Of(ctx context.Context, call *ops.Call) (*Redactor, error) {
+	if r, ok := call.Redactor.(*Redactor); ok {
+		return r, nil
+	}
+	return s.Recent(ctx, call.Tx)
+}
+
+// Renew is Of that starts a whole lease, for a call that others will soon follow.
+func (s *Service) Renew(ctx context.Context, call *ops.Call) (*Redactor, error) {
+	if s.Lease > 0 {
+		return s.Redactor(ctx, call.Tx)
+	}
+	return s.Of(ctx, call)
+}
+
+// Recent returns a redactor of every secret whose set_secret has answered, with no read during a lease.
+func (s *Service) Recent(ctx context.Context, tx *store.Tx) (*Redactor, error) {
+	if l := s.leased.Load(); l != nil && s.Clock().Sub(l.at).Abs() < s.Lease {
+		return l.redactor, nil
+	}
+	return s.Redactor(ctx, tx)
+}
+
+func (s *Service) load(ctx context.Context, tx *store.Tx) (*Redactor, error) {
 	h, err := readHead(ctx, tx)
 	if h.Generation == 0 {
 		return nil, err
@@ -100,7 +157,7 @@ func (s *Service) Redactor(ctx context.Context, tx *store.Tx) (*Redactor, error)
 		return r, nil
 	}
 	// The values are read after the head, so they are at least as new as the generation says.
-	var plain []string
+	plain := map[string]string{}
 	for v, err := range values.All(ctx, tx, store.Query{Limit: maxSecrets + 1}) {
 		if err != nil {
 			return nil, err
@@ -109,20 +166,9 @@ func (s *Service) Redactor(ctx context.Context, tx *store.Tx) (*Redactor, error)
 		if err != nil {
 			return nil, err
 		}
-		plain = append(plain, text)
+		plain[v.Key] = text
 	}
-	r := NewRedactor(plain...)
-	r.generation = generation
+	r := (&Redactor{generation: generation}).With(plain)
 	s.redactor.Store(r)
 	return r, nil
-}
-
-// RedactorSince returns a redactor of that generation or a later one, with no read when warm or for "".
-func (s *Service) RedactorSince(ctx context.Context, tx *store.Tx, generation string) (*Redactor, error) {
-	r := s.redactor.Load()
-	// Generations are decimal numbers, of which the longer is the later.
-	if have := r.Generation(); len(have) > len(generation) || len(have) == len(generation) && have >= generation {
-		return r, nil
-	}
-	return s.Redactor(ctx, tx)
 }

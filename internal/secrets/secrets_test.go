@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -37,15 +38,18 @@ func must(t *testing.T, err error) {
 func TestSetListAndDelete(t *testing.T) {
 	hub := start(t)
 	first := hub.Call(t, "set_secret", `{"key":"A","value":"first-value","description":"was first-value"}`)
-	second := set(t, hub, "A", "tiny")
-	if !first.Get("created").Bool() || second.Get("created").Bool() || !second.Get("note").Exists() {
+	second := set(t, hub, "A", "tiniest")
+	if !first.Get("created").Bool() || second.Get("created").Bool() {
 		t.Errorf("%s\n%s", first.Raw, second.Raw)
 	}
-	if got := hub.Call(t, "list_secrets", nil); got.Get("secrets.0.description").Str != "was "+secrets.Redacted || strings.Contains(got.Raw, "tiny") {
+	if got := hub.Call(t, "list_secrets", nil); got.Get("secrets.0.description").Str != "was "+secrets.Redacted || strings.Contains(got.Raw, "tiniest") {
 		t.Errorf("list_secrets: %s", got.Raw)
 	}
-	if value, _, err := hub.Secrets.Value(t.Context(), hub.Backends.DB.Begin(), "A"); value != "tiny" {
+	if value, _, err := hub.Secrets.Value(t.Context(), hub.Backends.DB.Begin(), "A"); value != "tiniest" {
 		t.Errorf("got %q, %v", value, err)
+	}
+	if got := hub.Call(t, "set_secret", `{"key":"B","value":"another","description":"was tiniest"}`); got.Get("secret.description").Str != "was "+secrets.Redacted {
+		t.Errorf("another secret's value in a description: %s", got.Raw)
 	}
 	for _, want := range []int64{0, 404} {
 		if got := hub.Call(t, "delete_secret", `{"key":"A"}`); got.Get("status").Int() != want {
@@ -63,37 +67,38 @@ func TestLimits(t *testing.T) {
 		}
 	}
 	for _, key := range []string{"1A", "A-B", strings.Repeat("A", 129)} {
-		want(key, "value", 400)
+		want(key, "a value", 400)
 	}
+	want("DOOR_CODE", "4h8w  \n", 400)
 	want("A", strings.Repeat("é", 32769), 413)
 	want("A", strings.Repeat("é", 32768), 0)
+	want("A", "shorter", 0)
 	for i := range 199 {
-		want(fmt.Sprint("S", i), "value", 0)
+		want(fmt.Sprint("S", i), "a value", 0)
 	}
-	want("MORE", "value", 409)
+	want("MORE", "a value", 409)
 	want("A", "replaced", 0)
 	hub.Call(t, "delete_secret", `{"key":"A"}`)
-	want("MORE", "value", 0)
+	want("MORE", "a value", 0)
 }
 
-func TestRedactorsFollowOtherProcesses(t *testing.T) {
-	writer := start(t)
+func TestALeaseEndsBeforeAnotherProcessAnswersSetSecret(t *testing.T) {
+	writer, clock := start(t), apptest.NewClock()
 	meter := storetest.NewMeter(writer.Backends.DB.Backend)
 	db := store.New(meter, writer.Backends.DB.Blobs)
 	reader := secrets.New(db, writer.Backends.Keys)
-	for i := range 11 {
+	reader.Lease, reader.Clock = secrets.CloudLease, clock.Now
+	writer.Secrets.Lease, writer.Secrets.Sleep = secrets.CloudLease, func(d time.Duration) { clock.Advance(d) }
+	for i := range 3 {
 		value := fmt.Sprint("value-", i)
 		set(t, writer, "A", value)
-		latest, err := writer.Secrets.Redactor(t.Context(), db.Begin())
-		must(t, err)
-		if r, err := reader.RedactorSince(t.Context(), db.Begin(), latest.Generation()); r.Text(value) != secrets.Redacted {
+		if r, err := reader.Recent(t.Context(), db.Begin()); r.Text(value) != secrets.Redacted {
 			t.Fatalf("%s is not redacted: %v", value, err)
 		}
 	}
 	meter.Take()
 	_, _ = reader.Redactor(t.Context(), db.Begin())
-	_, _ = reader.RedactorSince(t.Context(), db.Begin(), "9")
-	_, _ = secrets.New(db, nil).RedactorSince(t.Context(), db.Begin(), "")
+	_, _ = reader.Recent(t.Context(), db.Begin())
 	if used := meter.Take(); used.Gets != 1 || used.Queries != 0 {
 		t.Errorf("when warm: %+v", used)
 	}
@@ -148,12 +153,12 @@ func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 	must(t, os.Remove(path))
 	wantError("is missing")
 	hub := start(t, apptest.WithHome(home))
-	if _, err := hub.Secrets.Key(t.Context(), "links"); err == nil || set(t, hub, "A", "new-a").Get("code").Str != secrets.CodeKeyUnusable {
+	if _, err := hub.Secrets.Key(t.Context(), "links"); err == nil || set(t, hub, "A", "newish-a").Get("code").Str != secrets.CodeKeyUnusable {
 		t.Error("the key was replaced while a secret needed it")
 	}
 	hub.Call(t, "delete_secret", `{"key":"B"}`)
-	set(t, hub, "A", "new-a")
-	set(t, old, "B", "new-b")
+	set(t, hub, "A", "newish-a")
+	set(t, old, "B", "newish-b")
 	wantError("<nil>")
 
 	must(t, os.WriteFile(path, bytes.Repeat([]byte("ab"), 32), 0o600))

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -102,6 +103,11 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	})
 	must(t, err)
 
+	if o.wrap != nil {
+		// A wrapper counts requests as on AWS, where a lease spares most calls the read of the secrets.
+		// This one never lapses, so that no count depends on the time that a test takes.
+		a.Secrets.Lease, a.Secrets.Sleep = math.MaxInt64, func(time.Duration) {}
+	}
 	startWork(t, a, o)
 	server := httptest.NewServer(a.Handler())
 	t.Cleanup(server.Close)

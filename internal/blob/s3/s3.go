@@ -61,6 +61,15 @@ func (s *Store) Open(ctx context.Context, key string) (io.ReadCloser, int64, err
 	return out.Body, aws.ToInt64(out.ContentLength), nil
 }
 
+// OpenAt implements blob.Signer.
+func (s *Store) OpenAt(ctx context.Context, key string, offset int64) (io.ReadCloser, error) {
+	out, err := s.client().GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &key, Range: new(fmt.Sprintf("bytes=%d-", offset))})
+	if err != nil {
+		return nil, fmt.Errorf("s3: %w", err)
+	}
+	return out.Body, nil
+}
+
 // Delete implements blob.Store.
 func (s *Store) Delete(ctx context.Context, key string) error {
 	if blob.CheckKey(key) == nil {
