@@ -68,7 +68,7 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 		if err := work.Finish(ctx, hub.App); err != nil {
 			t.Fatal(err)
 		}
-		return string(call("get_run_state", `{"include_steps":true,"run_id":`+string(id)+`}`))
+		return string(call("get_run_state", `{"include_steps":true,"run_id":`+string(id)+`}`)) + string(call("export_run", `{"runId":`+string(id)+`}`))
 	}
 
 	call("set_secret", `{"key":"STORED","value":"planted-stored","idempotencyKey":"k"}`)

@@ -29,7 +29,7 @@ func TestConfigsAreChecked(t *testing.T) {
 		{"webhook", `{"url":7}`, "wrong type"},
 		{"webhook", `{"url":"https://a.invalid","cwd":"/a"}`, "cwd is not one of"},
 		{"webhook", `{"url":"https://a.invalid","headers":{"A":"b\nc"}}`, "HTTP does not allow"},
-		{"webhook", `{"url":"https://a.invalid/planted-value"}`, "secret's value"},
+		{"webhook", `{"url":"https://a.invalid/planted-value"}`, "the secret KEY"},
 		{"static-publish", `{"targetRoot":"/srv/site"}`, ""},
 		{"static-publish", `{"targetRoot":"/srv/../etc"}`, "absolute"},
 		{"git-push", `{"repoRoot":"/srv/repo","branchPrefix":"runs/"}`, ""},

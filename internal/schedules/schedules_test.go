@@ -200,13 +200,13 @@ func TestUpsertFindsAScheduleByItsName(t *testing.T) {
 	}
 }
 
-func TestStoredSecretsAreRedactedOnSaving(t *testing.T) {
+func TestAnInputThatHoldsASecretIsRefused(t *testing.T) {
 	const secret = "a-very-private-wombat"
 	h := start(t)
 	h.Call(t, "set_secret", `{"key":"API_KEY","value":"`+secret+`"}`)
 	created := h.Call(t, "create_schedule", `{"name":"n","workflow":"report","cron":"@daily","input":{"auth":"Bearer `+secret+`"}}`)
-	mentions(t, created.Get("warnings"), "redacted")
-	if shown := created.Raw + h.get(created.Get("schedule.id").Str).Raw; strings.Contains(shown, secret) {
+	mentions(t, created.Get("error"), "the secret API_KEY")
+	if shown := created.Raw + h.Call(t, "list_schedules", nil).Raw; strings.Contains(shown, secret) {
 		t.Errorf("the secret is shown: %s", shown)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/store"
 )
@@ -94,6 +95,10 @@ func (s *Service) set(ctx context.Context, call *ops.Call, in *setIn) (*setOut, 
 	}
 	out, added := &setOut{Secret: info, Created: info == nil}, 0
 	if out.Created {
+		known, _ := call.Redactor.(*Redactor)
+		if err := known.Refuse("The key", jsonx.Must(in.Key)); err != nil {
+			return nil, err
+		}
 		out.Secret, added = &Info{Key: in.Key, CreatedBy: call.Caller.Name, CreatedAt: call.Now}, 1
 	}
 	if err := s.advance(ctx, call, added); err != nil {

@@ -32,17 +32,17 @@ const (
 var treatments = map[string]treatment{
 	// Workflows' sources, and new names.
 	"create_workflow.workflow": refuse, "update_workflow.workflow": refuse, "steps": refuse,
-	"code": refuse, "files": refuse, "hook": refuse, "slug": refuse,
+	"publish_workflow_bundle.workflow": refuse, "code": refuse, "files": refuse, "hook": refuse, "slug": refuse,
 
 	"workflow_id": refer, "workflow": refer, "id": refer, "command": refer, "step": refer, "step_id": refer, "fromStep": refer, "choice": refer,
-	"boardSlug": refer, "hookSlug": refer, "endpointSlug": refer, "delete_secret.key": refer, "revoke_token.tokenId": refer,
+	"boardSlug": refer, "hookSlug": refer, "endpointSlug": refer, "set_secret.key": refer, "delete_secret.key": refer, "revoke_token.tokenId": refer,
 
 	// JSON that no step is sent.
 	"trace": redact, "entries": redact, "metadata": redact, "context": redact, "origin": redact,
 	"create_approval.payload": redact, "report_task.error": redact, "append_run_log.lines": redactLines,
 
 	// These are encrypted or hashed.
-	ops.KeyArgument: pass, "set_secret.key": pass, "set_secret.value": pass,
+	ops.KeyArgument: pass, "start_run.idempotency_key": pass, "start_run_batch.idempotency_key": pass, "set_secret.value": pass,
 	"upsert_workflow_endpoint.secret": pass, "submit_workflow_endpoint.secret": pass,
 	// A file is checked against its digest first, and a run says which secrets it takes out of a step's result.
 	"put_artifact.content": pass, "put_artifact.contentBase64": pass, "report_task.output": pass,
@@ -104,9 +104,9 @@ func (r *Redactor) lines(raw jsonx.Raw) jsonx.Raw {
 	if jsonx.Unmarshal(raw, &lines) != nil {
 		return r.JSON(raw)
 	}
-	whole := strings.Join(lines, "\n")
+	whole := strings.Join(lines, "\r\n")
 	if clean := r.Text(whole); clean != whole {
-		return jsonx.Must(strings.Split(clean, "\n"))
+		return jsonx.Must(strings.Split(clean, "\r\n"))
 	}
 	return raw
 }

@@ -164,12 +164,13 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 
 		hooked := hub.As("").HTTP(t, http.MethodPost, "/webhooks/leaky", `{"note":"`+plantedSecret+`"}`, "X-Key", plantedSecret, "X-Copy", plantedSecret)
 		byModel := gjson.Get(hooked.Body, "run_id").Str
-		byAgent := c.call("start_run", `{"workflow_id":"leaky","params":{"note":"SECRET","title":"SECRET"},"idempotency_key":"SECRET 2"}`).Get("run_id").Str
+		contains(t, c.call("start_run", `{"workflow_id":"leaky","params":{"note":"SECRET"}}`).Raw, "the secret PLANTED")
+		byAgent := c.call("start_run", `{"workflow_id":"leaky","params":{"note":"A note."},"idempotency_key":"SECRET 2"}`).Get("run_id").Str
 		watchUntil(t, c, byAgent, "needs_agent")
 		c.call("append_trace", `{"run_id":%q,"step_id":"write","entries":[{"event":"read SECRET"}]}`, byAgent)
 		const answer = `{"run_id":%q,"command":"write","params":%s}`
 		expect(t, c.call("execute_step", answer, byAgent, `{"text":"SECRET","SECRET":1}`), "status", "error")
-		expect(t, c.call("execute_step", answer, byAgent, `{"text":"Note SECRET"}`), "status", "confirm_required")
+		expect(t, c.call("execute_step", answer, byAgent, `{"text":"A note."}`), "status", "confirm_required")
 
 		for _, id := range []string{byModel, byAgent} {
 			watchUntil(t, c, id, "needs_person")
