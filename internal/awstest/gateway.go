@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,14 @@ import (
 // payload format 2.0. With freshProcess, every request is a cold start.
 func (f *Function) Gateway(t testing.TB, freshProcess bool) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Captures from AWS show that it decodes a path, cuts it at a question mark, and decodes it again.
+		once, _, _ := strings.Cut(r.URL.Path, "?")
+		twice, err := url.PathUnescape(once)
+		if err != nil {
+			http.Error(w, `{"message":"Bad Request"}`, http.StatusBadRequest)
+			return
+		}
+		r.URL.Path = twice
 		reply, body, err := f.proxy(r, freshProcess)
 		if err != nil {
 			fmt.Fprintln(&f.logs, "gateway:", err)
@@ -62,7 +71,7 @@ func httpEvent(r *http.Request, body []byte) events.APIGatewayV2HTTPRequest {
 	event := events.APIGatewayV2HTTPRequest{
 		Version:               "2.0",
 		RouteKey:              "$default",
-		RawPath:               r.URL.EscapedPath(),
+		RawPath:               r.URL.Path,
 		RawQueryString:        r.URL.RawQuery,
 		Headers:               map[string]string{"host": r.Host, "x-forwarded-for": "127.0.0.1", "x-forwarded-proto": "http"},
 		QueryStringParameters: map[string]string{},

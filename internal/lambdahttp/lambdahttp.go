@@ -32,10 +32,7 @@ func Handler(h http.Handler) func(context.Context, events.APIGatewayV2HTTPReques
 		if invocation, ok := lambdacontext.FromContext(ctx); ok {
 			ids = append(ids, "request_id", invocation.AwsRequestID)
 		}
-		r, err := request(ops.WithLogger(ctx, ops.Logger(ctx).With(ids...)), &event)
-		if err != nil {
-			return refusal(http.StatusBadRequest, `{"error":"The request path is not valid. Percent-encode it."}`), nil
-		}
+		r := request(ops.WithLogger(ctx, ops.Logger(ctx).With(ids...)), &event)
 		w := &recorder{header: http.Header{}}
 		h.ServeHTTP(w, r)
 		if reply := w.reply(); fits(&reply) {
@@ -46,18 +43,15 @@ func Handler(h http.Handler) func(context.Context, events.APIGatewayV2HTTPReques
 	}
 }
 
-func request(ctx context.Context, event *events.APIGatewayV2HTTPRequest) (*http.Request, error) {
+func request(ctx context.Context, event *events.APIGatewayV2HTTPRequest) *http.Request {
 	path, prefix := event.RawPath, ""
 	if stage := event.RequestContext.Stage; stage != "" && stage != "$default" {
 		if rest, ok := strings.CutPrefix(path, "/"+stage); ok && (rest == "" || rest[0] == '/') {
 			path, prefix = rest, "/"+stage
 		}
 	}
-	target, err := url.ParseRequestURI(cmp.Or(path, "/"))
-	if err != nil {
-		return nil, err
-	}
-	target.RawQuery = event.RawQueryString
+	// Despite its name, an HTTP API's rawPath is already decoded.
+	target := &url.URL{Path: cmp.Or(path, "/"), RawQuery: event.RawQueryString}
 
 	header := make(http.Header, len(event.Headers))
 	for name, value := range event.Headers {
@@ -84,7 +78,7 @@ func request(ctx context.Context, event *events.APIGatewayV2HTTPRequest) (*http.
 	if header.Get("X-Forwarded-Proto") == "http" { // sam local
 		scheme = "http"
 	}
-	return r.WithContext(gateway.WithBaseURL(ctx, scheme+"://"+r.Host+prefix)), nil
+	return r.WithContext(gateway.WithBaseURL(ctx, scheme+"://"+r.Host+prefix))
 }
 
 type recorder struct {

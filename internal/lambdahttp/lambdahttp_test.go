@@ -41,11 +41,11 @@ func TestStageLeavesThePathAndStaysInLinks(t *testing.T) {
 	expect(t, event("prod", "/prod/api/me"), 200, "https://localhost/prod /api/me hi 0")
 	expect(t, event("prod", "/prod"), 200, "https://localhost/prod / hi 0")
 	expect(t, event("prod", "/products"), 200, "https://localhost /products hi 0")
-	expect(t, event("$default", "/%zz"), 400, "path is not valid")
+	expect(t, event("$default", "/api/50% a?b#c"), 200, "https://localhost /api/50%25%20a%3Fb%23c hi 0")
 
-	local := event("$default", "/api/a%2Fb")
+	local := event("$default", "/api/a/b")
 	local.RawQueryString, local.Headers["Host"], local.Headers["X-Forwarded-Proto"] = "q=1%262", "127.0.0.1:3000", "http"
-	expect(t, local, 200, "http://127.0.0.1:3000 /api/a%2Fb?q=1%262 hi 0")
+	expect(t, local, 200, "http://127.0.0.1:3000 /api/a/b?q=1%262 hi 0")
 }
 
 func TestLimitCountsDecodedBytes(t *testing.T) {

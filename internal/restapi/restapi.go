@@ -62,7 +62,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, origin ops.Origin
 		write(w, http.StatusOK, jsonType, jsonx.Must(doc))
 		return nil
 	}
-	segments := segmentsOf(r.URL)
+	segments := rejoin(s.routes(), segmentsOf(r.URL))
 	found, allowed := find(s.routes(), method, segments)
 	switch {
 	case found == nil && allowed != nil:

@@ -40,9 +40,35 @@ func routesOf(registry *ops.Registry) []route {
 func segmentsOf(target *url.URL) []string {
 	segments := strings.Split(strings.TrimSuffix(strings.TrimPrefix(target.EscapedPath(), prefix+"/"), "/"), "/")
 	for i, escaped := range segments {
-		segments[i], _ = url.PathUnescape(escaped) // EscapedPath is always valid.
+		segments[i] = ops.UnescapeSegment(escaped)
 	}
 	return segments
+}
+
+// rejoin puts back together a workflow's id or a step's name whose %2F a gateway has decoded.
+// It joins as few segments as it can, and none of a path that has a route as it is.
+func rejoin(routes []route, segments []string) []string {
+	if slices.Contains(segments, "") {
+		return segments
+	}
+	var best []string
+	for _, r := range routes {
+		if r.matches(segments) {
+			return segments
+		}
+		at := slices.IndexFunc(r.segments, func(s segment) bool { return s.argument == "id" || s.argument == "step" })
+		if at < 0 || len(r.segments) >= len(segments) || len(r.segments) <= len(best) {
+			continue
+		}
+		end := at + 1 + len(segments) - len(r.segments)
+		if joined := slices.Concat(segments[:at], []string{strings.Join(segments[at:end], "/")}, segments[end:]); r.matches(joined) {
+			best = joined
+		}
+	}
+	if best == nil {
+		return segments
+	}
+	return best
 }
 
 // find returns the route of a request, or else the methods that its path has.

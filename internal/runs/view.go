@@ -2,7 +2,6 @@ package runs
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/engine"
@@ -222,5 +221,5 @@ func ConsoleURL(call *ops.Call, kind, id string) string {
 	if call.BaseURL == "" {
 		return ""
 	}
-	return call.BaseURL + "/app/" + kind + "/" + url.PathEscape(id)
+	return call.BaseURL + "/app/" + kind + "/" + ops.EscapeSegment(id)
 }

@@ -39,11 +39,23 @@ export class Refusal extends Error {
 }
 
 /**
+ * API Gateway loses an escaped /, ? or %, so such a value is marked with ~~ and escaped with ~.
+ * @param {string} value
+ */
+function escapeSegment(value) {
+  const escaped = encodeURIComponent(value);
+  return /[/?%]|^~~/.test(value) ? `~~${escaped.replaceAll("~", "~7E").replaceAll("%", "~")}` : escaped;
+}
+
+/** @param {string} segment */
+export const unescapeSegment = (segment) => decodeURIComponent(segment.startsWith("~~") ? segment.slice(2).replaceAll("~", "%") : segment);
+
+/**
  * A template tag that keeps each value inside one path segment.
  * @param {TemplateStringsArray} parts
  * @param {string[]} values
  */
-export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+export const path = (parts, ...values) => String.raw(parts, ...values.map(escapeSegment));
 
 /** @param {Query} query Empty values are left out. */
 export function search(query) {

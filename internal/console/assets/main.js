@@ -1,4 +1,4 @@
-import { get, session } from "./api.js";
+import { get, session, unescapeSegment } from "./api.js";
 import { fill, h } from "./dom.js";
 import { link, may, root } from "./nav.js";
 import { heading, problem } from "./parts.js";
@@ -54,7 +54,7 @@ async function draw(signal) {
   const who = (me ??= (await get("/me")).token);
   drawHeader(section);
   if (!load || rest.length) return [heading("No such page"), h("p", {}, link("", "Go to the approvals"))];
-  return (await load()).default({ id: decodeURIComponent(id), query: new URLSearchParams(location.search), signal, me: who });
+  return (await load()).default({ id: unescapeSegment(id), query: new URLSearchParams(location.search), signal, me: who });
 }
 
 async function show() {
