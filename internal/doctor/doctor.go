@@ -139,9 +139,23 @@ func (e *exam) challenge(ctx context.Context) (string, error) {
 	case r.Status != http.StatusUnauthorized:
 		return "", fmt.Errorf("a request without a token got %d, not 401; with --dev, anyone who reaches the hub owns it", r.Status)
 	case !strings.HasPrefix(r.Header.Get("WWW-Authenticate"), "Bearer"):
-		return "", errors.New("the 401 lacks WWW-Authenticate: Bearer; something in front of the hub drops or renames it")
+		return e.lostChallenge(ctx)
 	}
 	return "a request without a token gets 401 with WWW-Authenticate", nil
+}
+
+// lostChallenge judges a 401 without its header, which only clients that sign in read.
+func (e *exam) lostChallenge(ctx context.Context) (string, error) {
+	const metadata = "/.well-known/oauth-protected-resource"
+	const lost = "a request without a token gets 401, but something in front of the hub drops or renames WWW-Authenticate"
+	r, err := e.anonymous(ctx, http.MethodGet, metadata)
+	switch {
+	case err != nil:
+		return "", err
+	case r.Status == http.StatusNotFound:
+		return lost + "; only OAuth clients read it, and no issuer is set", nil
+	}
+	return "", fmt.Errorf("%s; OAuth clients can sign in only if they look for %s themselves, so put the header back with a proxy, or give the others a token", lost, metadata)
 }
 
 func (e *exam) token(ctx context.Context) (string, error) {

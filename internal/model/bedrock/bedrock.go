@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -68,10 +69,20 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 func explain(err error) *model.Error {
 	res, answered := errors.AsType[*awshttp.ResponseError](err)
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok && answered {
-		return model.Refusal(res.Response.Response, refusal.ErrorCode(), refusal.ErrorMessage())
+		return model.Refusal(res.Response.Response, refusal.ErrorCode(), withActivation(refusal.ErrorMessage()))
 	}
 	if answered && res.HTTPStatusCode() > 0 {
 		return model.Failure(res.Response.Response, err)
 	}
 	return model.Failure(nil, err)
+}
+
+// withActivation says what to do about a model that the account has not yet subscribed to.
+// The worker's role may not subscribe, since that accepts a seller's terms for the whole account.
+func withActivation(message string) string {
+	if lower := strings.ToLower(message); !strings.Contains(lower, "marketplace") && !strings.Contains(lower, "use case details") {
+		return message
+	}
+	return "this model needs a one-time activation in the AWS account: an administrator opens it in the Bedrock console's playground " +
+		"and sends one message. Bedrock said: " + message
 }
