@@ -2,6 +2,12 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: Stepwell, a workflow server that AI agents drive over MCP.
 
+Metadata:
+  cfn-lint:
+    config:
+      # It puts ExistingBucket's empty default into ARNs in the branch where that is not empty.
+      ignore_checks: [W1031]
+
 Parameters:
   TokenSha256:
     Type: String
@@ -13,20 +19,26 @@ Parameters:
     Type: String
     Default: ""
     Description: Other browser origins that may call the API, separated by commas.
+    AllowedPattern: '^(https?://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?/?([ ,]+https?://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?/?)*)?$'
+    ConstraintDescription: must be exact origins such as https://app.example.com, separated by commas. sam deploy cuts a value at its first space
   OidcIssuer:
     Type: String
     Default: ""
     Description: An OAuth issuer whose access tokens are accepted, exactly as their iss claim has it. Empty accepts none.
-    AllowedPattern: "^(https://[^\\s@?#]+)?$"
-    ConstraintDescription: must be empty or an https URL
+    AllowedPattern: '^(https://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?(/([A-Za-z0-9._~!$&()*+,;=:@/-]|%[0-9A-Fa-f]{2})*)?)?$'
+    ConstraintDescription: must be empty or an https URL with no password, query or fragment
   OidcAudience:
     Type: String
     Default: ""
     Description: The aud claim that means this hub, usually its address. OidcIssuer needs it.
+    AllowedPattern: '^([^\s,]+([ ,]+[^\s,]+)*)?$'
+    ConstraintDescription: must be values separated by commas. sam deploy cuts a value at its first space
   OidcGrants:
     Type: String
     Default: mcp:scope=stepwell
     Description: Which claims give which scopes, as SCOPE:CLAIM=VALUE, separated by commas.
+    AllowedPattern: '^((admin|api|approvals|mcp|read|runner): *[^\s=,][^=,]*= *[^\s,][^,]*(, *(admin|api|approvals|mcp|read|runner): *[^\s=,][^=,]*= *[^\s,][^,]*)*)?$'
+    ConstraintDescription: must be SCOPE:CLAIM=VALUE rules, separated by commas. sam deploy cuts a value at its first space
   OidcNameClaim:
     Type: String
     Default: sub
@@ -35,6 +47,8 @@ Parameters:
     Type: String
     Default: ""
     Description: The scopes that clients are told to ask the issuer for. Empty takes them from OidcGrants.
+    AllowedPattern: '^([^\s,]+([ ,]+[^\s,]+)*)?$'
+    ConstraintDescription: must be values separated by commas. sam deploy cuts a value at its first space
   RequestsPerSecond:
     Type: Number
     Default: 100
@@ -74,30 +88,57 @@ Parameters:
     Type: String
     Default: ""
     Description: The model's address, where it is not the provider's own.
-    AllowedPattern: "^(https?://[^\\s@?#]+)?$"
+    AllowedPattern: '^(https?://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?(/([A-Za-z0-9._~!$&()*+,;=:@/-]|%[0-9A-Fa-f]{2})*)?)?$'
+    ConstraintDescription: must be empty or an http or https URL with no password, query or fragment
   ModelPrice:
     Type: String
     Default: ""
     Description: Dollars for a million prompt tokens and for a million completion tokens, such as 3,15.
     AllowedPattern: "^([0-9]{1,4}([.][0-9]+)?,[0-9]{1,4}([.][0-9]+)?)?$"
   ModelMaxTokens:
-    Type: Number
-    Default: 8192
-    MinValue: 1
+    Type: String
+    Default: "8192"
     Description: Most tokens in one answer.
+    AllowedPattern: '^[1-9][0-9]{0,8}$'
+    ConstraintDescription: must be a whole number, 1 or more
   UpdateUrl:
     Type: String
     Default: ""
     Description: The address of a release manifest. Empty looks for no release.
-    AllowedPattern: "^(https://[^\\s@/?#]+(/\\S*)?)?$"
+    AllowedPattern: '^(https://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?(/([A-Za-z0-9._~!$&()*+,;=:@/-]|%[0-9A-Fa-f]{2})*)?([?][!$-~]*)?)?$'
     ConstraintDescription: must be empty or an https URL with no password
   AllowUpdates:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Lets an admin token install the release at UpdateUrl. Its publisher is then as trusted as an administrator of this account.
+  ExistingTable:
+    Type: String
+    Default: ""
+    Description: A Stepwell table that was kept or restored. Empty makes a new table and bucket.
+    AllowedPattern: "^([A-Za-z0-9_.-]{3,255})?$"
+    ConstraintDescription: must be a table's name, not its ARN
+  ExistingBucket:
+    Type: String
+    Default: ""
+    Description: The bucket that goes with ExistingTable.
+    AllowedPattern: "^([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?$"
+    ConstraintDescription: must be a bucket's name, not its ARN
+  ExistingKey:
+    Type: String
+    Default: ""
+    Description: The SSM parameter that holds ExistingTable's key, which is its first stack's KeyParameter output.
+    AllowedPattern: "^(/[A-Za-z0-9_.-]+)*$"
+    ConstraintDescription: must be a parameter's name, such as /stepwell/TABLE/key
 
 Rules:
+  # A table's large values are in its bucket, and its secrets open only with its key.
+  StorageStaysTogether:
+    Assertions:
+      - Assert: !Or
+          - !And [!Equals [!Ref ExistingTable, ""], !Equals [!Ref ExistingBucket, ""], !Equals [!Ref ExistingKey, ""]]
+          - !And [!Not [!Equals [!Ref ExistingTable, ""]], !Not [!Equals [!Ref ExistingBucket, ""]], !Not [!Equals [!Ref ExistingKey, ""]]]
+        AssertDescription: Set all of ExistingTable, ExistingBucket and ExistingKey, or none.
   # The API's function cannot refer to the API, which depends on it, so it has no default audience.
   IssuerHasAudience:
     RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
@@ -106,6 +147,7 @@ Rules:
         AssertDescription: OidcIssuer needs OidcAudience.
 
 Conditions:
+  MakesStorage: !Equals [!Ref ExistingTable, ""]
   UpdatesItself: !And [!Equals [!Ref AllowUpdates, "true"], !Not [!Equals [!Ref UpdateUrl, ""]]]
   UsesBedrock: !Equals [!Select [0, !Split [":", !Ref Model]], bedrock]
   HasHandlerFunctions: !Not [!Equals [!Join ["", !Ref HandlerFunctionArns], ""]]
@@ -118,8 +160,9 @@ Globals:
     Architectures: [arm64]
     Environment:
       Variables:
-        STEPWELL_TABLE: !Ref Table
-        STEPWELL_BUCKET: !Ref Bucket
+        STEPWELL_TABLE: !If [MakesStorage, !Ref Table, !Ref ExistingTable]
+        STEPWELL_BUCKET: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]
+        STEPWELL_KEY_PARAMETER: !Ref ExistingKey
         STEPWELL_QUEUE_URL: !Ref Queue
         STEPWELL_TOKEN_SHA256: !Ref TokenSha256
         STEPWELL_MODEL: !Ref Model
@@ -128,14 +171,16 @@ Globals:
         STEPWELL_MODEL_MAX_TOKENS: !Ref ModelMaxTokens
         STEPWELL_UPDATE_URL: !Ref UpdateUrl
         STEPWELL_UPDATE_STACK: !If [UpdatesItself, !Ref AWS::StackId, ""]
-        # Empty means AWS. It is here because `sam local` overrides only what the template declares.
+        # Empty means AWS. These are here because `sam local` overrides only what the template declares.
         AWS_ENDPOINT_URL: ""
+        STEPWELL_BUCKET_LINK_URL: ""
 
 Resources:
-  # Storage. The table and the bucket outlive the stack, unless its first creation fails.
+  # Storage. The table, the bucket and its policy outlive the stack, unless its first creation fails.
 
   Table:
     Type: AWS::DynamoDB::Table
+    Condition: MakesStorage
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -170,6 +215,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
+    Condition: MakesStorage
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -188,6 +234,9 @@ Resources:
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
+    Condition: MakesStorage
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       Bucket: !Ref Bucket
       PolicyDocument:
@@ -285,28 +334,38 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
-                Resource: [!GetAtt Table.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: Ranges
                 Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/items/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               # A presigned link acts with this role's rights.
               - Sid: Artifacts
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/artifacts/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/artifacts/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: PurgeRuns
                 Effect: Allow
                 Action: [s3:DeleteObject]
-                Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/items/*", !Sub "${Bucket.Arn}/artifacts/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/artifacts/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: MissingKeyIsNotFound
                 Effect: Allow
                 Action: [s3:ListBucket]
-                Resource: [!GetAtt Bucket.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: SendWakeUps
                 Effect: Allow
                 Action: [sqs:SendMessage]
@@ -314,16 +373,19 @@ Resources:
               - Sid: ReadKey
                 Effect: Allow
                 Action: [ssm:GetParameter]
-                Resource: [!Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stepwell/${Table}/key"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}", {Name: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]}]
               # The key is made on first use, outside the stack, which it therefore outlives.
               - Sid: MakeKey
                 Effect: Allow
                 Action: [ssm:PutParameter]
-                Resource: [!Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stepwell/${Table}/key"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}", {Name: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]}]
               - Sid: NeverReplaceKey
                 Effect: Deny
                 Action: [ssm:PutParameter]
-                Resource: [!Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stepwell/${Table}/key"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}", {Name: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]}]
                 Condition: {StringEquals: {ssm:Overwrite: "true"}}
               - Sid: Logs
                 Effect: Allow
@@ -382,27 +444,35 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
-                Resource: [!GetAtt Table.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: Ranges
                 Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/items/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: Artifacts
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/artifacts/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/artifacts/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: Publish
                 Effect: Allow
                 Action: [s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/published/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/published/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: MissingKeyIsNotFound
                 Effect: Allow
                 Action: [s3:ListBucket]
-                Resource: [!GetAtt Bucket.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: SendWakeUps
                 Effect: Allow
                 Action: [sqs:SendMessage]
@@ -410,7 +480,8 @@ Resources:
               - Sid: ReadFiles
                 Effect: Allow
                 Action: [s3:GetObject]
-                Resource: [!Sub "${Bucket.Arn}/files/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/files/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: TakeWakeUps
                 Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
@@ -418,7 +489,8 @@ Resources:
               - Sid: ReadKey
                 Effect: Allow
                 Action: [ssm:GetParameter]
-                Resource: [!Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stepwell/${Table}/key"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}", {Name: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]}]
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -478,7 +550,7 @@ Resources:
       Environment:
         Variables:
           STEPWELL_UPDATE_ROLE: !If [UpdatesItself, !GetAtt UpdateRole.Arn, ""]
-          STEPWELL_UPDATE_BUCKET_URL: !Sub "https://${Bucket.RegionalDomainName}"
+          STEPWELL_UPDATE_BUCKET_URL: !Sub ["https://${Name}.s3.${AWS::Region}.${AWS::URLSuffix}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
       Events:
         EachMinute:
           Type: ScheduleV2
@@ -508,24 +580,31 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:DeleteItem
                   - dynamodb:ConditionCheckItem
-                Resource: [!GetAtt Table.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: Ranges
                 Effect: Allow
                 Action: [dynamodb:Query]
-                Resource: [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/items/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               # To see whether an upload has arrived.
               - Sid: Artifacts
                 Effect: Allow
                 Action: [s3:GetObject]
-                Resource: [!Sub "${Bucket.Arn}/artifacts/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/artifacts/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: MissingKeyIsNotFound
                 Effect: Allow
                 Action: [s3:ListBucket]
-                Resource: [!GetAtt Bucket.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: SendWakeUps
                 Effect: Allow
                 Action: [sqs:SendMessage]
@@ -533,7 +612,8 @@ Resources:
               - Sid: ReadKey
                 Effect: Allow
                 Action: [ssm:GetParameter]
-                Resource: [!Sub "arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/stepwell/${Table}/key"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter${Name}", {Name: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]}]
               - Sid: Logs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -559,7 +639,8 @@ Resources:
           - Sid: KeepTemplate
             Effect: Allow
             Action: [s3:GetObject, s3:PutObject]
-            Resource: [!Sub "${Bucket.Arn}/updates/*"]
+            Resource:
+              - !Sub ["arn:${AWS::Partition}:s3:::${Name}/updates/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
           - Sid: WatchStack
             Effect: Allow
             Action: [cloudformation:DescribeStacks]
@@ -570,7 +651,8 @@ Resources:
             Resource: [!Ref AWS::StackId]
             Condition:
               StringEquals: {cloudformation:RoleArn: !GetAtt UpdateRole.Arn}
-              StringLike: {cloudformation:TemplateUrl: !Sub "https://${Bucket.RegionalDomainName}/updates/*"}
+              StringLike:
+                cloudformation:TemplateUrl: !Sub ["https://${Name}.s3.${AWS::Region}.${AWS::URLSuffix}/updates/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
           - Sid: Transform
             Effect: Allow
             Action: [cloudformation:CreateChangeSet]
@@ -606,12 +688,14 @@ Resources:
               - Sid: ReadTemplate
                 Effect: Allow
                 Action: [s3:GetObject]
-                Resource: [!Sub "${Bucket.Arn}/updates/*"]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/updates/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               # The functions' code is in the publisher's bucket, or in that of a later `sam deploy`.
               - Sid: ReadCode
                 Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectVersion]
-                NotResource: [!Sub "${Bucket.Arn}/*"]
+                NotResource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: Bucket
                 Effect: Allow
                 Action:
@@ -619,11 +703,13 @@ Resources:
                   - s3:GetBucket*
                   - s3:Get*Configuration
                   - s3:ListBucket
+                  - s3:ListTagsForResource
                   - s3:PutBucket*
                   - s3:Put*Configuration
                   - s3:TagResource
                   - s3:UntagResource
-                Resource: [!GetAtt Bucket.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: Table
                 Effect: Allow
                 Action:
@@ -635,7 +721,8 @@ Resources:
                   - dynamodb:ListTagsOfResource
                   - dynamodb:TagResource
                   - dynamodb:UntagResource
-                Resource: [!GetAtt Table.Arn]
+                Resource:
+                  - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: NamedAfterStack
                 Effect: Allow
                 Action: ["sqs:*", "lambda:*", "scheduler:*", "logs:*", "cloudwatch:*"]
@@ -687,6 +774,7 @@ Resources:
                   - logs:PutResourcePolicy
                   - logs:DescribeResourcePolicies
                   - logs:DescribeLogGroups
+                  - logs:DescribeIndexPolicies
                 Resource: ["*"]
 
   # Alarms cost $0.10 a month each, which is most of an idle stack's bill.
@@ -760,10 +848,13 @@ Outputs:
     Value: !Ref HttpApi
   TableName:
     Description: STEPWELL_TABLE, for the CLI.
-    Value: !Ref Table
+    Value: !If [MakesStorage, !Ref Table, !Ref ExistingTable]
   BucketName:
     Description: STEPWELL_BUCKET, for the CLI.
-    Value: !Ref Bucket
+    Value: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]
   QueueUrl:
     Description: STEPWELL_QUEUE_URL, for the CLI.
     Value: !Ref Queue
+  KeyParameter:
+    Description: STEPWELL_KEY_PARAMETER, for the CLI.
+    Value: !If [MakesStorage, !Sub "/stepwell/${Table}/key", !Ref ExistingKey]

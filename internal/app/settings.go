@@ -23,10 +23,14 @@ type Settings struct {
 	Home string
 	// Table, Bucket and QueueURL are all set, or none is.
 	Table, Bucket, QueueURL string
-	AllowedOrigins          []string
-	PublicURL               string
-	HubURL, HubToken        string
-	ArtifactInlineByteCap   int
+	// KeyParameter names the key in SSM; empty means the one named after Table.
+	KeyParameter string
+	// BucketLinkURL is S3's address for those who follow links, where it is not this process's.
+	BucketLinkURL         string
+	AllowedOrigins        []string
+	PublicURL             string
+	HubURL, HubToken      string
+	ArtifactInlineByteCap int
 	// Model is nil unless the operator chose one. ModelKey is never read on AWS, where only the secret store holds keys.
 	Model    *model.Choice
 	ModelKey string
@@ -50,6 +54,8 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		Table:                 env.text("STEPWELL_TABLE"),
 		Bucket:                env.text("STEPWELL_BUCKET"),
 		QueueURL:              env.address("STEPWELL_QUEUE_URL"),
+		KeyParameter:          env.text("STEPWELL_KEY_PARAMETER"),
+		BucketLinkURL:         env.address("STEPWELL_BUCKET_LINK_URL"),
 		AllowedOrigins:        env.origins("STEPWELL_ALLOWED_ORIGINS"),
 		PublicURL:             env.address("STEPWELL_PUBLIC_URL"),
 		OwnURL:                env.address("STEPWELL_OWN_URL"),

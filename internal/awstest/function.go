@@ -40,7 +40,7 @@ func (s *Stack) function(t testing.TB, name, pkg string, env []string) *Function
 	t.Helper()
 	spec, role := s.template.function(t, name), s.template.policy(t, name)
 	f := &Function{emulator: emulatorBinary(t), binary: Binary(t, pkg), dir: t.TempDir()}
-	recorder := httptest.NewServer(s.serveInvoke(name, forward(s.Endpoint, func(r *http.Request, body []byte) {
+	recorder := httptest.NewServer(s.serveInvoke(t, name, forward(s.Endpoint, func(r *http.Request, body []byte) {
 		s.record(name, classify(r, body))
 	})))
 	for key, value := range spec.Environment.Variables {

@@ -141,38 +141,30 @@ type statement struct {
 // policy is the statements of a role's inline policies.
 type policy []statement
 
-func (tpl *template) policy(t testing.TB, function string) (p policy) {
+func (tpl *template) policy(t testing.TB, function string) policy {
 	t.Helper()
-	var role struct {
-		Policies []struct{ PolicyDocument struct{ Statement policy } }
-	}
-	tpl.properties(t, strings.TrimSuffix(tpl.function(t, function).Role, ".Arn"), &role)
-	for _, inline := range role.Policies {
-		p = append(p, inline.PolicyDocument.Statement...)
-	}
-	// This policy stands apart from its role because it has a condition. Its Resource is a list parameter.
-	var handlers struct {
-		RoleName       string
-		PolicyDocument struct {
-			Statement []struct {
-				Effect, Resource string
-				Action           []string
-			}
-		}
-	}
-	tpl.properties(t, "WorkerHandlersPolicy", &handlers)
-	if handlers.RoleName+".Arn" == tpl.function(t, function).Role {
-		for _, s := range handlers.PolicyDocument.Statement {
-			p = append(p, statement{Effect: s.Effect, Action: s.Action, Resource: strings.Split(s.Resource, ",")})
-		}
-	}
-	var updates struct {
+	return tpl.rolePolicy(t, strings.TrimSuffix(tpl.function(t, function).Role, ".Arn"))
+}
+
+// rolePolicy includes the policies that stand apart from the role, whatever their conditions.
+func (tpl *template) rolePolicy(t testing.TB, id string) (p policy) {
+	t.Helper()
+	type inline struct {
 		RoleName       string
 		PolicyDocument struct{ Statement policy }
 	}
-	tpl.properties(t, "SchedulerUpdatesPolicy", &updates)
-	if updates.RoleName+".Arn" == tpl.function(t, function).Role {
-		p = append(p, updates.PolicyDocument.Statement...)
+	var role struct{ Policies []inline }
+	tpl.properties(t, id, &role)
+	for name, r := range tpl.Resources {
+		if r.Type == "AWS::IAM::RolePolicy" {
+			var apart inline
+			if tpl.properties(t, name, &apart); apart.RoleName == id {
+				role.Policies = append(role.Policies, apart)
+			}
+		}
+	}
+	for _, each := range role.Policies {
+		p = append(p, each.PolicyDocument.Statement...)
 	}
 	return p
 }

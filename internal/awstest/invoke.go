@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"testing"
+
+	"github.com/stepwell/stepwell/internal/awsmodeltest"
 )
 
 // handlerPrefix starts the names of the functions that the stack's HandlerFunctionArns allows.
@@ -24,7 +27,7 @@ func (s *Stack) HandlerFunction(name string, answer http.HandlerFunc) string {
 }
 
 // serveInvoke answers the named function's Invoke requests, and leaves the others to next.
-func (s *Stack) serveInvoke(caller string, next http.Handler) http.Handler {
+func (s *Stack) serveInvoke(t testing.TB, caller string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rest, isLambda := strings.CutPrefix(r.URL.Path, "/2015-03-31/functions/")
 		name, isInvoke := strings.CutSuffix(rest, "/invocations")
@@ -33,12 +36,12 @@ func (s *Stack) serveInvoke(caller string, next http.Handler) http.Handler {
 			return
 		}
 		s.record(caller, Call{"Invoke", []Permission{{"lambda:InvokeFunction", functionARN(name)}}})
-		found, _ := s.handlers.Load(functionARN(name))
-		if answer, ok := found.(http.HandlerFunc); ok {
-			answer(w, r)
-			return
-		}
-		w.Header().Set("X-Amzn-Errortype", "ResourceNotFoundException")
-		http.Error(w, `{"Type":"User","Message":"Function not found"}`, http.StatusNotFound)
+		answer, _ := s.handlers.LoadOrStore(functionARN(name), http.HandlerFunc(noSuchFunction))
+		awsmodeltest.Guard(t, answer.(http.HandlerFunc)).ServeHTTP(w, r)
 	})
+}
+
+func noSuchFunction(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("X-Amzn-Errortype", "ResourceNotFoundException")
+	http.Error(w, `{"Type":"User","Message":"Function not found"}`, http.StatusNotFound)
 }

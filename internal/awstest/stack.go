@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -23,6 +24,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/sivchari/kumo"
+
+	"github.com/stepwell/stepwell/internal/awsmodeltest"
 )
 
 // Token is the owner's token: its digest is the stack's TokenSha256 parameter.
@@ -56,12 +59,18 @@ var emulator = sync.OnceValues(func() (endpoint string, atomic bool) {
 })
 
 // Start makes uniquely named resources on in-process kumo, or on the emulator that
-// STEPWELL_TEST_AWS_ENDPOINT names.
-func Start(t testing.TB) *Stack {
+// STEPWELL_TEST_AWS_ENDPOINT names. overrides are the template's parameters, as NAME=VALUE.
+// Every request to the stack is held to AWS's API models, where those are installed.
+func Start(t testing.TB, overrides ...string) *Stack {
 	t.Helper()
 	name := "stepwell-" + strings.ToLower(rand.Text())
-	s := &Stack{Table: name, Bucket: name, calls: map[string][]Call{}}
+	s := &Stack{calls: map[string][]Call{}}
 	s.Endpoint, s.Atomic = emulator()
+	if awsmodeltest.Installed() {
+		strict := httptest.NewServer(awsmodeltest.Guard(t, forward(s.Endpoint, nil)))
+		t.Cleanup(strict.Close)
+		s.Endpoint = strict.URL
+	}
 	s.Config = aws.Config{
 		Region:       region,
 		Credentials:  credentials.NewStaticCredentialsProvider(dummy, dummy, ""),
@@ -72,28 +81,62 @@ func Start(t testing.TB) *Stack {
 	queue, err := sqs.NewFromConfig(s.Config).CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &name})
 	check(t, err)
 	s.QueueURL = *queue.QueueUrl
-	_, err = s3.NewFromConfig(s.Config).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &s.Bucket})
-	check(t, err)
 
-	s.template = loadTemplate(t, map[string]string{
-		"Table": s.Table, "Table.Arn": tableARN(s.Table),
-		"Bucket": s.Bucket, "Bucket.Arn": s3ARN(s.Bucket),
-		"Queue": s.QueueURL, "Queue.Arn": queueARN(s.QueueURL),
-		"AWS::Partition": "aws", "AWS::Region": region, "AWS::AccountId": account, "AWS::URLSuffix": "invalid",
+	values := map[string]string{
 		"HandlerFunctionArns": functionARN(handlerPrefix + "*"),
 		"TokenSha256":         fmt.Sprintf("%x", sha256.Sum256([]byte(Token))),
+	}
+	for _, override := range overrides {
+		parameter, value, _ := strings.Cut(override, "=")
+		values[parameter] = value
+	}
+	src := readSource(t, "template.yaml")
+	check(t, src.admit(values))
+	maps.Copy(values, map[string]string{
+		"Table": name, "Bucket": name, "Queue": s.QueueURL, "Queue.Arn": queueARN(s.QueueURL),
+		"AWS::Partition": "aws", "AWS::Region": region, "AWS::AccountId": account, "AWS::URLSuffix": "invalid",
 	})
-	table := dynamodb.CreateTableInput{TableName: &s.Table}
-	s.template.properties(t, "Table", &table)
-	_, err = dynamodb.NewFromConfig(s.Config).CreateTable(ctx, &table)
-	check(t, err)
+	s.template = src.resolve(t, values)
+	s.Table, s.Bucket = s.template.Outputs["TableName"].Value, s.template.Outputs["BucketName"].Value
+	if s.template.makes("Bucket") {
+		_, err = s3.NewFromConfig(s.Config).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &s.Bucket})
+		check(t, err)
+	}
+	if s.template.makes("Table") {
+		s.createTable(t, s.Table)
+	}
 	return s
+}
+
+func (s *Stack) createTable(t testing.TB, name string) {
+	t.Helper()
+	table := dynamodb.CreateTableInput{TableName: &name}
+	s.template.properties(t, "Table", &table)
+	_, err := dynamodb.NewFromConfig(s.Config).CreateTable(context.Background(), &table)
+	check(t, err)
+}
+
+// RestoreTable does what a point-in-time restore does: it copies the table to a new name, which it returns.
+func (s *Stack) RestoreTable(t testing.TB) string {
+	t.Helper()
+	name, client := s.Table+"-restored", dynamodb.NewFromConfig(s.Config)
+	s.createTable(t, name)
+	for pages := dynamodb.NewScanPaginator(client, &dynamodb.ScanInput{TableName: &s.Table}); pages.HasMorePages(); {
+		page, err := pages.NextPage(t.Context())
+		check(t, err)
+		for _, item := range page.Items {
+			_, err := client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &name, Item: item})
+			check(t, err)
+		}
+	}
+	return name
 }
 
 // Env is the environment that points a child process at the stack.
 func (s *Stack) Env() []string {
 	return append(sdkEnv(s.Endpoint),
-		"STEPWELL_TABLE="+s.Table, "STEPWELL_BUCKET="+s.Bucket, "STEPWELL_QUEUE_URL="+s.QueueURL)
+		"STEPWELL_TABLE="+s.Table, "STEPWELL_BUCKET="+s.Bucket, "STEPWELL_QUEUE_URL="+s.QueueURL,
+		"STEPWELL_KEY_PARAMETER="+s.template.Outputs["KeyParameter"].Value)
 }
 
 // sdkEnv keeps an AWS SDK away from real endpoints and from the developer's own profile.

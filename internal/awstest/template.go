@@ -1,6 +1,7 @@
 package awstest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/stepwell/stepwell/internal/awsmodeltest"
 	"github.com/stepwell/stepwell/internal/jsonx"
 )
 
@@ -27,10 +29,91 @@ func root(t testing.TB) string {
 	return ""
 }
 
-// template is template.yaml with its references replaced by one stack's names.
+// source is a template as it is written.
+type source struct {
+	Parameters map[string]parameter
+	Rules      map[string]struct {
+		RuleCondition any
+		Assertions    []struct {
+			Assert            any
+			AssertDescription string
+		}
+	}
+	Conditions                  map[string]any
+	Globals, Resources, Outputs any
+}
+
+type parameter struct {
+	Type, AllowedPattern string
+	Default              any
+}
+
+func readSource(t testing.TB, name string) (src source) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root(t), name))
+	check(t, err)
+	var doc yaml.Node
+	check(t, yaml.Unmarshal(text, &doc))
+	longForm(&doc)
+	var tree any
+	check(t, doc.Decode(&tree))
+	check(t, jsonx.Unmarshal(jsonx.Must(tree), &src))
+	return src
+}
+
+// scope takes a name's value from values, or else from its parameter's default.
+// Any other name stands for itself, so a function's Role reads "ApiRole.Arn".
+func (src source) scope(values map[string]string) scope {
+	return scope{conditions: src.Conditions, lookup: func(name string) any {
+		value, given := values[name]
+		declared := src.Parameters[name]
+		switch {
+		case given:
+		case declared.Default != nil:
+			value = fmt.Sprint(declared.Default)
+		default:
+			value = name
+		}
+		if declared.Type == "CommaDelimitedList" {
+			return split(value, ",")
+		}
+		return value
+	}}
+}
+
+// admit refuses the parameters that CloudFormation would, by their patterns and the template's rules.
+func (src source) admit(parameters map[string]string) error {
+	for name, value := range parameters {
+		declared, ok := src.Parameters[name]
+		if !ok {
+			return fmt.Errorf("there is no parameter %s", name)
+		}
+		if matched, err := awsmodeltest.Matches(declared.AllowedPattern, value); !matched {
+			return errors.Join(fmt.Errorf("%s=%s does not match its pattern", name, value), err)
+		}
+	}
+	s := src.scope(parameters)
+	for _, rule := range src.Rules {
+		for _, a := range rule.Assertions {
+			if s.eval(rule.RuleCondition) != false && s.eval(a.Assert) != true {
+				return errors.New(a.AssertDescription)
+			}
+		}
+	}
+	return nil
+}
+
+// template is a source with its references replaced by one stack's names.
 type template struct {
 	Globals   struct{ Function functionSpec }
-	Resources map[string]struct{ Properties jsonx.Raw }
+	Resources map[string]resource
+	Outputs   map[string]struct{ Value string }
+	scope     scope
+}
+
+type resource struct {
+	Type, Condition string
+	Properties      jsonx.Raw
 }
 
 type functionSpec struct {
@@ -39,50 +122,23 @@ type functionSpec struct {
 	Environment         struct{ Variables map[string]string }
 }
 
-// loadTemplate resolves !Ref, !GetAtt and !Sub from values and the parameters' defaults.
-// Any other name stands for itself, so a function's Role reads "ApiRole.Arn".
 func loadTemplate(t testing.TB, values map[string]string) *template {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(root(t), "template.yaml"))
-	check(t, err)
-	var doc yaml.Node
-	check(t, yaml.Unmarshal(text, &doc))
-	var head struct {
-		Parameters map[string]struct {
-			Default string `yaml:"Default"`
-		} `yaml:"Parameters"`
-	}
-	check(t, doc.Decode(&head))
-	resolve(&doc, func(name string) string {
-		if value, ok := values[name]; ok {
-			return value
-		}
-		if parameter, ok := head.Parameters[name]; ok {
-			return parameter.Default
-		}
-		return name
-	})
-	var tree any
-	check(t, doc.Decode(&tree))
-	var tpl template
-	check(t, jsonx.Unmarshal(jsonx.Must(tree), &tpl))
-	return &tpl
+	return readSource(t, "template.yaml").resolve(t, values)
 }
 
-func resolve(n *yaml.Node, lookup func(string) string) {
-	switch n.Tag {
-	case "!If": // Every condition is false with the default parameters.
-		*n = *n.Content[2]
-		resolve(n, lookup)
-		return
-	case "!Ref", "!GetAtt":
-		n.SetString(lookup(n.Value))
-	case "!Sub":
-		n.SetString(os.Expand(n.Value, lookup))
-	}
-	for _, child := range n.Content {
-		resolve(child, lookup)
-	}
+func (src source) resolve(t testing.TB, values map[string]string) *template {
+	t.Helper()
+	tpl := &template{scope: src.scope(values)}
+	sections := map[string]any{"Globals": src.Globals, "Resources": src.Resources, "Outputs": src.Outputs}
+	check(t, jsonx.Unmarshal(jsonx.Must(tpl.scope.eval(sections)), tpl))
+	return tpl
+}
+
+// makes reports whether the stack has the resource.
+func (tpl *template) makes(id string) bool {
+	condition := tpl.Resources[id].Condition
+	return condition == "" || tpl.scope.holds(condition)
 }
 
 // properties decodes a resource's properties over whatever into already holds.

@@ -57,58 +57,59 @@ func TestExamplesRunToTheirEnd(t *testing.T) {
 
 func TestRealmsFilesRunUnmodified(t *testing.T) {
 	t.Parallel()
+	rig.Each(t, rig.Everywhere, func(t *testing.T, way rig.Way) { runCorpus(t, way.Start(t)) })
+}
+
+func runCorpus(t *testing.T, hub rig.Hub) {
 	if _, err := os.Stat(corpus); err != nil {
 		t.Skip("the corpus is absent")
 	}
 	realm := func(name string) string { return filepath.Join(corpus, "realm", name) }
-	rig.Each(t, rig.Everywhere, func(t *testing.T, way rig.Way) {
-		github := rig.NewGitHub(t)
-		hub := way.Start(t)
-		storeSecret(t, hub, "GITHUB_TOKEN", github.Token)
+	github := rig.NewGitHub(t)
+	storeSecret(t, hub, "GITHUB_TOKEN", github.Token)
 
-		t.Run("reference-run", func(t *testing.T) {
-			source, err := os.ReadFile(filepath.Join(corpus, "reference-run.yaml"))
-			must(t, err)
-			dir := t.TempDir()
-			rig.Write(t, dir, "workflow.yaml", string(source))
-			hub.Register(t, dir)
-			if calls := len(completeShowing(t, hub, "reference-run", `{"topic":"tides"}`, "tides", rig.Prose)); calls != 4 {
-				t.Errorf("it took %d calls, want 4", calls)
-			}
-		})
-
-		const input, guidelines = "The pool ran out of connections.", "Rate each finding by who could cause it."
-		for folder, id := range map[string]string{
-			"03-incident-response": "incident-response", "05-parallel-code-review": "parallel-code-review", "06-ticket-router": "ticket-router",
-		} {
-			t.Run(folder, func(t *testing.T) {
-				dir, want := rig.Copy(t, realm(folder)), []string{input, rig.Prose}
-				rig.Write(t, dir, "inputs/"+id+".txt", input)
-				if id == "parallel-code-review" {
-					rig.Write(t, dir, "guidelines/reviewer-guidelines.md", guidelines)
-					want = append(want, guidelines)
-				}
-				hub.Register(t, dir)
-				completeShowing(t, hub, id, fmt.Sprintf(`{"path":"inputs/%s.txt"}`, id), want...)
-			})
+	t.Run("reference-run", func(t *testing.T) {
+		source, err := os.ReadFile(filepath.Join(corpus, "reference-run.yaml"))
+		must(t, err)
+		dir := t.TempDir()
+		rig.Write(t, dir, "workflow.yaml", string(source))
+		hub.Register(t, dir)
+		if calls := len(completeShowing(t, hub, "reference-run", `{"topic":"tides"}`, "tides", rig.Prose)); calls != 4 {
+			t.Errorf("it took %d calls, want 4", calls)
 		}
+	})
 
-		t.Run("08-pr-review", func(t *testing.T) {
-			github.AddPull(repo, 7, "Round once", githubtest.File{Name: "total.go", Patch: "@@ -1 +1 @@\n-floor\n+roundHalfEven"})
-			hub.Register(t, github.Project(t, realm("08-pr-review")))
-			completeShowing(t, hub, "08-pr-review", fmt.Sprintf(`{"repo":%q,"pr_number":7}`, repo), "roundHalfEven")
-			if comments := github.Comments(repo, 7); !slices.Equal(comments, []string{rig.Prose}) {
-				t.Errorf("the comments are %q, want the review once", comments)
+	const input, guidelines = "The pool ran out of connections.", "Rate each finding by who could cause it."
+	for folder, id := range map[string]string{
+		"03-incident-response": "incident-response", "05-parallel-code-review": "parallel-code-review", "06-ticket-router": "ticket-router",
+	} {
+		t.Run(folder, func(t *testing.T) {
+			dir, want := rig.Copy(t, realm(folder)), []string{input, rig.Prose}
+			rig.Write(t, dir, "inputs/"+id+".txt", input)
+			if id == "parallel-code-review" {
+				rig.Write(t, dir, "guidelines/reviewer-guidelines.md", guidelines)
+				want = append(want, guidelines)
 			}
+			hub.Register(t, dir)
+			completeShowing(t, hub, id, fmt.Sprintf(`{"path":"inputs/%s.txt"}`, id), want...)
 		})
+	}
 
-		t.Run("01-code-reviewer is refused", func(t *testing.T) {
-			printed, err := hub.Command(t, "workflow", "register", rig.Copy(t, realm("01-code-reviewer")))
-			if err == nil {
-				t.Error("it was registered")
-			}
-			contains(t, printed, "workflow.yaml:32:", "trust", "engine_delivered")
-		})
+	t.Run("08-pr-review", func(t *testing.T) {
+		github.AddPull(repo, 7, "Round once", githubtest.File{Name: "total.go", Patch: "@@ -1 +1 @@\n-floor\n+roundHalfEven"})
+		hub.Register(t, github.Project(t, realm("08-pr-review")))
+		completeShowing(t, hub, "08-pr-review", fmt.Sprintf(`{"repo":%q,"pr_number":7}`, repo), "roundHalfEven")
+		if comments := github.Comments(repo, 7); !slices.Equal(comments, []string{rig.Prose}) {
+			t.Errorf("the comments are %q, want the review once", comments)
+		}
+	})
+
+	t.Run("01-code-reviewer is refused", func(t *testing.T) {
+		printed, err := hub.Command(t, "workflow", "register", rig.Copy(t, realm("01-code-reviewer")))
+		if err == nil {
+			t.Error("it was registered")
+		}
+		contains(t, printed, "workflow.yaml:32:", "trust", "engine_delivered")
 	})
 }
 

@@ -2,6 +2,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,12 +26,12 @@ func Open(ctx context.Context, settings app.Settings) (app.Backends, error) {
 	if cfg.Region == "" {
 		return app.Backends{}, errors.New("STEPWELL_TABLE is set, but no AWS region is; set AWS_REGION to the stack's region")
 	}
-	bucket := s3.New(cfg, settings.Bucket)
+	bucket := openBucket(cfg, settings)
 	return app.Backends{
 		Name:   fmt.Sprintf("DynamoDB table %s (%s)", settings.Table, cfg.Region),
 		DB:     store.New(dynamo.New(cfg, settings.Table), bucket),
 		Queue:  sqs.New(cfg, settings.QueueURL),
-		Keys:   ssm.New(cfg, settings.Table),
+		Keys:   ssm.New(cfg, cmp.Or(settings.KeyParameter, ssm.NameFor(settings.Table))),
 		Bucket: bucket,
 		Close:  func() error { return nil },
 	}, nil

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/awsmodeltest"
 	"github.com/stepwell/stepwell/internal/jsonx"
 )
 
@@ -91,7 +92,7 @@ func New(t testing.TB) *Server {
 	for _, w := range []wire{anthropic, openai, bedrock} {
 		mux.HandleFunc(w.route, func(rw http.ResponseWriter, r *http.Request) { s.serve(w, rw, r) })
 	}
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(awsmodeltest.Guard(t, mux))
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 	return s

@@ -30,7 +30,7 @@ func each(t *testing.T, test func(t *testing.T, provider string)) {
 	}
 }
 
-const id = "vendor/model-v1:0"
+const id = "arn:aws:bedrock:us-east-1:000000000000:inference-profile/vendor.model-v1:0"
 
 func connect(provider, url, key string) model.Client {
 	if provider == model.OpenAI {

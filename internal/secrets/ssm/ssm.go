@@ -18,9 +18,12 @@ type Parameter struct {
 	name   string
 }
 
-// New returns the parameter that goes with a table; template.yaml spells the same name. It sends no request.
-func New(cfg aws.Config, table string) *Parameter {
-	return &Parameter{name: "/stepwell/" + table + "/key", client: sync.OnceValue(func() *ssm.Client { return ssm.NewFromConfig(cfg) })}
+// NameFor is the name of the parameter that is made with a table; template.yaml spells the same.
+func NameFor(table string) string { return "/stepwell/" + table + "/key" }
+
+// New returns the named parameter. It sends no request.
+func New(cfg aws.Config, name string) *Parameter {
+	return &Parameter{name: name, client: sync.OnceValue(func() *ssm.Client { return ssm.NewFromConfig(cfg) })}
 }
 
 func (p *Parameter) String() string { return "the SSM parameter " + p.name }

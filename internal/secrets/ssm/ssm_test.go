@@ -10,7 +10,7 @@ import (
 
 func TestTheFirstKeyStays(t *testing.T) {
 	stack := awstest.Start(t)
-	p := ssm.New(stack.Config, stack.Table)
+	p := ssm.New(stack.Config, ssm.NameFor(stack.Table))
 	if _, found, err := p.Load(t.Context()); found || err != nil {
 		t.Fatalf("before any key: %v, %v", found, err)
 	}

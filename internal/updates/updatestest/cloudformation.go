@@ -15,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"github.com/stepwell/stepwell/internal/awsmodeltest"
 )
 
 // CloudFormation speaks the Query protocol for one stack, StackID, whose parameters are Kept and Dropped.
@@ -30,7 +32,7 @@ type CloudFormation struct {
 // NewCloudFormation starts with a stack at rest.
 func NewCloudFormation(t testing.TB) *CloudFormation {
 	c := &CloudFormation{status: "CREATE_COMPLETE"}
-	server := httptest.NewServer(http.HandlerFunc(c.serve))
+	server := httptest.NewServer(awsmodeltest.Guard(t, http.HandlerFunc(c.serve)))
 	t.Cleanup(server.Close)
 	c.URL = server.URL
 	return c

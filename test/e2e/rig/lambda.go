@@ -22,6 +22,8 @@ type LambdaHub struct {
 type LambdaOptions struct {
 	// Env, as NAME=VALUE, is added to each function's environment.
 	Env []string
+	// Parameters, as NAME=VALUE, are the template's.
+	Parameters []string
 	// FreshProcess makes every request a cold start.
 	FreshProcess bool
 	// NoPump leaves wake-ups on the queue, until the test calls Stack.Pump.
@@ -31,7 +33,7 @@ type LambdaOptions struct {
 // Lambda starts a LambdaHub.
 func Lambda(t testing.TB, options LambdaOptions) *LambdaHub {
 	t.Helper()
-	stack := awstest.Start(t)
+	stack := awstest.Start(t, options.Parameters...)
 	h := &LambdaHub{
 		cli: newCLI(t, stack.Env()), Stack: stack,
 		API:       stack.Function(t, "api", options.Env...),
