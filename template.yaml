@@ -344,7 +344,7 @@ Resources:
                   - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
@@ -358,8 +358,6 @@ Resources:
                 Effect: Allow
                 Action: [s3:DeleteObject]
                 Resource:
-                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
-                  - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/artifacts/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: MissingKeyIsNotFound
                 Effect: Allow
@@ -454,7 +452,7 @@ Resources:
                   - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
@@ -590,7 +588,7 @@ Resources:
                   - !Sub ["arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}/index/*", {Name: !If [MakesStorage, !Ref Table, !Ref ExistingTable]}]
               - Sid: LargeValues
                 Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource:
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/runs/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}/items/*", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/blob/s3"
 	"github.com/stepwell/stepwell/internal/queue/sqs"
 	"github.com/stepwell/stepwell/internal/secrets/ssm"
 	"github.com/stepwell/stepwell/internal/store"
