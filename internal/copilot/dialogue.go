@@ -96,6 +96,9 @@ func (d *dialogue) conduct(ctx context.Context) (reply *Message, err error) {
 				d.Answers.Model, engine.Cut(d.redactor.Text(err.Error()), maxErrorRunes))
 		}
 		d.count(said.Usage)
+		if said.Declined {
+			return nil, fault.Invalid("Model %s declined to answer, or was filtered. %s", d.Answers.Model, engine.Cut(d.redactor.Text(said.Text), maxErrorRunes))
+		}
 		// The token may have been revoked while the model thought.
 		if err := d.authorize(ctx); err != nil {
 			return nil, err

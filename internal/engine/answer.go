@@ -65,6 +65,9 @@ func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
 	if a.flaw != "" || len(violations) == 0 && params.Kind() != '{' {
 		violations = []workflow.Violation{{SchemaPath: "#/type", Keyword: "type", Params: emptyObject, Message: cmp.Or(a.flaw, "must be a JSON object")}}
 	}
+	if len(violations) == 0 {
+		params, violations = step.Fill(params)
+	}
 	if len(violations) > 0 {
 		a.Params = params
 		return t.refuseAnswer(step, a, code, violations)
@@ -137,7 +140,8 @@ func (t *Turn) refuseAnswer(step *workflow.Step, a Answer, code string, violatio
 		return refusal.With(SchemaRefusal{Errors: violations, Rejections: count, Threshold: threshold})
 	case step.Exhaustion.Default != nil:
 		warning := fmt.Sprintf("Step %q was refused %d times, so its default_output was recorded in place of an answer.", step.Name, count)
-		t.produce(step, &Produced{Output: t.Keep(step.Exhaustion.Default), Defaulted: true, Warning: warning})
+		output, _ := step.Fill(step.Exhaustion.Default) // The author's own value stands if it cannot be filled.
+		t.produce(step, &Produced{Output: t.Keep(output), Defaulted: true, Warning: warning})
 	default:
 		t.failStep(step, invalid("VALIDATION_EXHAUSTED", "Step %q was refused %d times, and has failed. The last answer: %s.", step.Name, count, Explain(violations)).
 			With(struct {

@@ -85,7 +85,7 @@ func (t *Turn) whenFalse(step *workflow.Step) *Skip {
 	return &Skip{Kind: SkipWhenFalse, Expression: strings.Join(texts, " AND "), Leaves: leaves}
 }
 
-// skipIfDead skips a pending step that can no longer run, and reports whether it did.
+// skipIfDead skips a pending step that can no longer run, or fails one whose when has a typo, and reports whether it did.
 func (t *Turn) skipIfDead(step *workflow.Step) bool {
 	if t.State.Of(step).Status != Pending {
 		return false
@@ -94,7 +94,12 @@ func (t *Turn) skipIfDead(step *workflow.Step) bool {
 	if v := t.State.judge(step); v.dead {
 		skip = t.unsatisfiable(step)
 	} else if v.settled {
-		skip = t.whenFalse(step)
+		if skip = t.whenFalse(step); skip != nil {
+			if typo := t.Def.WhenTypo(step, t); typo != nil {
+				t.emit(Event{Step: step.Name, Failed: &Failure{Error: typo}})
+				return true
+			}
+		}
 	}
 	if skip != nil {
 		t.emit(Event{Step: step.Name, Skipped: skip})
@@ -161,7 +166,8 @@ func (t *Turn) advance() {
 
 // takes reports whether the engine has anything to do with a pending step once it is eligible.
 func (t *Turn) takes(step *workflow.Step) bool {
-	return step.Kind != workflow.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered
+	return step.Kind != workflow.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered ||
+		t.typo(step) != nil
 }
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
@@ -170,6 +176,8 @@ func (t *Turn) take(step *workflow.Step) (held bool) {
 	case t.State.Of(step).Status == Gated:
 		return t.openGate(step) != nil
 	case !t.takes(step) || !t.Eligible(step):
+	case t.typo(step) != nil:
+		t.failStep(step, t.typo(step))
 	case step.Kind == workflow.Agent:
 		if t.Unmet(step) != "" {
 			return true
@@ -207,6 +215,7 @@ func (t *Turn) bareOutput(step *workflow.Step) *Produced {
 // produce records a step's output, which completes it or sends it to its gate.
 func (t *Turn) produce(step *workflow.Step, p *Produced) {
 	p.Gated = step.Gate != nil && t.State.Of(step).Cleared == nil
+	p.Warning = strings.TrimSpace(p.Warning + " " + t.Gaps(step))
 	t.emit(Event{Step: step.Name, Produced: p})
 	switch {
 	case !p.Gated:

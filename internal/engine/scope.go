@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/workflow"
 )
@@ -89,6 +90,18 @@ func (t *Turn) Instructions(step *workflow.Step) string {
 
 // Gaps returns the warning about values that a step's input and prompt lack, or "".
 func (t *Turn) Gaps(step *workflow.Step) string { return t.Def.Gaps(step, t, t.At) }
+
+// typo returns why a step whose turn has come must fail instead, or nil.
+func (t *Turn) typo(step *workflow.Step) *fault.Error {
+	if !t.Eligible(step) {
+		return nil
+	}
+	// While a precondition holds the step back, the value may yet come.
+	if typo := t.Def.Typo(step, t); typo != nil && t.Unmet(step) == "" {
+		return typo
+	}
+	return nil
+}
 
 // ownOutput is the scope of a gate's message, which also sees the output under review.
 type ownOutput struct {

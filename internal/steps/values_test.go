@@ -48,3 +48,43 @@ func TestAnAnswerToACancelledRunIsAnError(t *testing.T) {
 	h.call("cancel_run", `"runId":$run`)
 	h.execute("triage", `{}`).want("status=error", "error_code=STATE_RUN_TERMINAL", "agent_action=stop", "answer_recorded=false").mentions("errors.0", "not recorded")
 }
+
+func TestDefaultsFillAnswers(t *testing.T) {
+	h := newHub(t, triage)
+	for answer, want := range map[string]string{`{"summary":"s"}`: `{"summary":"s","level":"low"}`, `{"level":"high"}`: `{"level":"high"}`} {
+		h.start(`{}`)
+		h.execute("triage", answer)
+		h.output("triage").want("output=" + want)
+	}
+}
+
+func TestATypoFailsItsStep(t *testing.T) {
+	for _, c := range [][2]string{
+		{"auto, uses_service: api, service_method: create, input_map: {a: {b: context.resources.triage.sumary}}", "triage.sumary"},
+		{"auto, uses_service: api, service_method: create, trust: human_confirmed, input_map: {a: context.resources.copy.sumary}", "copy.sumary"},
+		{"auto, uses_service: api, input_map: {a: context.resources.traige.summary}", "traige"},
+		{"auto, uses_service: api, when: copy.sumary == s", "copy.sumary"},
+		{"agent, prompt: '{{ context.resources.triage.sumary }}'", "triage.sumary"},
+	} {
+		h := newHub(t, triage+"\n  copy: {execution: auto, depends_on: [triage]}\n  next: {execution: "+c[0]+", depends_on: [copy]}")
+		h.start(`{}`)
+		h.execute("triage", `{"summary":"s"}`).want("run_phase=failed", "stopped_step=next", "error_code=PATH_UNRESOLVABLE").mentions("errors.0", c[1])
+		h.work(0)
+		h.wantRequests(0)
+		h.cold().verify().want("valid=true")
+	}
+}
+
+func TestOtherMissingValuesAreWarnedOf(t *testing.T) {
+	h := newHub(t, triage+`
+  send: {execution: auto, depends_on: [triage], uses_service: api, input_map: {a: context.resources.triage.summary, b: context.resources.triage.extra}}
+  write: {execution: agent, instructions: 'Keep {{ name }} for {{ run.params.who }}.',
+    prompt: 'For {{ run.params.audience }}: {{ context.resources.triage.link | default: none }}'}`)
+	h.start(`{"who":"Ana"}`).want("next_actions.1.prompt=For : none", "next_actions.1.instructions=Keep {{ name }} for Ana.").mentions("warnings", "run.params.audience")
+	h.execute("write", `{}`)
+	h.output("write").mentions("warning", "run.params.audience")
+	h.execute("triage", `{"extra":1}`)
+	h.work(0)
+	h.wantRequests(1)
+	h.output("send").want("status=completed").mentions("warning", "triage.summary")
+}

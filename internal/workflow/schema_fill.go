@@ -134,3 +134,17 @@ func inner(schemas []*fields, part func(*fields) *fields) (found []*fields) {
 	}
 	return found
 }
+
+// Fill gives an answer that fits the step's schemas the defaults of each, unless the other would refuse them.
+func (s *Step) Fill(answer jsonx.Raw) (jsonx.Raw, []Violation) {
+	for _, pair := range [][2]*Schema{{s.InputSchema, s.OutputSchema}, {s.OutputSchema, s.InputSchema}} {
+		filled, violations := pair[0].Fill(answer)
+		if violations != nil {
+			return answer, violations
+		}
+		if !bytes.Equal(filled, answer) && pair[1].Validate(filled) == nil {
+			answer = filled
+		}
+	}
+	return answer, nil
+}
