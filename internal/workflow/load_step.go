@@ -98,6 +98,8 @@ func (l *loader) step(e entry, written block) *draft {
 	if written.has("retry") && (kind == Agent || kind == Guard) {
 		checkInertRetry(written, kind)
 	}
+	d.checkUnused(written)
+	d.checkPlainText()
 	return d
 }
 

@@ -24,8 +24,8 @@ func (b block) unused(why string, keys ...string) {
 func (d *draft) checkUnused(written block) {
 	b := d.block
 	for _, key := range written.keys() {
-		// retry and gate have warnings of their own.
-		if slices.Contains(stepKeys()[key].inert, d.Kind) && key != "retry" && key != "gate" {
+		// retry has a warning of its own.
+		if slices.Contains(stepKeys()[key].inert, d.Kind) && key != "retry" {
 			written.unused("with execution: "+string(d.Kind), key)
 		}
 	}
