@@ -169,7 +169,7 @@ func (d *drive) claim(ctx context.Context, r *Run, step *workflow.Step) (*attemp
 	}
 	if refusal := job.altered(); refusal != nil {
 		fail := &Effect{Do: func(context.Context) engine.Result { return engine.Result{Err: refusal} }}
-		return &attempt{step: step, effect: fail, claim: r.Claim(step, holder, true)}, nil
+		return &attempt{step: step, effect: fail, input: inputs.Try(0), claim: r.Claim(step, holder, true)}, nil
 	}
 	effect, block, err := d.performer.Prepare(ctx, job)
 	if err != nil {
