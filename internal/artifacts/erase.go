@@ -3,7 +3,6 @@ package artifacts
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/store"
 )
 
@@ -11,7 +10,7 @@ import (
 func (s *Service) EraseRun(ctx context.Context, runID string) error {
 	erase := func(item *store.Item) error {
 		var listed Artifact
-		if err := jsonx.Unmarshal(item.Data, &listed); err != nil {
+		if err := store.Decode(item, &listed); err != nil {
 			return err
 		}
 		r, err := records.Get(ctx, s.DB.Begin(), listed.ID)

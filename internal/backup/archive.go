@@ -29,7 +29,8 @@ type Archive struct {
 	file io.ReaderAt
 	// body is the number of bytes before the trailer.
 	body int64
-	key  string
+	// key is empty until it is known. keySum is empty if the hub had no key.
+	key, keySum string
 }
 
 // Check reads a whole archive, and refuses one that cannot be restored. The file must stay open for Restore.
@@ -50,6 +51,16 @@ func Check(file io.ReaderAt, size int64) (*Archive, error) {
 		return nil, err
 	}
 	return a, a.each("", a.checkEntry)
+}
+
+// UseKey gives Restore the key that SaveKey wrote, and refuses any other.
+func (a *Archive) UseKey(text []byte) error {
+	key := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if keySum(key) != a.keySum {
+		return errors.New("it does not hold this archive's key; use the file that `stepwell backup --key` wrote, or the hub's secrets.key")
+	}
+	a.key = key
+	return nil
 }
 
 func (a *Archive) checkSum() error {
@@ -77,6 +88,11 @@ func (a *Archive) checkEntry(name string, data *io.SectionReader) error {
 	case name == keyName:
 		text, err := readEntry(data)
 		a.key, a.Key = strings.TrimSpace(string(text)), true
+		a.keySum = keySum(a.key)
+		return err
+	case name == keySumName:
+		text, err := readEntry(data)
+		a.keySum, a.KeyApart = string(text), true
 		return err
 	case strings.HasPrefix(name, blobsFolder):
 		a.Blobs++
@@ -118,7 +134,7 @@ func readBatch(data io.Reader) ([]store.Write, error) {
 		return nil, err
 	}
 	var batch []record
-	if err := jsonx.Unmarshal(text, &batch); err != nil {
+	if err := jsonx.UnmarshalStored(text, &batch); err != nil {
 		return nil, err
 	}
 	writes := make([]store.Write, len(batch))

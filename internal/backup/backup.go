@@ -1,7 +1,8 @@
 // Package backup moves a whole hub into one archive, and from there into an empty store.
 //
 // The archive is a tar file. It starts with manifest.json, goes on with blobs/KEY,
-// items/N.json and secrets.key, and ends with sha256, the digest of all bytes before it.
+// items/N.json and key.sha256, and ends with sha256, the digest of all bytes before it.
+// The key itself travels apart, except in archives of format 1, which hold it as secrets.key.
 // It is not compressed, so that a blob can be sent, and sent again, straight from the file.
 package backup
 
@@ -9,8 +10,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/stamp"
@@ -20,6 +23,7 @@ import (
 const (
 	manifestName = "manifest.json"
 	keyName      = "secrets.key"
+	keySumName   = "key.sha256"
 	sumName      = "sha256"
 	itemsFolder  = "items/"
 	blobsFolder  = "blobs/"
@@ -56,11 +60,18 @@ func NewHub(db *store.DB, keys secrets.KeyStore) (*Hub, error) {
 
 // Contents says what an archive holds.
 type Contents struct {
-	Format int    `json:"format"`
-	Items  int    `json:"items"`
-	Blobs  int    `json:"blobs"`
-	Key    bool   `json:"key"`
-	SHA256 string `json:"sha256"`
+	Format int `json:"format"`
+	Items  int `json:"items"`
+	Blobs  int `json:"blobs"`
+	// Key says that the archive holds the secrets' key, and KeyApart that they need one that it does not hold.
+	Key      bool   `json:"key"`
+	KeyApart bool   `json:"keyApart"`
+	SHA256   string `json:"sha256"`
+}
+
+// keySum tells a key from others, and gives nothing of it away.
+func keySum(key string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ToLower(strings.TrimSpace(key)))))
 }
 
 type manifest struct {

@@ -76,6 +76,18 @@ func restore(t *testing.T, b app.Backends, data []byte) error {
 	return whole(t, b).Restore(t.Context(), a)
 }
 
+func restoreWithKey(t *testing.T, b app.Backends, data []byte, from app.Backends) error {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "hub.key")
+	must(t, whole(t, from).SaveKey(t.Context(), path))
+	key, err := os.ReadFile(path)
+	must(t, err)
+	a, err := backup.Check(bytes.NewReader(data), int64(len(data)))
+	must(t, err)
+	must(t, a.UseKey(key))
+	return whole(t, b).Restore(t.Context(), a)
+}
+
 func refused(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
@@ -97,7 +109,7 @@ func items(t *testing.T, b app.Backends) map[store.Key]store.Item {
 }
 
 func TestMoveToAWSAndBack(t *testing.T) {
-	home, f := copyFixture(t, store.Format)
+	home, f := copyFixture(t)
 	first, aws, last := local(t, home), emulated(t), local(t, t.TempDir())
 	large := make([]byte, 17<<20) // S3 gets it in two parts.
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
@@ -110,7 +122,7 @@ func TestMoveToAWSAndBack(t *testing.T) {
 
 	from := first
 	for _, to := range []app.Backends{aws, last} {
-		must(t, restore(t, to, save(t, from)))
+		must(t, restoreWithKey(t, to, save(t, from), from))
 		f.check(t, f.start(t, apptest.WithBackends(to)))
 		for key, want := range blobs {
 			if got, err := blob.Read(t.Context(), to.DB.Blobs, key); err != nil || !bytes.Equal(got, want) {
@@ -131,7 +143,7 @@ func TestMoveToAWSAndBack(t *testing.T) {
 }
 
 func TestRefusalsWriteNothing(t *testing.T) {
-	home, _ := copyFixture(t, store.Format)
+	home, _ := copyFixture(t)
 	source := local(t, home)
 	good, target := save(t, source), local(t, t.TempDir())
 	for at := 0; at < len(good); at += 509 {
@@ -144,7 +156,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	refused(t, restore(t, target, good[:len(good)-1]), "cut short or damaged")
 	refused(t, restore(t, target, []byte("a note")), "not an archive")
 	mark := func(format int) []byte { return fmt.Appendf(nil, `"stepwellFormat":%d`, format) }
-	refused(t, restore(t, target, bytes.Replace(good, mark(store.Format), mark(store.Format+1), 1)), "upgrade Stepwell")
+	refused(t, restore(t, target, bytes.Replace(good, mark(1), mark(store.Format+1), 1)), "upgrade Stepwell")
 	refused(t, restore(t, source, good), "not empty")
 	_, err := target.Keys.Create(t.Context(), strings.Repeat("0", 64))
 	must(t, err)
@@ -179,7 +191,7 @@ func withHook(b app.Backends, hook func() error) app.Backends {
 }
 
 func TestInterruptedRestoreGoesOn(t *testing.T) {
-	home, _ := copyFixture(t, store.Format)
+	home, _ := copyFixture(t)
 	source := local(t, home)
 	archive := save(t, source)
 	must(t, source.DB.Blobs.Put(t.Context(), "files/later", nil))
@@ -207,8 +219,9 @@ func TestInterruptedRestoreGoesOn(t *testing.T) {
 }
 
 func TestBackupIsASnapshotWhileAServerWrites(t *testing.T) {
-	home, f := copyFixture(t, store.Format)
+	home, f := copyFixture(t)
 	server, changed := f.start(t, apptest.WithHome(home)), false
+	call(t, server, "create_factory_item", `{"title":"This raises the format."}`)
 	archive := save(t, withHook(local(t, home), func() error {
 		if !changed {
 			changed = true
@@ -218,6 +231,44 @@ func TestBackupIsASnapshotWhileAServerWrites(t *testing.T) {
 		return nil
 	}))
 	target := local(t, t.TempDir())
-	must(t, restore(t, target, archive))
+	must(t, restoreWithKey(t, target, archive, server.Backends))
 	f.check(t, f.start(t, apptest.WithBackends(target)))
+}
+
+func TestTheArchiveAloneYieldsNoSecret(t *testing.T) {
+	home, f := copyFixture(t)
+	source, target := local(t, home), local(t, t.TempDir())
+	key, _, err := source.Keys.Load(t.Context())
+	must(t, err)
+	archive := save(t, source)
+	if bytes.Contains(archive, []byte(strings.TrimSpace(key))) {
+		t.Error("the archive holds the key")
+	}
+	must(t, restore(t, target, archive))
+	hub := f.start(t, apptest.WithBackends(target))
+	_, _, err = hub.Secrets.Value(t.Context(), target.DB.Begin(), "SAMPLE")
+	refused(t, err, "is missing")
+
+	_, err = target.Keys.Create(t.Context(), key)
+	must(t, err)
+	f.check(t, hub)
+}
+
+func TestARecordThatIsReplacedDuringTheBackupKeepsItsData(t *testing.T) {
+	source, target := local(t, t.TempDir()), local(t, t.TempDir())
+	keys, letter := []store.Key{{PK: "p", SK: "a"}, {PK: "p", SK: "b"}}, byte('a')
+	replace := func() error {
+		tx := source.DB.Begin()
+		letter++
+		for _, key := range keys {
+			tx.Overwrite(store.Item{Key: key, Data: bytes.Repeat([]byte{letter}, store.MaxInline+1)})
+		}
+		return tx.Commit(t.Context())
+	}
+	must(t, source.DB.CheckFormat(t.Context()))
+	must(t, replace())
+	must(t, restore(t, target, save(t, withHook(source, replace))))
+	if found, err := target.DB.Begin().GetMany(t.Context(), keys); len(found) != len(keys) {
+		t.Errorf("%d records are whole: %v", len(found), err)
+	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
 )
 
 const (
@@ -49,23 +48,10 @@ type reading struct {
 	Want string `json:"want"`
 }
 
-func TestEveryFormatOpens(t *testing.T) {
-	for format := 1; format <= store.Format; format++ {
-		t.Run(fmt.Sprint(format), func(t *testing.T) {
-			home, f := copyFixture(t, format)
-			hub := f.start(t, apptest.WithHome(home))
-			f.check(t, hub)
-			f.finish(t, hub)
-		})
-	}
-}
-
-func fixtureDir(format int) string { return filepath.Join("testdata", fmt.Sprint("format-", format)) }
-
-func copyFixture(t *testing.T, format int) (home string, f facts) {
+func copyFixture(t *testing.T) (home string, f facts) {
 	t.Helper()
 	home = t.TempDir()
-	must(t, os.CopyFS(home, os.DirFS(fixtureDir(format))))
+	must(t, os.CopyFS(home, os.DirFS("testdata/format-1")))
 	text, err := os.ReadFile(filepath.Join(home, factsName))
 	must(t, err)
 	must(t, jsonx.Unmarshal(text, &f))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +29,7 @@ func (h *Hub) Restore(ctx context.Context, a *Archive) error {
 	if err := h.fill(ctx, a); err != nil {
 		return fmt.Errorf("%w; run the same command again to go on", err)
 	}
-	return h.db.EndRestore(ctx, a.Format)
+	return h.db.EndRestore(ctx)
 }
 
 func (h *Hub) admit(ctx context.Context, a *Archive) error {
@@ -51,14 +50,14 @@ func (h *Hub) admit(ctx context.Context, a *Archive) error {
 
 func (h *Hub) checkKey(ctx context.Context, a *Archive) error {
 	key, found, err := h.keys.Load(ctx)
-	if found && a.Key && strings.TrimSpace(key) != a.key {
+	if found && a.keySum != "" && keySum(key) != a.keySum {
 		return fmt.Errorf("%s holds another key than the archive's; remove it if no hub needs it", h.keys)
 	}
 	return err
 }
 
 func (h *Hub) fill(ctx context.Context, a *Archive) error {
-	if a.Key {
+	if a.key != "" {
 		if _, err := h.keys.Create(ctx, a.key); err != nil {
 			return err
 		}
@@ -128,4 +127,16 @@ func (h *Hub) create(ctx context.Context, writes []store.Write) error {
 	return h.db.Backend.Commit(ctx, slices.DeleteFunc(writes, func(w store.Write) bool {
 		return slices.ContainsFunc(stored, func(item store.Item) bool { return item.Key == w.Item.Key })
 	}))
+}
+
+// KeyNote returns what an operator must know about the key once a is restored, if anything.
+func (h *Hub) KeyNote(ctx context.Context, a *Archive) (string, error) {
+	_, found, err := h.keys.Load(ctx)
+	switch {
+	case a.Key:
+		return "The archive holds the key to the hub's secrets. Guard it as you do them.", nil
+	case a.KeyApart && !found:
+		return fmt.Sprintf("No secret can be read until the old hub's key is in %s. Put it there, or restore again into an empty store with --key FILE.", h.keys), err
+	}
+	return "", err
 }

@@ -11,9 +11,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/stepwell/stepwell/internal/blob"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/secrets/keyfile"
 	"github.com/stepwell/stepwell/internal/stamp"
 	"github.com/stepwell/stepwell/internal/store"
 )
@@ -26,7 +28,8 @@ func (h *Hub) Save(ctx context.Context, path string) (Contents, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return Contents{}, fmt.Errorf("%s exists; remove it or name another file", path)
 	}
-	if err := h.db.CheckFormat(ctx); err != nil {
+	format, err := h.db.Version(ctx)
+	if err != nil {
 		return Contents{}, err
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), ".stepwell-backup-*")
@@ -34,11 +37,29 @@ func (h *Hub) Save(ctx context.Context, path string) (Contents, error) {
 		return Contents{}, err
 	}
 	defer os.Remove(draft.Name())
-	contents, err := h.write(ctx, draft)
+	contents, err := h.write(ctx, draft, format)
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return Contents{}, err
 	}
 	return contents, os.Rename(draft.Name(), path)
+}
+
+// SaveKey writes the hub's key to a file that only its owner may read, if the hub has one.
+// A file that holds the same key is left as it is, and any other is refused.
+func (h *Hub) SaveKey(ctx context.Context, path string) error {
+	key, found, err := h.keys.Load(ctx)
+	if !found {
+		return err
+	}
+	file := keyfile.File(path)
+	if _, err := file.Create(ctx, strings.TrimSpace(key)); err != nil {
+		return err
+	}
+	saved, _, err := file.Load(ctx)
+	if err == nil && keySum(saved) != keySum(key) {
+		return fmt.Errorf("%s exists, and does not hold this hub's key; name another file", path)
+	}
+	return err
 }
 
 type saver struct {
@@ -48,15 +69,15 @@ type saver struct {
 	copied map[string]bool
 }
 
-func (h *Hub) write(ctx context.Context, file io.Writer) (Contents, error) {
+func (h *Hub) write(ctx context.Context, file io.Writer, format int) (Contents, error) {
 	out, hash := bufio.NewWriterSize(file, 1<<20), sha256.New()
-	s := &saver{Hub: h, Contents: Contents{Format: store.Format}, tar: tar.NewWriter(io.MultiWriter(out, hash)), copied: map[string]bool{}}
+	s := &saver{Hub: h, Contents: Contents{Format: format}, tar: tar.NewWriter(io.MultiWriter(out, hash)), copied: map[string]bool{}}
 	if err := addBytes(s.tar, manifestName, jsonx.Must(manifest{s.Format, stamp.Now()})); err != nil {
 		return Contents{}, err
 	}
 	// Blobs and the key are stored before the items that need them, so they are read after
 	// those. The first pass keeps the blobs that a purge deletes once the items have been read.
-	for _, part := range []func(context.Context) error{s.addBlobs, s.addItems, s.addBlobs, s.addKey} {
+	for _, part := range []func(context.Context) error{s.addBlobs, s.addItems, s.addBlobs, s.addKeySum, s.checkFormat} {
 		if err := part(ctx); err != nil {
 			return Contents{}, err
 		}
@@ -81,6 +102,13 @@ func (s *saver) addItems(ctx context.Context) error {
 		if item.Key == store.FormatKey() {
 			return nil
 		}
+		item, err := s.addSpilled(ctx, item)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
 		if len(batch) == store.MaxWrites || size > batchBytes {
 			if err := flush(); err != nil {
 				return err
@@ -99,29 +127,62 @@ func (s *saver) addItems(ctx context.Context) error {
 	return flush()
 }
 
+// addSpilled copies the blob that holds an item's data. That goes when the item is replaced,
+// so if it has gone the item is taken as it is now, or is store.ErrNotFound.
+func (s *saver) addSpilled(ctx context.Context, item store.Item) (store.Item, error) {
+	for key := item.Spilled(); key != ""; key = item.Spilled() {
+		err := s.addBlob(ctx, key)
+		if !errors.Is(err, blob.ErrNotFound) {
+			return item, err
+		}
+		// An item whose blob is lost for good must not keep all the others from being saved.
+		if item, err = s.db.Backend.Get(ctx, item.Key); err != nil || item.Spilled() == key {
+			return item, err
+		}
+	}
+	return item, nil
+}
+
+// addBlobs leaves spilled data to addSpilled, so that none is copied that no item points to.
 func (s *saver) addBlobs(ctx context.Context) error {
 	return s.blobs.Scan(ctx, func(key string) error {
-		if s.copied[key] {
+		if strings.HasPrefix(key, store.SpillFolder) {
 			return nil
 		}
-		data, size, err := s.db.Blobs.Open(ctx, key)
-		if errors.Is(err, blob.ErrNotFound) {
-			return nil // It was deleted just now, or it is a folder's marker in a bucket.
-		}
-		if err != nil {
+		if err := s.addBlob(ctx, key); !errors.Is(err, blob.ErrNotFound) {
 			return err
 		}
-		defer data.Close()
-		s.copied[key] = true
-		s.Blobs++
-		return errors.Join(add(s.tar, blobsFolder+key, data, size), ctx.Err())
+		return nil // It was deleted just now, or it is a folder's marker in a bucket.
 	})
 }
 
-func (s *saver) addKey(ctx context.Context) error {
-	key, found, err := s.keys.Load(ctx)
-	if s.Key = found; !found {
+func (s *saver) addBlob(ctx context.Context, key string) error {
+	if s.copied[key] {
+		return nil
+	}
+	data, size, err := s.db.Blobs.Open(ctx, key)
+	if err != nil {
 		return err
 	}
-	return addBytes(s.tar, keyName, []byte(key))
+	defer data.Close()
+	s.copied[key] = true
+	s.Blobs++
+	return errors.Join(add(s.tar, blobsFolder+key, data, size), ctx.Err())
+}
+
+// checkFormat keeps an archive from claiming an older format than its records have.
+func (s *saver) checkFormat(ctx context.Context) error {
+	format, err := s.db.Version(ctx)
+	if err == nil && format != s.Format {
+		return errors.New("its format was raised during the backup; run the command again")
+	}
+	return err
+}
+
+func (s *saver) addKeySum(ctx context.Context) error {
+	key, found, err := s.keys.Load(ctx)
+	if s.KeyApart = found; !found {
+		return err
+	}
+	return addBytes(s.tar, keySumName, []byte(keySum(key)))
 }

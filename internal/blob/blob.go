@@ -19,6 +19,8 @@ type Store interface {
 	Open(ctx context.Context, key string) (io.ReadCloser, int64, error)
 	// Delete succeeds when the blob is already gone.
 	Delete(ctx context.Context, key string) error
+	// DeleteFolder deletes every blob whose key starts with folder and a slash. It can be repeated.
+	DeleteFolder(ctx context.Context, folder string) error
 }
 
 // Read returns a whole blob.

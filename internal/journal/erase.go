@@ -42,23 +42,32 @@ func FindGrave(ctx context.Context, tx *store.Tx, runID string) (*Grave, error) 
 	return &Grave{runID, items[0]}, nil
 }
 
-// Erase deletes the entries and their values. It shows each entry to first before deleting it, and can be repeated.
-func (g *Grave) Erase(ctx context.Context, db *store.DB, first func(*engine.Entry) error) error {
-	return db.Erase(ctx, store.Query{PK: g.stone.PK, Before: g.stone.SK}, func(item *store.Item) error {
+// Erase deletes the entries, and the run's whole folder of values: writers that lost a race left some that no entry names.
+// It shows each entry to first before deleting it, and can be repeated.
+//
+// Each number stays taken for a while, or a writer that is several entries behind would find its own free.
+func (g *Grave) Erase(ctx context.Context, db *store.DB, now stamp.Time, first func(*engine.Entry) error) error {
+	err := db.EraseWith(ctx, store.Query{PK: g.stone.PK, Before: g.stone.SK}, func(item *store.Item) error {
 		r, err := decode(item)
-		if _, damaged := errors.AsType[*Broken](err); damaged {
+		if _, damaged := errors.AsType[*Broken](err); damaged || isTombstone(item) {
 			return nil // It leads nowhere, and must not keep the others.
 		}
 		if err != nil {
 			return err
 		}
-		for _, v := range r.apart() {
-			if err := db.Blobs.Delete(ctx, valueKey(g.runID, v.SHA256)); err != nil {
-				return err
-			}
-		}
 		return first(r.Entry)
-	})
+	}, func(tx *store.Tx, key store.Key) { tx.Overwrite(expiring(key, now)) })
+	if err != nil {
+		return err
+	}
+	return db.Blobs.DeleteFolder(ctx, folder(g.runID))
+}
+
+// sweepIfBuried is for a writer that lost its race, and may have stored values after a purge had passed.
+func sweepIfBuried(ctx context.Context, db *store.DB, runID string) {
+	if _, err := FindGrave(ctx, db.Begin(), runID); err == nil {
+		_ = db.Blobs.DeleteFolder(ctx, folder(runID)) // The writer has its own error to report.
+	}
 }
 
 // Closed reports whether Close has committed.
@@ -66,5 +75,9 @@ func (g *Grave) Closed() bool { return g.stone.ExpiresAt != 0 }
 
 // Close stages the tombstone's expiry, once nothing of the run is left.
 func (g *Grave) Close(tx *store.Tx, now stamp.Time) {
-	tx.Overwrite(store.Item{Key: g.stone.Key, Data: g.stone.Data, ExpiresAt: now.Add(tombstoneLife)})
+	tx.Overwrite(expiring(g.stone.Key, now))
+}
+
+func expiring(key store.Key, now stamp.Time) store.Item {
+	return store.Item{Key: key, Data: []byte(tombstone), ExpiresAt: now.Add(tombstoneLife)}
 }

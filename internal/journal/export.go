@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	exportFormat = 1
+	// exportFormat 2 is format 1 with entries that a binary of that format cannot check.
+	exportFormat = 2
 	// A page is escaped and sent twice in a tool's result, which must stay under 6 MB.
 	exportPageBytes = 512 << 10
 	// exportPageReads bounds the requests of one page, as each value costs one.
@@ -134,8 +135,8 @@ func ReadExport(r io.Reader) (*Exported, error) {
 	switch {
 	case err != nil, first.Format == 0:
 		return nil, errors.New("it is not a run's export; make one with `stepwell run export`")
-	case first.Format != exportFormat:
-		return nil, fmt.Errorf("its format is %d, and this version reads %d; update stepwell", first.Format, exportFormat)
+	case first.Format > exportFormat:
+		return nil, fmt.Errorf("its format is %d, and this version reads up to %d; update stepwell", first.Format, exportFormat)
 	}
 	e.RunID, e.bundle = first.RunID, first.Bundle
 	return e, nil
@@ -163,7 +164,7 @@ func (e *Exported) next() (l line, err error) {
 		return l, err
 	case len(text) == 0:
 		return l, broken("the export is cut short after line %d", e.lines-1)
-	case jsonx.Unmarshal(text, &l) != nil:
+	case jsonx.UnmarshalStored(text, &l) != nil && l.Format <= exportFormat:
 		return l, broken("line %d of the export cannot be read", e.lines)
 	}
 	return l, nil

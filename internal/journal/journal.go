@@ -37,6 +37,8 @@ type Head struct {
 	Def   *workflow.Definition
 	State *engine.State
 	Hash  string
+	// refolded says that the run's last checkpoint is another fold's, so that its next entry should have a new one.
+	refolded bool
 }
 
 // Empty returns the head of a run that has no entry yet. Its chain starts from
@@ -58,7 +60,7 @@ func New(defs Definitions) *Journal {
 	return &Journal{defs: defs, heads: newHeads(), values: newValues()}
 }
 
-// Load returns a run's latest head, with one query.
+// Load returns a run's latest head, with one query unless its last checkpoint is another fold's.
 func (j *Journal) Load(ctx context.Context, tx *store.Tx, id string) (*Head, error) {
 	q := store.Query{PK: partition(id), Descending: true, Limit: checkpointEvery}
 	head, _ := j.heads.Get(id)
@@ -79,8 +81,11 @@ func (j *Journal) Load(ctx context.Context, tx *store.Tx, id string) (*Head, err
 		if err != nil {
 			return nil, err
 		}
-		if r.Entry.Seq%checkpointEvery == 0 {
+		if r.Entry.Seq == 0 || r.seal.Fold == Fold {
 			return j.resume(j.stored(ctx, tx, id), r, newer)
+		}
+		if checkpointDue(r.Entry.Seq) {
+			return j.refold(ctx, tx, id)
 		}
 		newer = append(newer, r)
 	}
@@ -93,6 +98,29 @@ func (j *Journal) Load(ctx context.Context, tx *store.Tx, id string) (*Head, err
 	default:
 		return nil, ErrNotFound
 	}
+}
+
+// refold loads a run from its first entry.
+func (j *Journal) refold(ctx context.Context, tx *store.Tx, id string) (head *Head, err error) {
+	var page []*Record
+	for r, err := range Records(ctx, tx, id, 0, verifyPage) {
+		if err == nil && head == nil {
+			head, err = j.stored(ctx, tx, id).origin(r)
+		}
+		if err == nil && len(page) == verifyPage {
+			head, err = head.after(page...)
+			page = page[:0]
+		}
+		if err != nil {
+			return nil, err
+		}
+		page = append(page, r)
+	}
+	if head == nil {
+		return nil, ErrNotFound
+	}
+	slices.Reverse(page)
+	return j.fold(head, page)
 }
 
 // resume starts from a run's first entry, or from one that has a checkpoint.
@@ -131,19 +159,26 @@ func (h *Head) after(records ...*Record) (*Head, error) {
 	if len(records) == 0 {
 		return h, nil
 	}
-	hash := h.Hash
+	hash, refolded := h.Hash, h.refolded
 	entries := make([]*engine.Entry, len(records))
 	for i, r := range records {
 		if hash = link(hash, r.Raw); hash != r.Hash {
-			return nil, broken("entry %d does not match its hash: it or one before it was changed or removed", r.Entry.Seq)
+			return nil, unlinked(r)
 		}
 		entries[i] = r.Entry
+		if !r.Checkpoint.IsZero() {
+			refolded = r.seal.Fold != Fold
+		}
 	}
 	state, err := engine.Apply(h.Def, h.State, entries...)
 	if err != nil {
 		return nil, broken("%v", err)
 	}
-	return &Head{Def: h.Def, State: state, Hash: hash}, nil
+	return &Head{Def: h.Def, State: state, Hash: hash, refolded: refolded}, nil
+}
+
+func unlinked(r *Record) error {
+	return broken("entry %d does not match its hash: it or one before it was changed or removed", r.Entry.Seq)
 }
 
 // Redact returns raw without any secret in it.
@@ -156,15 +191,20 @@ func (j *Journal) Turn(ctx context.Context, tx *store.Tx, head *Head, now stamp.
 
 // Append stages a turn's entry in tx, and returns the head that the run has once tx commits.
 func (j *Journal) Append(ctx context.Context, tx *store.Tx, head *Head, t *engine.Turn) (*Head, error) {
-	raw, err := jsonx.Marshal(&t.Entry)
+	entry, checkpoint := sealedEntry{Entry: &t.Entry}, engine.Value{}
+	if checkpointDue(t.Seq) || head.refolded {
+		checkpoint = t.Checkpoint()
+		entry.Seal = sealOf(checkpoint)
+	}
+	raw, err := jsonx.Marshal(&entry)
 	if err != nil {
 		return nil, err
 	}
-	r := Record{Hash: link(head.Hash, raw), Raw: raw}
-	if t.Seq > 0 && t.Seq%checkpointEvery == 0 {
-		r.Checkpoint = t.Checkpoint()
-	}
+	r := Record{Hash: link(head.Hash, raw), Raw: raw, Checkpoint: checkpoint}
 	id := t.State.ID
+	if len(t.Apart) > 0 {
+		tx.IfLost(func(ctx context.Context) { sweepIfBuried(ctx, tx.DB(), id) })
+	}
 	for hash, value := range t.Apart {
 		if err := tx.DB().Blobs.Put(ctx, valueKey(id, hash), value); err != nil {
 			return nil, err

@@ -3,7 +3,6 @@ package journal
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -19,9 +18,16 @@ type Record struct {
 	// Hash is the hex SHA-256 of the previous hash's text followed by Raw.
 	Hash string    `json:"hash"`
 	Raw  jsonx.Raw `json:"entry"`
-	// Checkpoint is outside the hash: it can be worked out from the entries, and Verify does.
+	// Checkpoint is the state after the entry. The hash covers it through seal.
 	Checkpoint engine.Value  `json:"checkpoint,omitzero"`
 	Entry      *engine.Entry `json:"-"`
+	seal       seal
+}
+
+// sealedEntry is the JSON of Record.Raw.
+type sealedEntry struct {
+	*engine.Entry
+	Seal seal `json:"checkpoint,omitzero"`
 }
 
 func link(previous string, entry []byte) string {
@@ -35,19 +41,31 @@ func sortKey(seq int64) string {
 	return strings.Repeat("0", max(0, 10-len(digits))) + digits
 }
 
-func valueKey(runID, hash string) string { return "runs/" + runID + "/" + hash }
+func folder(runID string) string { return "runs/" + runID }
+
+func valueKey(runID, hash string) string { return folder(runID) + "/" + hash }
 
 // isRecordOf tells without decoding, which is all that a warm load needs.
 func isRecordOf(data []byte, hash string) bool {
 	return bytes.HasPrefix(data, []byte(`{"hash":"`+hash+`"`))
 }
 
+// decode returns the record along with a refusal of what it does not know, so that its hash can still be checked.
 func decode(item *store.Item) (*Record, error) {
 	if isTombstone(item) {
 		return nil, ErrNotFound
 	}
 	r := &Record{Entry: new(engine.Entry)}
-	if err := errors.Join(jsonx.Unmarshal(item.Data, r), jsonx.Unmarshal(r.Raw, r.Entry)); err != nil {
+	entry := sealedEntry{Entry: r.Entry}
+	err := jsonx.UnmarshalStored(item.Data, r)
+	if err == nil {
+		err = jsonx.UnmarshalStored(r.Raw, &entry)
+	}
+	r.seal = entry.Seal
+	if err != nil {
+		if newer := store.Newer("journal entry "+item.SK, err); newer != nil {
+			return r, newer
+		}
 		return nil, broken("entry %s cannot be read: %v", item.SK, err)
 	}
 	return r, nil

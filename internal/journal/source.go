@@ -56,25 +56,6 @@ func (s source) origin(first *Record) (*Head, error) {
 	return Empty(s.runID, def), nil
 }
 
-func (s source) checkpointJSON(r *Record) (jsonx.Raw, error) {
-	if r.Checkpoint.SHA256 == "" {
-		return r.Checkpoint.JSON, nil
-	}
-	return s.value(r.Checkpoint)
-}
-
-func (s source) checkpoint(r *Record) (*engine.State, error) {
-	raw, err := s.checkpointJSON(r)
-	if err != nil {
-		return nil, err
-	}
-	state := new(engine.State)
-	if err := jsonx.Unmarshal(raw, state); err != nil || state.Start == nil {
-		return nil, broken("entry %d has no readable checkpoint", r.Entry.Seq)
-	}
-	return state, nil
-}
-
 func (s source) value(v engine.Value) (jsonx.Raw, error) {
 	raw, err := s.read(v.SHA256)
 	switch {

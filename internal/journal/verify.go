@@ -1,12 +1,9 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"iter"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/store"
 )
 
@@ -24,8 +21,19 @@ func (j *Journal) Verify(ctx context.Context, tx *store.Tx, id, witness string) 
 
 func (s source) verify(records iter.Seq2[*Record, error], witness string) (*Head, error) {
 	var head *Head
+	var first firstFold
 	checked, witnessed := map[string]bool{}, witness == ""
 	for r, err := range records {
+		if err != nil && r != nil && r.Raw != nil {
+			// What this binary does not know is a newer release's only if the chain covers it.
+			previous := s.runID
+			if head != nil {
+				previous = head.Hash
+			}
+			if link(previous, r.Raw) != r.Hash {
+				err = unlinked(r)
+			}
+		}
 		if err == nil && head == nil {
 			head, err = s.origin(r)
 		}
@@ -45,10 +53,8 @@ func (s source) verify(records iter.Seq2[*Record, error], witness string) (*Head
 			}
 			checked[v.SHA256] = true
 		}
-		if r.Entry.Seq > 0 && r.Entry.Seq%checkpointEvery == 0 {
-			if err := s.verifyCheckpoint(r, next.State); err != nil {
-				return head, err
-			}
+		if err := s.verifyCheckpoint(r, next, &first); err != nil {
+			return head, err
 		}
 		head, witnessed = next, witnessed || next.Hash == witness
 	}
@@ -59,17 +65,4 @@ func (s source) verify(records iter.Seq2[*Record, error], witness string) (*Head
 		return head, broken("no entry has the hash %.64s: the record was rewritten or cut short, or is another run's", witness)
 	}
 	return head, nil
-}
-
-// verifyCheckpoint decodes a checkpoint only if its bytes differ, as those that another release wrote may.
-func (s source) verifyCheckpoint(r *Record, state *engine.State) error {
-	want := jsonx.Must(state)
-	if raw, err := s.checkpointJSON(r); err != nil || bytes.Equal(raw, want) {
-		return err
-	}
-	stored, err := s.checkpoint(r)
-	if err == nil && !bytes.Equal(jsonx.Must(stored), want) {
-		return broken("the checkpoint of entry %d is not the state that the entries give", r.Entry.Seq)
-	}
-	return err
 }

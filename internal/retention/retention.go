@@ -89,7 +89,7 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 	if err := runners.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
 		return nil, err
 	}
-	if err := grave.Erase(ctx, s.Runs.DB, func(e *engine.Entry) error { return s.forget(ctx, in.RunID, e) }); err != nil {
+	if err := grave.Erase(ctx, s.Runs.DB, call.Now, func(e *engine.Entry) error { return s.forget(ctx, in.RunID, e) }); err != nil {
 		return nil, err
 	}
 	grave.Close(call.Tx, call.Now)

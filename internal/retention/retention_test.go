@@ -116,7 +116,7 @@ func TestPurgeLeavesNothingWhereverItIsCutShort(t *testing.T) {
 			t.Errorf("commit %d failed, and the purge has %d audit rows", failing, audited)
 		}
 		err = filepath.WalkDir(home, func(path string, d fs.DirEntry, err error) error {
-			if err == nil && !d.IsDir() && (strings.Contains(path, id) || filepath.Base(filepath.Dir(path)) == "items") {
+			if err == nil && !d.IsDir() && (strings.Contains(path, id) || strings.Contains(filepath.ToSlash(path), "/items/")) {
 				t.Errorf("commit %d failed, and %s is left", failing, path)
 			}
 			return err

@@ -8,6 +8,7 @@
 package schedules
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/stepwell/stepwell/internal/engine"
@@ -152,15 +153,19 @@ type schedule struct {
 }
 
 // decode takes each record's data, which is nil for one that is missing.
-func decode(id string, definition, progress []byte) *schedule {
-	sc := new(schedule)
-	if jsonx.Unmarshal(definition, &sc.Definition) != nil || sc.ID != id {
+func decode(id string, definition, state []byte) (*schedule, error) {
+	sc, stored := new(schedule), new(progress)
+	badDefinition, badProgress := jsonx.UnmarshalStored(definition, &sc.Definition), jsonx.UnmarshalStored(state, stored)
+	if err := cmp.Or(store.Newer("schedule "+id, badDefinition), store.Newer("schedule "+id, badProgress)); err != nil {
+		return nil, err
+	}
+	if badDefinition != nil || sc.ID != id {
 		sc.Definition, sc.noDefinition = Definition{ID: id}, true
 	}
-	if jsonx.Unmarshal(progress, &sc.Progress) != nil {
+	if sc.Progress = stored.Progress; badProgress != nil {
 		sc.Progress, sc.noProgress = Progress{}, true
 	}
-	return sc
+	return sc, nil
 }
 
 // loadMany returns the schedules that exist, in the order of ids. Progress is
@@ -182,7 +187,11 @@ func loadMany(ctx context.Context, tx *store.Tx, ids []string) (found []*schedul
 	}
 	for _, id := range ids {
 		if d, p := data[definitions.Key(id)], data[progresses.Key(id)]; d != nil || p != nil {
-			found = append(found, decode(id, d, p))
+			sc, err := decode(id, d, p)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, sc)
 		}
 	}
 	return found, nil

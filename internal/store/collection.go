@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/stamp"
@@ -90,8 +89,8 @@ func (c Collection[T]) encode(v *T) Item {
 
 func (c Collection[T]) decode(item *Item) (*T, error) {
 	v := new(T)
-	if err := jsonx.Unmarshal(item.Data, v); err != nil {
-		return nil, fmt.Errorf("store: decode %q: %w", item.Key, err)
+	if err := Decode(item, v); err != nil {
+		return nil, err
 	}
 	return v, nil
 }

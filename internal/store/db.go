@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/blob"
@@ -21,6 +22,8 @@ const (
 type DB struct {
 	Backend Backend
 	Blobs   blob.Store
+	// older says that the mark must be raised before the next write.
+	older atomic.Bool
 }
 
 // New makes a DB. It sends no request.

@@ -7,17 +7,21 @@ import (
 	"github.com/stepwell/stepwell/internal/blob"
 )
 
-// Erase deletes the items in a range of the table, with the blobs that they spilled
-// to, in commits of its own. Blobs are named by content, so each item's data must
-// be unlike that of any item that stays.
+// Erase deletes the items in a range of the table, in commits of its own, and then every
+// blob that their partition ever spilled to. So no item outside the range may be large.
 //
 // first, unless nil, removes what only the item leads to. It runs before the item
 // goes, and may run again, so an Erase that was cut short can be repeated.
 func (db *DB) Erase(ctx context.Context, q Query, first func(*Item) error) error {
+	return db.EraseWith(ctx, q, first, (*Tx).Delete)
+}
+
+// EraseWith is Erase, with remove to stage what becomes of each key.
+func (db *DB) EraseWith(ctx context.Context, q Query, first func(*Item) error, remove func(*Tx, Key)) error {
 	q.Limit = MaxWrites
 	for {
 		items, err := db.Backend.Query(ctx, q)
-		if err != nil || len(items) == 0 {
+		if err != nil {
 			return err
 		}
 		tx := db.Begin()
@@ -25,18 +29,22 @@ func (db *DB) Erase(ctx context.Context, q Query, first func(*Item) error) error
 			if err := db.release(ctx, item, first); err != nil {
 				return err
 			}
-			tx.Delete(item.Key)
+			remove(tx, item.Key)
 		}
-		if err := tx.Commit(ctx); err != nil || len(items) < q.Limit {
+		if err := tx.Commit(ctx); err != nil {
 			return err
 		}
+		if len(items) < q.Limit {
+			return db.Blobs.DeleteFolder(ctx, folderOf(q.PK))
+		}
+		q = q.past(items[len(items)-1].SK)
 	}
 }
 
 func (db *DB) release(ctx context.Context, item Item, first func(*Item) error) (err error) {
-	stored := item.Data
+	spilled := item.Spilled()
 	if first != nil {
-		item.Data, err = db.resolve(ctx, stored)
+		item.Data, err = db.resolve(ctx, &item)
 		if errors.Is(err, blob.ErrNotFound) {
 			return nil // An earlier Erase got this far.
 		}
@@ -44,10 +52,10 @@ func (db *DB) release(ctx context.Context, item Item, first func(*Item) error) (
 			err = first(&item)
 		}
 	}
-	if err != nil || !isPointer(stored) {
+	if err != nil || spilled == "" {
 		return err
 	}
-	return db.Blobs.Delete(ctx, string(stored[len(marker):]))
+	return db.Blobs.Delete(ctx, spilled)
 }
 
 // Erase is DB.Erase for one record of a Spread collection.

@@ -1,14 +1,41 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/jsonx"
 )
 
-// Format is the newest version of the stored data that this binary knows.
-const Format = 1
+// Format is the version of the stored data that this binary writes. It reads every earlier one.
+const Format = 2
 
+// CodeNewer is the code of the refusal of stored data that holds what this binary does not know.
+const CodeNewer = "stored_data_newer"
+
+// Newer returns the refusal if err, from jsonx.UnmarshalStored, is about an unknown member, and otherwise nil.
+func Newer(what string, err error) error {
+	member, unknown := jsonx.UnknownMember(err)
+	if !unknown {
+		return nil
+	}
+	return fault.Unavailable("The stored %s has the member %.200q, which this Stepwell does not know. A newer release may have written it: upgrade Stepwell.",
+		what, member).Coded(CodeNewer)
+}
+
+// Decode reads an item's data into v, and refuses a member that v has no field for.
+func Decode(item *Item, v any) error {
+	err := jsonx.UnmarshalStored(item.Data, v)
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(Newer(fmt.Sprintf("record %.200q", item.PK+"/"+item.SK), err), fmt.Errorf("store: decode %q: %w", item.Key, err))
+}
+
+// format is the store's mark.
 type format struct {
 	Version int `json:"version"`
 	// Restoring is the checksum of the archive that is filling the store.
@@ -20,21 +47,44 @@ const formatID = "format"
 var formats = Collection[format]{Name: "meta", ID: func(*format) string { return formatID }}
 
 // CheckFormat marks a new store with Format, and refuses one that a newer binary wrote or that is half restored.
+// An older store keeps its mark until the first Commit, so looking at it shuts no older binary out.
 func (db *DB) CheckFormat(ctx context.Context) error {
-	return db.Update(ctx, func(tx *Tx) error {
+	version, err := db.Version(ctx)
+	db.older.Store(err == nil && version < Format)
+	return err
+}
+
+// Version is CheckFormat's check alone, and returns the store's mark.
+func (db *DB) Version(ctx context.Context) (int, error) { return db.mark(ctx, 1) }
+
+// mark returns the store's version, which it first sets to Format if it is below least.
+func (db *DB) mark(ctx context.Context, least int) (version int, err error) {
+	err = New(db.Backend, db.Blobs).Update(ctx, func(tx *Tx) error {
 		stored, err := formats.Get(ctx, tx, formatID)
-		if err != nil {
+		switch {
+		case err != nil:
+			return err
+		case stored != nil && stored.Restoring != "":
+			return errors.New("a restore into this store has not finished: let it end, or run `stepwell restore` again with the same file")
+		case stored == nil || stored.Version < least:
+			stored = &format{Version: Format}
+			formats.Put(tx, stored)
+		}
+		version = stored.Version
+		return CheckVersion(version)
+	})
+	return version, err
+}
+
+// Commit is the back end's, once the store's mark says that this binary has written to it.
+func (db *DB) Commit(ctx context.Context, writes []Write) error {
+	if db.older.Load() {
+		if _, err := db.mark(ctx, Format); err != nil {
 			return err
 		}
-		if stored == nil {
-			formats.Create(tx, &format{Version: Format})
-			return nil
-		}
-		if stored.Restoring != "" {
-			return errors.New("a restore into this store has not finished: let it end, or run `stepwell restore` again with the same file")
-		}
-		return CheckVersion(stored.Version)
-	})
+		db.older.Store(false)
+	}
+	return db.Backend.Commit(ctx, writes)
 }
 
 // FormatKey is the key of the store's mark, the one item that an empty store may hold.
@@ -64,10 +114,10 @@ func (db *DB) BeginRestore(ctx context.Context, checksum string) error {
 	})
 }
 
-// EndRestore marks the store as whole, and as holding data of the given format.
-func (db *DB) EndRestore(ctx context.Context, version int) error {
+// EndRestore marks the store as whole.
+func (db *DB) EndRestore(ctx context.Context) error {
 	return db.Update(ctx, func(tx *Tx) error {
-		formats.Overwrite(tx, &format{Version: version})
+		formats.Overwrite(tx, &format{Version: Format})
 		return nil
 	})
 }

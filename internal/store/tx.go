@@ -23,12 +23,15 @@ type Tx struct {
 	// created is the key of the first Create.
 	created Key
 	after   []func(context.Context)
+	lost    []func(context.Context)
 }
 
 // read is what a key held; an empty rev means nothing.
 type read struct {
 	key Key
 	rev string
+	// blob is where its data had spilled to, if anywhere.
+	blob string
 }
 
 // DB returns the database that tx belongs to.
@@ -45,26 +48,25 @@ func (tx *Tx) Get(ctx context.Context, key Key) (Item, error) {
 		}
 		return w.Item, nil
 	}
-	item, err := tx.db.Backend.Get(ctx, key)
+	var one [1]Item
+	_, err := tx.fetch(ctx, Table, func() (_ []Item, err error) {
+		one[0], err = tx.db.Backend.Get(ctx, key)
+		return one[:], err
+	})
 	if errors.Is(err, ErrNotFound) {
 		tx.reads = append(tx.reads, read{key: key})
 	}
 	if err != nil {
 		return Item{}, err
 	}
-	tx.reads = append(tx.reads, read{key, item.Rev})
-	item.Data, err = tx.db.resolve(ctx, item.Data)
-	return item, err
+	return one[0], nil
 }
 
 // GetMany is Get for several keys. It returns the items that exist, in the order of keys.
 func (tx *Tx) GetMany(ctx context.Context, keys []Key) ([]Item, error) {
 	unchanged := slices.DeleteFunc(slices.Clone(keys), func(k Key) bool { return tx.changed(k) != nil })
-	stored, err := tx.db.Backend.GetMany(ctx, unchanged)
+	stored, err := tx.fetch(ctx, Table, func() ([]Item, error) { return tx.db.Backend.GetMany(ctx, unchanged) })
 	if err != nil {
-		return nil, err
-	}
-	if err := tx.db.resolveAll(ctx, stored); err != nil {
 		return nil, err
 	}
 	items := make([]Item, 0, len(keys))
@@ -75,7 +77,6 @@ func (tx *Tx) GetMany(ctx context.Context, keys []Key) ([]Item, error) {
 				items = append(items, w.Item)
 			}
 		case len(stored) > 0 && stored[0].Key == key:
-			tx.reads = append(tx.reads, read{key, stored[0].Rev})
 			items, stored = append(items, stored[0]), stored[1:]
 		default:
 			tx.reads = append(tx.reads, read{key: key})
@@ -88,17 +89,11 @@ func (tx *Tx) GetMany(ctx context.Context, keys []Key) ([]Item, error) {
 // table count as read. Items from an index may be stale and do not: Get one
 // before changing it.
 func (tx *Tx) Query(ctx context.Context, q Query) ([]Item, error) {
-	items, err := tx.db.Backend.Query(ctx, q)
-	if err != nil {
-		return nil, err
-	}
-	if q.Index == Table {
-		tx.reads = slices.Grow(tx.reads, len(items))
-		for i := range items {
-			tx.reads = append(tx.reads, read{items[i].Key, items[i].Rev})
-		}
-	}
-	return items, tx.db.resolveAll(ctx, items)
+	return tx.fetch(ctx, q.Index, func() ([]Item, error) { return tx.db.Backend.Query(ctx, q) })
+}
+
+func (tx *Tx) noteRead(item *Item) {
+	tx.reads = append(tx.reads, read{item.Key, item.Rev, item.Spilled()})
 }
 
 // Put stages item, on condition that its key holds what tx read, or nothing if tx never read it.
@@ -141,6 +136,9 @@ func (tx *Tx) Guard(key Key) {
 // that the caller's going away does not cancel.
 func (tx *Tx) After(fn func(context.Context)) { tx.after = append(tx.after, fn) }
 
+// IfLost runs fn, as After would, when Commit returns ErrConflict.
+func (tx *Tx) IfLost(fn func(context.Context)) { tx.lost = append(tx.lost, fn) }
+
 // Commit applies the staged writes, all or none, and returns ErrConflict when a
 // condition fails. With nothing to change it sends no request, guards or not.
 func (tx *Tx) Commit(ctx context.Context) error {
@@ -164,14 +162,23 @@ func (tx *Tx) send(ctx context.Context) error {
 			w.Item.Rev = rev
 		}
 	}
-	writes, err := tx.db.spill(ctx, tx.writes)
+	writes, err := tx.spill(ctx)
 	if err != nil {
 		return err
 	}
-	if err := tx.db.Backend.Commit(ctx, writes); err != nil && !tx.landed(ctx, rev) {
-		return err
+	err = tx.db.Commit(ctx, writes)
+	ctx = context.WithoutCancel(ctx)
+	if err == nil || tx.landed(ctx, rev) {
+		tx.dropReplaced(ctx)
+		return nil
 	}
-	return nil
+	if errors.Is(err, ErrConflict) {
+		tx.db.dropUnused(ctx, writes)
+		for _, fn := range tx.lost {
+			fn(ctx)
+		}
+	}
+	return err
 }
 
 // landed recognises a commit whose reply was lost. That can also look like a
@@ -186,7 +193,7 @@ func (tx *Tx) landed(ctx context.Context, rev string) bool {
 		}
 		witness = &tx.writes[i]
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readBackTimeout)
 	defer cancel()
 	item, err := tx.db.Backend.Get(ctx, witness.Item.Key)
 	return err == nil && item.Rev == rev

@@ -3,7 +3,6 @@ package store_test
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -187,7 +186,7 @@ func TestLargeData(t *testing.T) {
 		}
 	}
 
-	must(t, db.Blobs.Put(ctx, fmt.Sprintf("items/%x", sha256.Sum256([]byte(large))), []byte("altered")))
+	must(t, db.Blobs.Put(ctx, pointer.Spilled(), []byte("altered")))
 	if _, err := db.Begin().Get(ctx, key("large")); err == nil || !strings.Contains(err.Error(), "hash") {
 		t.Errorf("altered blob: got %v", err)
 	}

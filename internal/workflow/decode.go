@@ -11,7 +11,7 @@ import (
 // and compiles each schema on first use.
 func Decode(data []byte) (*Definition, error) {
 	d := new(Definition)
-	if err := jsonx.Unmarshal(data, d); err != nil {
+	if err := jsonx.UnmarshalStored(data, d); err != nil {
 		return nil, fmt.Errorf("read stored workflow: %w", err)
 	}
 	if err := d.link(); err != nil {

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,11 +128,13 @@ func DecodeBundle(hash string, data []byte) (b *Bundle, err error) {
 		return nil, fmt.Errorf("%w: %s", ErrBundleDamaged, hash)
 	}
 	b = &Bundle{Hash: hash}
-	if err := jsonx.Unmarshal(data, b); err != nil {
-		return nil, err
+	if err = jsonx.UnmarshalStored(data, b); err == nil {
+		b.Def, err = workflow.Decode(b.Definition)
 	}
-	b.Def, err = workflow.Decode(b.Definition)
-	return b, err
+	if err != nil {
+		return nil, cmp.Or(store.Newer("workflow bundle "+hash, err), err)
+	}
+	return b, nil
 }
 
 // Definition returns a bundle's definition.

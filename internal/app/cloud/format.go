@@ -53,5 +53,5 @@ func (c *checked) Commit(ctx context.Context, writes []store.Write) error {
 	if err := c.check(ctx); err != nil {
 		return err
 	}
-	return c.db.Backend.Commit(ctx, writes)
+	return c.db.Commit(ctx, writes)
 }

@@ -32,6 +32,27 @@ func Run(t *testing.T, s blob.Store) {
 		}
 	}
 
+	t.Run("DeleteFolder", func(t *testing.T) {
+		for _, key := range []string{"f/1/a", "f/1/b/c", "f/10/a", "f/2"} {
+			put(t, key, []byte(key))
+		}
+		for _, folder := range []string{"f/1", "f/1", "f/2", "never/made"} {
+			if err := s.DeleteFolder(t.Context(), folder); err != nil {
+				t.Errorf("delete %q: %v", folder, err)
+			}
+		}
+		if s.DeleteFolder(t.Context(), "") == nil {
+			t.Error("the whole store passed for a folder")
+		}
+		absent(t, "f/1/a")
+		absent(t, "f/1/b/c")
+		for _, key := range []string{"f/10/a", "f/2"} {
+			if _, err := blob.Read(t.Context(), s, key); err != nil {
+				t.Errorf("read %q: %v", key, err)
+			}
+		}
+	})
+
 	t.Run("PutReplaceDelete", func(t *testing.T) {
 		for _, key := range []string{"plain", "a/b/c", "odd/é 100%+?#.txt"} {
 			absent(t, key)

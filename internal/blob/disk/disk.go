@@ -126,6 +126,25 @@ func (s *Store) Delete(_ context.Context, key string) error {
 	return err
 }
 
+// DeleteFolder implements blob.Store.
+func (s *Store) DeleteFolder(_ context.Context, folder string) error {
+	if err := blob.CheckKey(folder); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(s.dir)
+	if err == nil {
+		defer root.Close()
+		var info fs.FileInfo
+		if info, err = root.Lstat(folder); err == nil && info.IsDir() {
+			err = root.RemoveAll(folder)
+		}
+	}
+	if errors.Is(asNotFound(err), blob.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
 // find opens the store's folder, if key names a file in it.
 func (s *Store) find(key string) (*os.Root, error) {
 	if blob.CheckKey(key) != nil {

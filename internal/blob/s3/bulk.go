@@ -20,7 +20,19 @@ const (
 
 // Scan visits every object's key, for a backup.
 func (s *Store) Scan(ctx context.Context, visit func(key string) error) error {
-	pages := s3.NewListObjectsV2Paginator(s.client(), &s3.ListObjectsV2Input{Bucket: &s.bucket})
+	return s.list(ctx, nil, visit)
+}
+
+// DeleteFolder implements blob.Store.
+func (s *Store) DeleteFolder(ctx context.Context, folder string) error {
+	if err := blob.CheckKey(folder); err != nil {
+		return err
+	}
+	return s.list(ctx, aws.String(folder+"/"), func(key string) error { return s.Delete(ctx, key) })
+}
+
+func (s *Store) list(ctx context.Context, prefix *string, visit func(key string) error) error {
+	pages := s3.NewListObjectsV2Paginator(s.client(), &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: prefix})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -7,7 +7,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -29,27 +29,13 @@ const (
 	maxReaders  = 4
 )
 
-// Rows are appended under a rowid and found through a slim index, which dirties
-// fewer pages than keeping them in key order. Data comes last, so that reading
-// the other columns never follows its overflow pages.
-const schema = `
-CREATE TABLE items (
-	pk TEXT NOT NULL, sk TEXT NOT NULL, rev TEXT NOT NULL, expires INTEGER,
-	p1 TEXT, s1 TEXT, p2 TEXT, s2 TEXT, p3 TEXT, s3 TEXT, p4 TEXT, s4 TEXT,
-	data BLOB
-);
-CREATE UNIQUE INDEX keys ON items (pk, sk);
-CREATE INDEX i1 ON items (p1, s1) WHERE p1 IS NOT NULL;
-CREATE INDEX i2 ON items (p2, s2) WHERE p2 IS NOT NULL;
-CREATE INDEX i3 ON items (p3, s3) WHERE p3 IS NOT NULL;
-CREATE INDEX i4 ON items (p4, s4) WHERE p4 IS NOT NULL;
-CREATE INDEX expiry ON items (expires) WHERE expires IS NOT NULL;`
-
 var errClosed = errors.New("sqlite: the store is closed")
 
 // Store implements store.Backend.
 type Store struct {
 	dsn string
+	// older says that the file is of an earlier format, whose binaries are not shut out yet.
+	older atomic.Bool
 
 	// open is held for reading by every call, so that Close waits for them.
 	open   sync.RWMutex
@@ -86,7 +72,8 @@ func open(path string) (*Store, error) {
 	options := url.Values{"_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
 		"synchronous(FULL)",
-		"fullfsync(ON)", // On macOS, fsync alone stops at the drive's cache.
+		"secure_delete(ON)", // What is purged must not stay in free pages.
+		"fullfsync(ON)",     // On macOS, fsync alone stops at the drive's cache.
 	}}
 	s := &Store{
 		dsn:     (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String(),
@@ -131,7 +118,9 @@ func (s *Store) connectWriter() (*conn, error) {
 	for attempt := 0; ; attempt++ {
 		c, err := connect(s.dsn)
 		if err == nil {
-			if err = c.setUp(); err == nil {
+			var older bool
+			if older, err = c.setUp(); err == nil {
+				s.older.Store(older)
 				return c, nil
 			}
 			_ = c.close()
@@ -147,37 +136,6 @@ func isBusy(err error) bool { return hasCode(err, sqlite3.SQLITE_BUSY) }
 func hasCode(err error, primary int) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
 	return ok && e.Code()&0xff == primary
-}
-
-func (c *conn) setUp() error {
-	fresh, err := c.checkVersion()
-	if err != nil {
-		return err
-	}
-	if _, err := c.exec("PRAGMA journal_mode = WAL"); err != nil || !fresh {
-		return err
-	}
-	return c.transact(func() error {
-		// Another process may have been first.
-		if fresh, err := c.checkVersion(); err != nil || !fresh {
-			return err
-		}
-		_, err := c.exec(fmt.Sprintf("%s PRAGMA user_version = %d", schema, store.Format))
-		return err
-	})
-}
-
-// checkVersion refuses a newer file, and reports whether this one has no schema yet.
-func (c *conn) checkVersion() (fresh bool, err error) {
-	var version int64
-	err = c.query("PRAGMA user_version", func(row []driver.Value) bool {
-		version, _ = row[0].(int64)
-		return false
-	})
-	if err != nil {
-		return false, err
-	}
-	return version == 0, store.CheckVersion(int(version))
 }
 
 // enter admits a call, which must then release s.open.

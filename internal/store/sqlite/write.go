@@ -20,7 +20,7 @@ const (
 	// maxExpired bounds one call of Expire likewise.
 	maxExpired = 1000
 
-	insertSQL = "INSERT INTO items (" + columns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (pk, sk) DO "
+	insertSQL = "INSERT INTO items (" + columns + ", format) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (pk, sk) DO "
 	createSQL = insertSQL + "NOTHING"
 	putSQL    = insertSQL + `UPDATE SET rev = excluded.rev, expires = excluded.expires, data = excluded.data,
 		p1 = excluded.p1, s1 = excluded.s1, p2 = excluded.p2, s2 = excluded.s2,
@@ -43,6 +43,12 @@ type job struct {
 func (s *Store) Commit(ctx context.Context, writes []store.Write) error {
 	if err := store.CheckWrites(writes); err != nil || len(writes) == 0 {
 		return err
+	}
+	if s.older.Load() {
+		if err := s.submit(ctx, (*conn).fence); err != nil {
+			return err
+		}
+		s.older.Store(false)
 	}
 	return s.submit(ctx, func(c *conn) error { return c.apply(writes) })
 }
@@ -153,7 +159,7 @@ func (c *conn) check(w *store.Write) error {
 
 // insert binds an item to columns. A zero value becomes NULL, which the partial indexes leave out.
 func (c *conn) insert(sql string, item *store.Item) (int64, error) {
-	row := [13]any{item.PK, item.SK, item.Rev}
+	row := [14]any{item.PK, item.SK, item.Rev, 13: int64(store.Format)}
 	if item.ExpiresAt != 0 {
 		row[3] = int64(item.ExpiresAt)
 	}
