@@ -167,6 +167,12 @@ func (r *release) check(t *testing.T, b app.Backends) {
 			call(t, hub, tool, `{"runId":%q}`, run.ID)
 		}
 	}
+	// A list decodes every record in it, and fails on a member that it no longer knows.
+	for _, tool := range strings.Fields(`list_workflows list_workflow_bundles search_artifacts list_run_drafts list_schedules
+		list_approvals list_pending_approvals search_knowledge list_hooks get_menu get_dashboard list_attention_runs
+		list_workflow_endpoints get_usage_summary list_runners list_repo_options list_factory_items list_boards get_update_status`) {
+		call(t, hub, tool, "{}")
+	}
 	for name, want := range r.Secrets {
 		if got, _, err := hub.Secrets.Value(t.Context(), b.DB.Begin(), name); got != want {
 			t.Errorf("the secret %s is %q: %v", name, got, err)
