@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"boards", "inbound", "deliveries", "answers"},
 	{"runners"},
 	{"schedules", "drafts", "hooks", "notices", "catalog", "usage", "effects", "steps", "alerts/failures", "alerts/undelivered"},
-	{"approvals", "launch"},
+	{"approvals", "launch", "awaited"},
 	{"runs"},
 	{"workflows"},
 	{"artifacts", "grant"},

@@ -29,6 +29,8 @@ type Service struct {
 	Secrets *secrets.Service
 	// LocalKey is used when the secret store holds no key.
 	LocalKey string
+	// InRepo reports whether a run names a repository in which a runner's agent works.
+	InRepo func(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error)
 }
 
 // Covers reports whether the model answers the workflow's runs, unless a run says otherwise.
@@ -37,22 +39,28 @@ func (s *Service) Covers(b *workflows.Bundle) bool {
 		slices.ContainsFunc(b.Def.Steps, func(step *workflow.Step) bool { return step.Kind == workflow.Agent })
 }
 
-func (s *Service) takes(req *runs.Request) bool {
-	return !req.Attended && req.Started.Execution == engine.Execution{} && s.Covers(req.Target.Bundle)
+func (s *Service) takes(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error) {
+	if req.Attended || req.Started.Execution != (engine.Execution{}) || !s.Covers(req.Target.Bundle) {
+		return false, nil
+	}
+	// The model has no worktree.
+	inRepo, err := s.InRepo(ctx, call, req)
+	return err == nil && !inRepo, err
 }
 
 // Assign is the runs.Preparer that gives a run's agent steps to the model.
-func (s *Service) Assign(_ context.Context, _ *ops.Call, req *runs.Request) error {
-	if s.takes(req) {
+func (s *Service) Assign(ctx context.Context, call *ops.Call, req *runs.Request) error {
+	taken, err := s.takes(ctx, call, req)
+	if taken {
 		req.Started.Answerer = engine.ByModel
 	}
-	return nil
+	return err
 }
 
 // Inspect is the preflight check that the model can answer the run, and within its budget.
 func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ launch.Request, n *launch.Negotiation) error {
-	if !s.takes(&n.Run) {
-		return nil
+	if taken, err := s.takes(ctx, call, &n.Run); !taken {
+		return err
 	}
 	if problem := s.unenforceable(n.Run.Started.Budget); problem != "" {
 		n.Block("budget_invalid", "%s", problem)

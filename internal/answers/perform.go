@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stepwell/stepwell/internal/awaited"
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
@@ -40,7 +41,7 @@ func (p Performer) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *en
 		return nil, nil, err
 	}
 	if key == "" && p.Model.NeedsKey() {
-		return outcome(engine.Result{Pause: &engine.Pause{Reason: "key_missing", Message: p.keyMissing() + " Then call resume_run."}}), nil, nil
+		return outcome(engine.Result{Pause: &engine.Pause{Reason: awaited.PauseReason, Message: p.keyMissing()}}), nil, awaited.Note(ctx, job, p.Model.KeyName())
 	}
 	req := request(r, job.Step, p.Model)
 	backoff := firstWait << min(len(r.State.Of(job.Step).Attempts), maxDoublings)

@@ -123,6 +123,19 @@ func (a *App) Handler() http.Handler {
 	})
 }
 
+// RegisterListed stores the workflows that a starting server's project lists.
+func (a *App) RegisterListed(ctx context.Context, bundles []*workflows.Bundle) error {
+	for _, bundle := range bundles {
+		err := a.Backends.DB.Update(ctx, func(tx *store.Tx) error {
+			return a.Workflows.SaveListed(ctx, tx, bundle, ops.Owner.Name, a.Clock())
+		})
+		if err != nil {
+			return fmt.Errorf("cannot register %s: %w", bundle.Def.ID, err)
+		}
+	}
+	return nil
+}
+
 // Register stores a checked workflow as the owner.
 func (a *App) Register(ctx context.Context, bundle *workflows.Bundle) (saved *workflows.Workflow, err error) {
 	err = a.Backends.DB.Update(ctx, func(tx *store.Tx) (err error) {

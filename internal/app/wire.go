@@ -11,6 +11,7 @@ import (
 	"github.com/stepwell/stepwell/internal/approvals"
 	"github.com/stepwell/stepwell/internal/artifacts"
 	"github.com/stepwell/stepwell/internal/audit"
+	"github.com/stepwell/stepwell/internal/awaited"
 	"github.com/stepwell/stepwell/internal/boards"
 	"github.com/stepwell/stepwell/internal/boards/items"
 	"github.com/stepwell/stepwell/internal/catalog"
@@ -98,7 +99,8 @@ func (a *App) wireUnattended() {
 	declare(a, &usage.Service{Runs: a.Runs})
 
 	a.Runners = declare(a, runners.New(a.Runs))
-	a.Artifacts.RequireClaim = a.Runners.RequireClaim
+	a.Artifacts.RequireClaim, a.Launch.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
+	a.Answers.InRepo = a.Runners.InRepo
 	// The last Preparer: runners get the agent steps that no model has taken.
 	a.Runs.Preparers = append(a.Runs.Preparers, a.Runners.Prepare)
 	a.Runs.Observers = append(a.Runs.Observers, a.Runners)
@@ -121,8 +123,12 @@ func (a *App) wireUpkeep() {
 	alerts.Declare(a.Registry)
 	a.Updates = declare(a, &updates.Service{Settings: a.Settings.Updates, Version: Version(), OnAWS: a.onAWS()})
 
+	waiting := awaited.Service{Runs: a.Runs}
+	a.Secrets.OnSet = waiting.SecretSet
+
 	a.Scheduler = scheduler.New(a.Log, append([]scheduler.Duty{
 		{Name: "sweep", Do: a.Runs.Sweep},
+		{Name: "secrets", Do: waiting.Sweep},
 		{Name: "uploads", Do: a.Artifacts.Sweep},
 		{Name: "schedules", Do: a.Schedules.Fire},
 		{Name: "approvals", Do: a.Approvals.Sweep},

@@ -55,7 +55,7 @@ func (s *Service) decide(ctx context.Context, call *ops.Call, c *card, choice, c
 		return nil, err
 	}
 	c.tick(call.Now)
-	ballot := engine.Ballot{Question: c.ID, Choice: choice, By: call.Caller.Name, Comment: comment}
+	ballot := engine.Ballot{Question: c.ID, Choice: choice, By: call.Caller.Name, Comment: comment, Relayed: call.Caller.Relays}
 	var err error
 	switch {
 	case c.Counts(ballot):

@@ -58,6 +58,8 @@ type Approval struct {
 	ResolvedBy  string     `json:"resolvedBy,omitzero"`
 	ResolvedVia string     `json:"resolvedVia,omitzero"`
 	Comment     string     `json:"comment,omitzero"`
+	// Relayed says that an agent submitted the decision for the person.
+	Relayed bool `json:"relayed,omitzero"`
 
 	TimeoutAt  stamp.Time `json:"timeoutAt,omitzero"`
 	Fallback   *Fallback  `json:"fallback,omitzero"`
@@ -88,6 +90,7 @@ type Vote struct {
 	By      string `json:"by"`
 	Choice  string `json:"choice"`
 	Comment string `json:"comment,omitzero"`
+	Relayed bool   `json:"relayed,omitzero"`
 }
 
 // Fallback is the decision that a timeout makes.
@@ -194,7 +197,7 @@ func (c *card) common(call *ops.Call) Approval {
 		votes, _ = engine.Tally(terms, votes, &d.Ballot)
 	}
 	for _, v := range votes {
-		a.Votes = append(a.Votes, Vote{v.By, v.Choice, v.Comment})
+		a.Votes = append(a.Votes, Vote{v.By, v.Choice, v.Comment, v.Relayed})
 	}
 	if d == nil {
 		if a.Fallback == nil && c.ExpiresAt != 0 && c.ExpiresAt <= call.Now {
@@ -205,7 +208,7 @@ func (c *card) common(call *ops.Call) Approval {
 	a.Status, a.Resolution, a.Choice, a.ResolvedAt, a.ResolvedBy, a.Comment = Resolved, c.resolution(), d.Choice, c.DecidedAt, d.By, d.Comment
 	switch d.Via {
 	case engine.ViaPerson:
-		a.ResolvedVia = "human"
+		a.ResolvedVia, a.Relayed = "human", d.Relayed
 	case engine.ViaExpiry:
 		a.ResolvedVia, a.TimerState = "fallback_timer", "fallback_applied"
 	default:

@@ -148,10 +148,15 @@ func (b *Board) apply(title *string, s Settings) {
 	}
 }
 
-// save checks the board and stages it.
-func (s *Service) save(ctx context.Context, call *ops.Call, b *Board) error {
+// save checks the board and stages it in place of was, which is nil for a new one.
+func (s *Service) save(ctx context.Context, call *ops.Call, b, was *Board) error {
 	if err := cmp.Or(checkSlug("The slug", b.Slug), checkLanes(b.Lanes)); err != nil {
 		return err
+	}
+	if was != nil && b.loosens(was) {
+		if err := call.Caller.Reserve("Removing or changing a board's guards and transitions, or the project that they rule,"); err != nil {
+			return err
+		}
 	}
 	if b.Title == "" {
 		return fault.Invalid("Give the board a title.")

@@ -172,7 +172,7 @@ func (s *Service) importDefinition(ctx context.Context, call *ops.Call, in *impo
 		// An export has no schedules, and importing one again must not delete them.
 		out.Warnings = append(out.Warnings, `The definition says nothing of schedules, so the board keeps its own. "schedules": [] removes them.`)
 	}
-	return out, s.save(ctx, call, b)
+	return out, s.save(ctx, call, b, old)
 }
 
 func (b *Board) scheduleName(slug string) string { return "board:" + b.Slug + ":" + slug }

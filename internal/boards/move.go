@@ -54,6 +54,11 @@ func (b *Board) judge(m items.Move) verdict {
 		v.Reason = fmt.Sprintf("Board %s refuses the move from %s to %s. %s", b.Slug, m.From, m.To, why)
 		return v
 	}
+	entering := m.New || b.Project != "" && len(m.Projects) > 0 && m.Projects[0] != b.Project
+	if entering && !b.mayEnter(m.From, m) {
+		v.Reason = fmt.Sprintf("Board %s has rules on the way to %s, so only a person may bring an item onto it with that status. Start it in intake, and move it from there.", b.Slug, m.From)
+		return v
+	}
 	if from.ID == to.ID {
 		v.OK, v.Unrestricted = true, true
 		return v

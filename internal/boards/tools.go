@@ -124,7 +124,7 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*bo
 	}
 	b := newBoard(call, in.Slug)
 	b.apply(&in.Title, in.Settings)
-	return &boardOut{b}, s.save(ctx, call, b)
+	return &boardOut{b}, s.save(ctx, call, b, nil)
 }
 
 type updateIn struct {
@@ -138,6 +138,7 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*bo
 	if err != nil {
 		return nil, err
 	}
+	was := *b
 	b.apply(in.Title, in.Settings)
-	return &boardOut{b}, s.save(ctx, call, b)
+	return &boardOut{b}, s.save(ctx, call, b, &was)
 }

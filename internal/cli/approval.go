@@ -34,7 +34,7 @@ func approvalCommand() *cobra.Command {
 				fields: "id title description status run=runId step requestedBy asked=createdAt action=ask.action reason=ask.reason payload " +
 					"ifApproved=context.whatHappensIfApproved ifRejected=context.whatHappensIfRejected " +
 					"ifChangesRequested=context.whatHappensIfChangesRequested ifIgnored=context.whatHappensIfIgnored " +
-					"timeoutAt approvers quorum votes resolution resolvedBy resolvedAt comment link=deepLink",
+					"timeoutAt approvers quorum votes resolution resolvedBy relayed resolvedAt comment link=deepLink",
 			},
 		},
 		approve, reject, requestChanges,

@@ -137,12 +137,14 @@ func printSnippet(out io.Writer, client clientconfig.Client, entry clientconfig.
 
 // serverFlags are handed on to the `stepwell mcp` that a client starts.
 type serverFlags struct {
+	relay    bool
 	project  string
 	toolsets []string
 }
 
 func (f *serverFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.project, "project", "", "project `folder` for the embedded server")
+	cmd.Flags().BoolVar(&f.relay, "relay-gates", false, relayGatesUsage)
 	cmd.Flags().StringSliceVar(&f.toolsets, "toolsets", nil, "`names` of toolsets to list besides the core tools, or all")
 }
 
@@ -180,6 +182,8 @@ func (f *serverFlags) entry(cmd *cobra.Command) (e clientconfig.Entry, err error
 		return e, err
 	case f.project != "":
 		return e, fmt.Errorf("--project is for the embedded server, and the hub is %s; add --local, or leave --project out", remote.URL)
+	case f.relay:
+		return e, fmt.Errorf("--relay-gates is for the embedded server, and the hub is %s; add --local, or leave --relay-gates out", remote.URL)
 	case name != "" && name != remotes.Default:
 		e.Name += "-" + name
 	}
@@ -216,7 +220,11 @@ func (f *serverFlags) embeddedArgs(stderr io.Writer, settings app.Settings) ([]s
 		}
 		args = append(args, "--project", folder)
 	}
-	fmt.Fprintln(stderr, "The client will start the embedded server. There the agent is the owner, and can decide gates.")
+	rights := "except that only you decide gates"
+	if f.relay {
+		args, rights = append(args, "--relay-gates"), "and relays your decisions at gates"
+	}
+	fmt.Fprintf(stderr, "The client will start the embedded server. There the agent is the owner, %s.\n", rights)
 	return args, nil
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // agentRemote returns the name of the saved remote that an agent is to use, and says what rights that gives.
-// An agent that could approve would pass its own gates, so it gets a narrower token wherever one can be had.
+// An agent that could approve would pass its own gates, so it gets a narrower token or none.
 // name is empty if the person's own token is not a saved one.
 func agentRemote(cmd *cobra.Command, saved *remotes.Config, name string, own remotes.Remote) (string, error) {
 	person, err := tokenOf(cmd, own)
@@ -38,9 +38,8 @@ func agentRemote(cmd *cobra.Command, saved *remotes.Config, name string, own rem
 		if own.Token, person, err = mintForAgent(cmd, own, person); err != nil {
 			return "", err
 		}
-	case name != "":
-		tellRights(cmd, name, person)
-		return name, nil
+	case mayApprove(person):
+		return "", errors.New("your token can decide gates, so an agent must not have it; ask an admin to run `stepwell token create NAME`, and install with that token in STEPWELL_HUB_TOKEN")
 	}
 	saved.Remotes[slot] = own
 	tellRights(cmd, slot, person)
@@ -66,7 +65,7 @@ func agentSlot(cmd *cobra.Command, saved *remotes.Config, base string, own remot
 		if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Status == http.StatusUnauthorized {
 			return name, nil, nil
 		}
-		if err != nil || !mayApprove(token) || remote.Token == own.Token && !token.Has(ops.Admin) {
+		if err != nil || !mayApprove(token) {
 			return name, &token, err
 		}
 	}
@@ -103,7 +102,7 @@ func mintForAgent(cmd *cobra.Command, own remotes.Remote, person ops.Caller) (st
 	token, err := callForToken(cmd, own, "create_token", struct {
 		Name   string      `json:"name"`
 		Scopes []ops.Scope `json:"scopes"`
-	}{fmt.Sprintf("%.70s-agent", person.Name), []ops.Scope{ops.MCP}}) // Boards take a token with api for a person.
+	}{fmt.Sprintf("%.70s-agent", person.Name), []ops.Scope{ops.MCP}})
 	if err == nil && token.Value == "" {
 		err = errors.New("the reply with the agent's token was lost; install again")
 	}
@@ -111,10 +110,6 @@ func mintForAgent(cmd *cobra.Command, own remotes.Remote, person ops.Caller) (st
 }
 
 func tellRights(cmd *cobra.Command, remote string, token ops.Caller) {
-	rights := "It cannot decide gates."
-	if mayApprove(token) {
-		rights = "Warning: it CAN decide gates, in your name. Only an admin can mint a narrower token: log in with one, and install again."
-	}
 	scopes := strings.Trim(fmt.Sprint(token.Scopes), "[]")
-	fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("The agent uses remote %s, as %s (scopes: %s). %s", remote, token.Name, scopes, rights)))
+	fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("The agent uses remote %s, as %s (scopes: %s). It cannot decide gates.", remote, token.Name, scopes)))
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"os/signal"
 	"syscall"
 
@@ -13,11 +12,14 @@ import (
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
+const relayGatesUsage = "let the agent submit your decisions, which are recorded as relayed"
+
 func mcpCommand() *cobra.Command {
 	var (
 		projectDir string
 		module     extensionsModule
 		toolsets   []string
+		relay      bool
 	)
 	cmd := &cobra.Command{
 		Use:   "mcp",
@@ -39,21 +41,27 @@ func mcpCommand() *cobra.Command {
 					return fmt.Errorf("--project and --extensions-module are for the local store, and the hub is %s; "+
 						"pass --local, or use `stepwell workflow register`", h)
 				}
+				if relay {
+					return fmt.Errorf("--relay-gates is for the local store, and the hub is %s, where the token's scopes say who decides; pass --local, or leave it out", h)
+				}
 				return mcpapi.NewThin(h.registry, app.Version(), h.client).ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), ops.Origin{}, toolsets)
 			}
 			a := h.app
 			a.Workflows.ExtensionsModule = string(module)
-			if err := register(ctx, io.Discard, a, bundles); err != nil {
+			if err := a.RegisterListed(ctx, bundles); err != nil {
 				return err
 			}
 			// A reply to a client that has gone must not kill the steps in flight.
 			signal.Ignore(syscall.SIGPIPE)
 			defer startWork(ctx, a)()
-			return a.MCP().ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), owner(a, "mcp-stdio"), toolsets)
+			agent := owner(a, "mcp-stdio")
+			agent.Caller = ops.OwnersAgent(relay)
+			return a.MCP().ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), agent, toolsets)
 		},
 	}
 	cmd.Flags().StringVar(&projectDir, "project", "", "project `folder`, whose workflows are registered at start")
 	cmd.Flags().StringSliceVar(&toolsets, "toolsets", nil, "`names` of toolsets to list besides the core tools, or all")
+	cmd.Flags().BoolVar(&relay, "relay-gates", false, relayGatesUsage)
 	module.addFlag(cmd)
 	return cmd
 }

@@ -84,7 +84,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 	}
 	defer a.Close()
 	a.Workflows.ExtensionsModule = string(flags.module)
-	if err := register(starting, io.Discard, a, bundles); err != nil {
+	if err := a.RegisterListed(starting, bundles); err != nil {
 		return err
 	}
 

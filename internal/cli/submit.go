@@ -12,10 +12,11 @@ import (
 )
 
 type submission struct {
-	Source   string            `json:"source"`
-	Language string            `json:"language"`
-	Files    map[string]string `json:"files,omitempty"`
-	Settings project.Settings  `json:"settings,omitempty"`
+	Source     string            `json:"source"`
+	Language   string            `json:"language"`
+	Files      map[string]string `json:"files,omitempty"`
+	Settings   project.Settings  `json:"settings,omitempty"`
+	KeepFields bool              `json:"keepFields"`
 }
 
 // submit is register for a remote hub, which checks the sources again.
@@ -30,7 +31,7 @@ func submit(cmd *cobra.Command, out io.Writer, h *hub, bundles []*workflows.Bund
 		settings, local := b.Settings.Portable()
 		reply, err := h.Call(cmd.Context(), "create_workflow", struct {
 			Workflow submission `json:"workflow"`
-		}{submission{b.Source, "yaml", b.Files, settings}})
+		}{submission{b.Source, "yaml", b.Files, settings, true}})
 		if err != nil {
 			return fmt.Errorf("cannot register %s: %w", printable(b.Def.ID), err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stepwell/stepwell/internal/awaited"
 	"github.com/stepwell/stepwell/internal/fault"
 	granting "github.com/stepwell/stepwell/internal/grant"
 	"github.com/stepwell/stepwell/internal/jsonx"
@@ -39,7 +40,10 @@ func (g *grant) value(ctx context.Context, name string) (string, error) {
 	source := granting.Source{DB: g.service.DB, Secrets: g.service.Secrets, Local: g.service.Bucket == nil, Root: g.binding.Root, Sources: g.binding.Secrets}
 	value, ok, err := source.Find(ctx, name)
 	if err == nil && !ok {
-		err = fmt.Errorf("the secret %s is not set; set it with set_secret, then call advance_run", name)
+		if err := awaited.Note(ctx, g.job, name); err != nil {
+			return "", fmt.Errorf("%w: %w", errOutage, err)
+		}
+		err = fmt.Errorf("the secret %s is not set; the run goes on once set_secret stores it", name)
 	}
 	g.used = append(g.used, value)
 	return value, err

@@ -76,6 +76,8 @@ type Ballot struct {
 	Note    string `json:"note,omitzero"`
 	Comment string `json:"comment,omitzero"`
 	Proof   string `json:"proof,omitzero"`
+	// Relayed says that an agent submitted the choice, on its word that By made it.
+	Relayed bool `json:"relayed,omitzero"`
 }
 
 // Decision closes a question; its Choice is empty when none was made.

@@ -26,6 +26,8 @@ type Service struct {
 	Tokens     *tokens.Service
 	Drafts     Drafts
 	Inspectors []Inspector
+	// RequireClaim, also set while wiring, refuses a caller whose runners hold no task of a run.
+	RequireClaim func(ctx context.Context, call *ops.Call, runID string) error
 }
 
 // New makes a Service.

@@ -298,7 +298,7 @@ func ask(schema jsonx.Raw, v workflow.Violation) Question {
 func inspectExecution(_ context.Context, _ *ops.Call, req Request, n *Negotiation) error {
 	e := engine.Execution{Mode: strings.ToLower(req.ExecutionMode), Location: req.RunnerLocation, RunnerID: req.RunnerID}
 	if !slices.Contains([]string{"", "auto", "local", "remote"}, e.Mode) {
-		n.Warn("execution_mode_unrecognized", "executionMode %q is not local, remote or auto, so auto is used.", req.ExecutionMode)
+		n.Block("execution_mode_unrecognized", "There is no executionMode %q. Choose local, remote or auto; runnerLocation takes a runner's tag.", req.ExecutionMode)
 		e.Mode = ""
 	}
 	if e.Mode == "auto" {

@@ -3,7 +3,9 @@ package launch
 import (
 	"cmp"
 	"context"
+	"net/http"
 
+	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
 )
@@ -31,6 +33,14 @@ type cancelIn struct {
 }
 
 func (s *Service) cancel(ctx context.Context, call *ops.Call, in *cancelIn) (*runs.Reply, error) {
+	if !call.Caller.Has(ops.Writers...) {
+		err := s.RequireClaim(ctx, call, in.RunID)
+		if known := fault.As(err); known != nil && known.Status == http.StatusConflict {
+			return nil, fault.Forbidden("A runner may cancel a run only while it holds one of its tasks. Use a token with the api scope.")
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	return s.steer(ctx, call, in.RunID, func(r *runs.Run) error {
 		r.Cancel(cmp.Or(in.Reason, "Cancelled by "+call.Caller.Name+"."))
 		return nil

@@ -26,6 +26,8 @@ const (
 	formHint     = " Or call advance_run, which puts the question to them as a form."
 	// maxCommentRunes is decidingTool's limit.
 	maxCommentRunes = 2000
+	// maxShownRunes is how much of what is being decided a form shows.
+	maxShownRunes = 2000
 )
 
 // showsForms reports whether the message declares form elicitation, as an empty elicitation capability does too.
@@ -33,7 +35,10 @@ func (m *message) showsForms() bool {
 	if !bytes.Contains(m.envelope, []byte(`"elicitation"`)) || m.origin.NoWait || !mcp.IsModernProtocol(m.metaVersion()) {
 		return false
 	}
-	modes := m.params.Get(`_meta.io\.modelcontextprotocol/clientCapabilities.elicitation`)
+	return declaresForms(m.params.Get(`_meta.io\.modelcontextprotocol/clientCapabilities.elicitation`))
+}
+
+func declaresForms(modes gjson.Result) bool {
 	return modes.IsObject() && (modes.Get("form").Exists() || !modes.Get("url").Exists())
 }
 
@@ -60,7 +65,7 @@ func (s *Server) invokeWithForms(ctx context.Context, m *message) (reply jsonx.R
 			// The call has committed, and its reply still says how to decide.
 			ops.Logger(ctx).WarnContext(ctx, "a gate's form could not be made", "error", err)
 		}
-	case !m.params.Get("requestState").Exists() || m.params.Get("inputResponses."+formID+".action").Str == string(mcp.ElicitationResponseActionAccept):
+	case !m.params.Get("requestState").Exists() || accepted(m.params.Get("inputResponses."+formID)):
 		// Whoever has just dismissed the form is not offered it again.
 		if hint := gjson.GetBytes(reply, "context_hint"); hint.Type == gjson.String {
 			end := hint.Index + len(hint.Raw) - 1
@@ -78,17 +83,27 @@ func (s *Server) ask(ctx context.Context, m *message, reply gjson.Result) (*mcp.
 	}
 	question := gate.Get("display").Str
 	if question == "" {
-		question = fmt.Sprintf("Decide on step %q of run %s: %.2000s", gate.Get("step_name").Str, reply.Get("run_id").Str, gate.Get("preview").Raw)
+		question = fmt.Sprintf("Decide on step %q of run %s: %.*s", gate.Get("step_name").Str, reply.Get("run_id").Str, maxShownRunes, gate.Get("preview").Raw)
 	}
-	// No choice is the default, so that submitting the form unread decides nothing.
+	return inputRequired(state, choiceForm(question, gate.Get("choices").Raw)), nil
+}
+
+// choiceForm takes choices as a JSON array. None is the default, so that submitting the form unread decides nothing.
+func choiceForm(question, choices string) mcp.ElicitationParams {
 	schema := fmt.Appendf(nil, `{"type":"object","required":["choice"],"properties":{"choice":{"type":"string","title":"Decision","enum":%s},`+
-		`"comment":{"type":"string","title":"Comment","maxLength":%d}}}`, gate.Get("choices").Raw, maxCommentRunes)
-	form := &mcp.CallToolResult{}
-	form.ResultType, form.RequestState = mcp.ResultTypeInputRequired, state
-	form.InputRequests = mcp.InputRequests{
-		formID: mcp.NewElicitationInputRequest(mcp.ElicitationParams{Mode: mcp.ElicitationModeForm, Message: question, RequestedSchema: jsonx.Raw(schema)}),
-	}
-	return form, nil
+		`"comment":{"type":"string","title":"Comment","maxLength":%d}}}`, choices, maxCommentRunes)
+	return mcp.ElicitationParams{Mode: mcp.ElicitationModeForm, Message: question, RequestedSchema: jsonx.Raw(schema)}
+}
+
+func inputRequired(state string, form mcp.ElicitationParams) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{}
+	result.ResultType, result.RequestState = mcp.ResultTypeInputRequired, state
+	result.InputRequests = mcp.InputRequests{formID: mcp.NewElicitationInputRequest(form)}
+	return result
+}
+
+func accepted(answer gjson.Result) bool {
+	return answer.Get("action").Str == string(mcp.ElicitationResponseActionAccept)
 }
 
 // resume answers the repeated call, whose own writes were made the first time.
@@ -97,9 +112,9 @@ func (s *Server) resume(ctx context.Context, m *message, state string, answer gj
 	if err != nil {
 		return nil, err
 	}
-	if answer.Get("action").Str == string(mcp.ElicitationResponseActionAccept) {
+	if accepted(answer) {
 		d.Choice, d.Comment = answer.Get("content.choice").Str, answer.Get("content.comment").Str
-		return s.registry.Invoke(ctx, m.origin, decidingTool, jsonx.Must(d))
+		return s.registry.Invoke(ctx, m.inPerson(), decidingTool, jsonx.Must(d))
 	}
 	// A rider that fails keeps the call from committing, which leaves only its view of the run.
 	var seen jsonx.Raw

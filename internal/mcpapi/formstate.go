@@ -46,7 +46,7 @@ func (f *Forms) seal(ctx context.Context, m *message, about decision) (string, e
 
 func (f *Forms) open(ctx context.Context, m *message, sealed string) (decision, error) {
 	refuse := func(why string) (decision, error) {
-		return decision{}, fault.Invalid("requestState %s, so nothing was decided. Call %s again without it.", why, askingTool).Coded(ops.CodeInvalidArguments)
+		return decision{}, fault.Invalid("requestState %s, so nothing was decided. Call %s again without it.", why, m.tool).Coded(ops.CodeInvalidArguments)
 	}
 	data, err := base64.RawURLEncoding.DecodeString(sealed)
 	if err != nil || len(data) < sha256.Size {

@@ -62,6 +62,8 @@ type peer struct {
 	toolsets []string
 	// header is nil on stdio.
 	header http.Header
+	// session is nil over HTTP.
+	session *session
 }
 
 // message is one JSON-RPC message on its way through mcp-go.

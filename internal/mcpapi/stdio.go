@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/ops"
 )
@@ -35,6 +36,15 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, or
 		writing           sync.Mutex
 		readErr, writeErr error
 	)
+	ended := make(chan struct{})
+	client := &session{ended: ended, waiting: map[string]chan gjson.Result{}, send: func(message []byte) {
+		writing.Lock()
+		defer writing.Unlock()
+		if _, err := out.Write(append(bytes.ToValidUTF8(message, []byte("\uFFFD")), '\n')); err != nil {
+			writeErr = fmt.Errorf("write a reply: %w", err)
+			stop()
+		}
+	}}
 	for readErr == nil {
 		var next line
 		select {
@@ -43,21 +53,18 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, or
 		case <-reading.Done():
 			readErr = io.EOF
 		}
+		if client.takes(next.text) {
+			continue
+		}
 		slots <- struct{}{}
 		inFlight.Go(func() {
 			defer func() { <-slots }()
-			reply := s.handleLine(ctx, peer{origin: origin, toolsets: toolsets}, next)
-			if reply == nil {
-				return
-			}
-			writing.Lock()
-			defer writing.Unlock()
-			if _, err := out.Write(append(bytes.ToValidUTF8(reply, []byte("\uFFFD")), '\n')); err != nil {
-				writeErr = fmt.Errorf("write a reply: %w", err)
-				stop()
+			if reply := s.handleLine(ctx, peer{origin: origin, toolsets: toolsets, session: client}, next); reply != nil {
+				client.send(reply)
 			}
 		})
 	}
+	close(ended)
 	inFlight.Wait()
 	if errors.Is(readErr, io.EOF) {
 		return writeErr

@@ -18,7 +18,9 @@ func (s *Server) listTools(from peer) []mcp.Tool {
 	tools := []mcp.Tool{}
 	for _, op := range s.registry.All() {
 		wanted := op.Core || slices.Contains(from.toolsets, "all") || slices.Contains(from.toolsets, op.Toolset)
-		if !wanted || op.NoTool != "" || !op.Admits(from.origin.Caller) {
+		// An agent's call of a deciding tool asks the person, or says how they can decide.
+		usable := op.Admits(from.origin.Caller) || from.origin.Caller.Agent && op.Decides()
+		if !wanted || op.NoTool != "" || !usable {
 			continue
 		}
 		tools = append(tools, mcp.Tool{
@@ -61,14 +63,22 @@ func (s *Server) callTool(ctx context.Context, _ mcp.CallToolRequest) (*mcp.Call
 	if s.hub != nil {
 		return s.forward(ctx, m, op)
 	}
-	var err error
-	if s.Forms != nil && op != nil && op.Step && m.showsForms() {
-		var form *mcp.CallToolResult
-		if m.result, form, err = s.invokeWithForms(ctx, m); form != nil {
-			return form, nil
-		}
-	} else {
+	forms := s.Forms != nil && op != nil && !m.origin.NoWait
+	m.origin.Forms = forms && m.origin.Caller.Agent && (m.showsForms() || m.session.showsForms())
+	var (
+		form *mcp.CallToolResult
+		err  error
+	)
+	switch {
+	case m.defersToPerson(op):
+		m.result, form, err = s.decideByForm(ctx, m, op)
+	case forms && op.Step && m.showsForms():
+		m.result, form, err = s.invokeWithForms(ctx, m)
+	default:
 		m.result, err = s.registry.Invoke(ctx, m.origin, m.tool, m.arguments)
+	}
+	if form != nil {
+		return form, nil
 	}
 	if err == nil {
 		return &mcp.CallToolResult{}, nil

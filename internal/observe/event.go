@@ -244,6 +244,9 @@ func ballot(outcome, step string, b *engine.Ballot) Event {
 	if b.Choice != "" {
 		message = fmt.Sprintf("%s chose %s for %s", cmp.Or(b.By, "The timeout"), b.Choice, subject(step))
 	}
+	if b.Relayed {
+		message += ", as relayed by an agent"
+	}
 	return event("approval."+outcome, message,
 		detail{ApprovalID: b.Question, Step: step, Choice: clip(b.Choice, detailBytes), DecidedBy: b.By, Comment: clip(b.Comment, detailBytes)})
 }

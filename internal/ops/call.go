@@ -34,6 +34,10 @@ type Caller struct {
 	Scopes []Scope `json:"scopes"`
 	// Until is when an issuer's token expires. It is zero for the hub's own tokens.
 	Until stamp.Time `json:"until,omitzero"`
+	// Agent marks an agent that works with a person's rights, less what is reserved for
+	// the person. It has the approvals scope only if it Relays their decisions.
+	Agent  bool `json:"agent,omitzero"`
+	Relays bool `json:"relays,omitzero"`
 }
 
 // Owner is the holder of the deployment's own token, and the user of an embedded server.
@@ -41,6 +45,9 @@ var Owner = Caller{ID: "owner", Name: "owner", Scopes: Admins}
 
 // Has reports whether the caller has any of the scopes.
 func (c Caller) Has(scopes ...Scope) bool {
+	if c.Agent && !c.Relays && slices.Equal(scopes, []Scope{Approvals}) {
+		return false
+	}
 	return slices.ContainsFunc(c.Scopes, func(s Scope) bool {
 		if s == API || s == MCP {
 			return slices.Contains(scopes, API) || slices.Contains(scopes, MCP)
@@ -58,6 +65,8 @@ type Origin struct {
 	BaseURL string
 	// NoWait is set for messages in a batch.
 	NoWait bool
+	// Forms says that the driver puts an agent's deciding calls to the person.
+	Forms bool
 }
 
 // Call is one try at an operation.

@@ -33,6 +33,8 @@ type decoder struct {
 	// path leads to the value being decoded. It becomes text only for a note.
 	path               []segment
 	problems, warnings notes
+	// closed is set inside an object in which nothing may be ignored.
+	closed bool
 }
 
 // segment is a member's name, or a position in an array when index is not negative.
@@ -69,6 +71,12 @@ func (o *Operation) Check(args jsonx.Raw) (jsonx.Raw, error) {
 		return nil, fault.Invalid("Invalid arguments for %s: %v.", o.Name, err)
 	}
 	return understood, nil
+}
+
+// Decode reads an object that an argument carries as opaque JSON, by the rules of arguments, and returns its problems.
+func Decode[T any](object jsonx.Raw) (*T, []string) {
+	d := (&Operation{Spec: Spec{ReadOnly: true}, in: reflect.TypeFor[T]()}).decode(object)
+	return d.in.(*T), d.problems.list()
 }
 
 // Validate reports what Invoke would refuse in the arguments. An error is a *fault.Error.
@@ -141,7 +149,10 @@ func (d *decoder) value(v gjson.Result, s *shape, r rules, into reflect.Value) {
 	}
 	switch {
 	case s.isStruct:
+		outer := d.closed
+		d.closed = outer || r.closed
 		d.object(v, s, into)
+		d.closed = outer
 	case s.elem != nil && s.typ == typeArray:
 		d.array(v, s, r, into)
 	case s.elem != nil:
@@ -176,7 +187,9 @@ func (d *decoder) object(v gjson.Result, s *shape, into reflect.Value) {
 			} else {
 				ignored = earlier
 			}
-			if ignored.raw != m.raw {
+			if ignored.raw != m.raw && d.closed {
+				d.problem("has both %.60q and %.60q, which mean the same", m.name, ignored.name)
+			} else if ignored.raw != m.raw {
 				d.warn(ignored.name, func() string { return fmt.Sprintf("was ignored, because %.60q means the same", m.name) })
 			}
 		}

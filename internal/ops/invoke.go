@@ -116,8 +116,8 @@ func (r *Registry) unknown(name string) *fault.Error {
 
 func (v *invocation) run(ctx context.Context) (jsonx.Raw, error) {
 	v.decoded = v.op.decode(v.args)
-	if !v.op.Admits(v.call.Caller) {
-		return nil, missingScope(v.op)
+	if err := v.op.authorize(v.call.Caller, v.args); err != nil {
+		return nil, err
 	}
 	if err := v.screenArguments(ctx); err != nil {
 		return nil, err
@@ -259,17 +259,6 @@ func (v *invocation) show(ctx context.Context, err error) *fault.Error {
 	}
 	return fault.New(http.StatusInternalServerError, CodeInternal,
 		"%s failed inside the server. Try again; if it keeps failing, ask the operator to read the server's log.", v.op.Name)
-}
-
-func missingScope(op *Operation) *fault.Error {
-	names := make([]string, len(op.Scopes))
-	for i, scope := range op.Scopes {
-		names[i] = string(scope)
-	}
-	return fault.Forbidden("%s needs a token with the %s scope. Ask the operator for one.", op.Name, strings.Join(names, " or ")).
-		With(struct {
-			Required []Scope `json:"required"`
-		}{op.Scopes})
 }
 
 func recovering(f func() (jsonx.Raw, error)) (reply jsonx.Raw, err error) {

@@ -66,7 +66,7 @@ func (d *decoder) warn(name string, text func() string) {
 }
 
 func (d *decoder) unknown(name string, s *shape) {
-	d.warn(name, func() string {
+	hint := func() string {
 		var known []string
 		for _, f := range s.fields {
 			if !f.unlisted {
@@ -74,10 +74,15 @@ func (d *decoder) unknown(name string, s *shape) {
 			}
 		}
 		if known == nil {
-			return "is unknown and was ignored"
+			return ""
 		}
-		return fmt.Sprintf("is unknown and was ignored; the nearest known name is %q", nearest(name, known))
-	})
+		return fmt.Sprintf("; the nearest known name is %q", nearest(name, known))
+	}
+	if d.closed {
+		d.problems.add(func() string { return fmt.Sprintf("%s has the unknown key %.60q%s", d.where(), name, hint()) })
+		return
+	}
+	d.warn(name, func() string { return "is unknown and was ignored" + hint() })
 }
 
 func nearest(name string, known []string) string {

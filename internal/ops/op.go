@@ -19,6 +19,8 @@ type Spec struct {
 	Description string
 	// Scopes admits a caller that has any of them; nil admits every token.
 	Scopes []Scope
+	// Reserved admits only a person: see Caller.IsPerson.
+	Reserved bool
 	// Method and Path are the REST route under /api, with {name} for an
 	// argument. An empty Path means no route.
 	Method, Path string
@@ -56,7 +58,9 @@ func (s *Spec) Writes() bool { return !s.ReadOnly && s.Method != http.MethodGet 
 func (s *Spec) TakesKey() bool { return s.Writes() && !s.OwnKey }
 
 // Admits reports whether the caller's scopes allow the operation.
-func (s *Spec) Admits(caller Caller) bool { return s.Scopes == nil || caller.Has(s.Scopes...) }
+func (s *Spec) Admits(caller Caller) bool {
+	return (s.Scopes == nil || caller.Has(s.Scopes...)) && (!s.Reserved || caller.IsPerson())
+}
 
 // Op is an operation with its handlers.
 //
@@ -64,6 +68,7 @@ func (s *Spec) Admits(caller Caller) bool { return s.Scopes == nil || caller.Has
 // described by doc; required:"true", enum:"a,b", min, max (value, length or
 // count) and alias:"x,y" are checked before Handle runs. A jsonx.Raw is an
 // object of the user's own, unless type:"array" or type:"any" says otherwise.
+// closed:"true" refuses the members that an object would otherwise ignore with a warning.
 // unlisted:"true" keeps a rare argument out of the schema. Out is a struct.
 type Op[In, Out any] struct {
 	Spec

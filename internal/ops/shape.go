@@ -54,6 +54,7 @@ type field struct {
 type rules struct {
 	enum     []string
 	min, max *float64
+	closed   bool
 }
 
 func (f *field) argument() Argument {
@@ -185,7 +186,7 @@ func (b *shaper) addFields(s *shape, t reflect.Type, prefix []int) {
 			shape:    b.tagged(sf.Type, sf.Tag.Get("type")),
 			required: sf.Tag.Get("required") == "true",
 			unlisted: sf.Tag.Get("unlisted") == "true" && !b.complete,
-			rules:    rules{enum: listTag(sf, "enum"), min: numberTag(sf, "min"), max: numberTag(sf, "max")},
+			rules:    rules{enum: listTag(sf, "enum"), min: numberTag(sf, "min"), max: numberTag(sf, "max"), closed: sf.Tag.Get("closed") == "true"},
 		}
 		if b.reply {
 			// The rules of a struct that is also an argument bind only what callers send.

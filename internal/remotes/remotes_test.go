@@ -37,7 +37,10 @@ func TestResolve(t *testing.T) {
 		"named":                         {Choice{Name: "b"}, b, "tb", ""},
 		"Runyard's":                     {Choice{Name: "old"}, other, "told", ""},
 		"unknown":                       {Choice{Name: "c"}, "", "", "choose from a, b, plain"},
-		"environment before a name":     {Choice{Name: "b", Env: Remote{URL: other, Token: "te"}}, other, "te", ""},
+		"a name before the environment": {Choice{Name: "b", Env: Remote{URL: other, Token: "te"}}, b, "tb", ""},
+		"a named remote's own token":    {Choice{Name: "b", Env: Remote{Token: "te"}}, b, "tb", ""},
+		"also at the same address":      {Choice{Name: "b", Env: Remote{URL: b, Token: "te"}}, b, "tb", ""},
+		"unknown, with an environment":  {Choice{Name: "c", Env: Remote{URL: other}}, "", "", "choose from"},
 		"a saved token stays home":      {Choice{Env: Remote{URL: other}}, other, "", ""},
 		"so does the environment's":     {Choice{Flags: Remote{URL: other}, Env: Remote{URL: b, Token: "te"}}, other, "", ""},
 		"a token without an address":    {Choice{Env: Remote{Token: "te"}}, a, "te", ""},
@@ -52,5 +55,11 @@ func TestResolve(t *testing.T) {
 			test.fail == "" && (err != nil || r.URL != test.url || r.Token != test.token) {
 			t.Errorf("%s: got %+v, %v", title, r, err)
 		}
+	}
+}
+
+func TestATokenWithNoHubDoesNotMeanTheStore(t *testing.T) {
+	if _, _, err := new(Config).Resolve(Choice{Env: Remote{Token: "te"}}); err == nil || !strings.Contains(err.Error(), "STEPWELL_HUB_URL") {
+		t.Errorf("got %v", err)
 	}
 }

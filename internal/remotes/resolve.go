@@ -20,22 +20,29 @@ type Choice struct {
 	Name string
 }
 
-// Resolve picks the hub: by flags, the environment, the named remote, then the current one.
+// Resolve picks the hub: by the address in the flags, the named remote, the environment, then the current remote.
 // r.URL is empty when there is none, and name is empty unless the token is a saved remote's.
 //
-// A token goes only to the address that it came with. One that came with none goes to the hub that resolves.
+// A token goes only to the address that it came with. One that came with none goes to the hub that resolves,
+// unless that is a named remote with its own.
 func (c *Config) Resolve(choice Choice) (name string, r Remote, err error) {
 	var saved Remote
 	if name = cmp.Or(choice.Name, c.Current); name != "" {
 		// A current remote that has gone matters only if nothing else names a hub.
-		if saved, err = c.find(name, choice.Name != ""); err != nil && cmp.Or(choice.Flags.URL, choice.Env.URL) == "" {
+		if saved, err = c.find(name, choice.Name != ""); err != nil && (choice.Name != "" || cmp.Or(choice.Flags.URL, choice.Env.URL) == "") {
 			return "", r, err
 		}
 	}
 	address := cmp.Or(choice.Flags.URL, choice.Env.URL, saved.URL)
+	if choice.Name != "" {
+		address = cmp.Or(choice.Flags.URL, saved.URL)
+	}
 	if address == "" {
 		if choice.Flags.Token != "" {
 			return "", r, errors.New("--token needs a hub; name one with --url")
+		}
+		if choice.Env.Token != "" {
+			return "", r, errors.New("a hub's token is set in the environment, but no address; set STEPWELL_HUB_URL, or pass --local to use the store")
 		}
 		return "", r, nil
 	}
@@ -43,7 +50,8 @@ func (c *Config) Resolve(choice Choice) (name string, r Remote, err error) {
 		return "", r, err
 	}
 	r.Token, r.AllowHTTP = choice.Flags.Token, choice.Flags.AllowHTTP || choice.Env.AllowHTTP
-	if r.Token == "" && (choice.Env.URL == "" || choice.Env.At(r.URL)) {
+	hasOwn := choice.Name != "" && saved.Token != "" && saved.At(r.URL)
+	if r.Token == "" && !hasOwn && (choice.Env.URL == "" || choice.Env.At(r.URL)) {
 		r.Token = choice.Env.Token
 	}
 	if r.Token != "" || !saved.At(r.URL) {

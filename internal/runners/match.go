@@ -105,6 +105,16 @@ func hasAgentSteps(def *workflow.Definition) bool {
 	return slices.ContainsFunc(def.Steps, func(step *workflow.Step) bool { return step.Kind == workflow.Agent })
 }
 
+// InRepo reports whether a run names a repository that a runner with an agent has.
+func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error) {
+	p := place(req.Target.Bundle, req.Started.Execution, req.Params)
+	if p.Repo == "" {
+		return false, nil
+	}
+	all, err := readFleet(ctx, call)
+	return all.knows(p.Repo) && len(all.serving(p, needsAgent)) > 0, err
+}
+
 // Prepare is the runs.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
 func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request) (err error) {
 	if req.Attended || !hasAgentSteps(req.Target.Def) {

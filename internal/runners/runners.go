@@ -38,7 +38,8 @@ func (s *Service) Declare(reg *ops.Registry) {
 	}, Handle: repoOptions})
 	ops.Add(reg, ops.Op[promoteIn, promoteOut]{Spec: ops.Spec{
 		Name: "promote_run", Description: "Have a runner merge a succeeded run's branch, run the repository's checks and push. Waits up to 20 s for the outcome.",
-		Method: http.MethodPost, Path: "/runs/{runId}/promote", Scopes: ops.Writers, Toolset: "running", OpenWorld: true, Destructive: true,
+		Method: http.MethodPost, Path: "/runs/{runId}/promote", Scopes: []ops.Scope{ops.Approvals}, Reserved: true,
+		Toolset: "running", OpenWorld: true, Destructive: true,
 	}, Handle: s.promote, Then: s.awaitPromotion})
 
 	registration := protocol("register_runner", "/runners/register", "Register a runner, or replace its registration, and begin a session.")

@@ -108,7 +108,11 @@ func (r *Run) advanceAction(orientation string) Action {
 
 func (r *Run) answerAction(q *engine.Question, since int64) Action {
 	if !r.CanDecide(q) {
-		return r.advanceAction(strings.TrimSpace("A person must decide first. Show them the question, then wait. " + r.QuestionURL(q)))
+		where := r.QuestionURL(q)
+		if r.call.Caller.Agent {
+			where = ops.HowToDecide(q.ID)
+		}
+		return r.advanceAction(strings.TrimSpace("A person must decide first. Show them the question, then wait. " + where))
 	}
 	fixed := Arguments{RunID: r.State.ID, GateID: q.ID}
 	if q.Seq >= since {
@@ -135,7 +139,7 @@ func (r *Run) OpenQuestion() *engine.Question {
 // CanDecide reports whether the caller may answer q and has not yet.
 func (r *Run) CanDecide(q *engine.Question) bool {
 	caller := r.call.Caller
-	return caller.Has(ops.Approvals) && engine.MayDecide(q.Terms(r.Def), caller.Name) == nil &&
+	return (caller.Has(ops.Approvals) || r.call.Forms) && engine.MayDecide(q.Terms(r.Def), caller.Name) == nil &&
 		!slices.ContainsFunc(q.Votes, func(v *engine.Ballot) bool { return v.By == caller.Name })
 }
 

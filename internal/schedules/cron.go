@@ -21,7 +21,7 @@ const searchYears = 9
 // recurrence is a cron expression in a zone.
 type recurrence struct {
 	// fields is evaluated in UTC, which stands for a wall clock that never
-	// jumps. Only instant knows about the zone's changes of offset.
+	// jumps. Only instant and nextOfInterval know about the zone's changes of offset.
 	fields *cron.SpecSchedule
 	zone   *time.Location
 }
@@ -99,6 +99,9 @@ func weekdayNumber(text string) int {
 
 // next returns the first firing later than after, or zero if there is none.
 func (r *recurrence) next(after stamp.Time) stamp.Time {
+	if r.fields.Hour&everyHour == everyHour {
+		return r.nextOfInterval(after)
+	}
 	_, offset := after.Std().In(r.zone).Zone()
 	wall := after.Std().Add(time.Duration(offset) * time.Second)
 	for {
@@ -108,6 +111,25 @@ func (r *recurrence) next(after stamp.Time) stamp.Time {
 		if at := r.instant(wall); at > after {
 			return at
 		}
+	}
+}
+
+const everyHour = 1<<24 - 1
+
+// nextOfInterval is next for a cron that names no hour. It keeps its pace when clocks change, and so fires in both of a repeated hour's passes.
+func (r *recurrence) nextOfInterval(after stamp.Time) stamp.Time {
+	for since, from := after.Std(), after.Std().In(r.zone); ; {
+		_, seconds := from.Zone()
+		_, end := from.ZoneBounds()
+		offset := time.Duration(seconds) * time.Second
+		wall := r.fields.Next(since.UTC().Add(offset))
+		if wall.IsZero() {
+			return 0
+		}
+		if at := wall.Add(-offset); !end.After(from) || at.Before(end) {
+			return stamp.Of(at)
+		}
+		since, from = end.Add(-time.Second), end
 	}
 }
 

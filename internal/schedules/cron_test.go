@@ -47,6 +47,7 @@ func TestFiringTimes(t *testing.T) {
 		{"a repeated time fires the first time only", "30 1 * * *", newYork, "2027-11-07T00:00", "2027-11-07T05:30 2027-11-08T06:30"},
 		{"from inside the repeated hour", "30 1 * * *", newYork, "2027-11-07T06:10", "2027-11-08T06:30"},
 		{"a repeat east of Greenwich", "30 2 * * *", "Europe/Berlin", "2027-10-30T12:00", "2027-10-31T00:30 2027-11-01T01:30"},
+		{"an interval goes on through a repeat", "*/30 * * * *", newYork, "2027-11-07T05:10", "2027-11-07T05:30 2027-11-07T06:00 2027-11-07T06:30 2027-11-07T07:00"},
 		{"a skipped midnight", "@daily", "America/Havana", "2027-03-13T12:00", "2027-03-14T05:00 2027-03-15T04:00"},
 		{"a gap of half an hour", "15 2 * * *", "Australia/Lord_Howe", "2027-10-02T00:00", "2027-10-02T15:30 2027-10-03T15:15"},
 		{"7 is Sunday", "0 0 * * 7", "UTC", "2027-02-01T00:00", "2027-02-07T00:00"},

@@ -112,6 +112,9 @@ func (s *Service) set(ctx context.Context, call *ops.Call, in *setIn) (*setOut, 
 		out.Secret.Description = NewRedactor(in.Value).Text(*in.Description)
 	}
 	out.Secret.UpdatedAt, call.Target = call.Now, in.Key
+	if s.OnSet != nil {
+		call.Tx.After(s.OnSet)
+	}
 	infos.Put(call.Tx, out.Secret)
 	values.Overwrite(call.Tx, &value{in.Key, sealed})
 	return out, nil

@@ -68,6 +68,8 @@ type Service struct {
 	Lease time.Duration
 	Sleep func(time.Duration)
 	Clock stamp.Clock
+	// OnSet, if wired, is called once a secret is stored.
+	OnSet func(ctx context.Context)
 
 	db       *store.DB
 	keys     KeyStore

@@ -27,7 +27,7 @@ type answerIn struct {
 
 func (s *Service) answer(ctx context.Context, call *ops.Call, in *answerIn) (*Envelope, error) {
 	call.Target = in.RunID
-	ballot := engine.Ballot{Question: in.GateID, Choice: in.Choice, By: call.Caller.Name, Comment: in.Comment}
+	ballot := engine.Ballot{Question: in.GateID, Choice: in.Choice, By: call.Caller.Name, Comment: in.Comment, Relayed: call.Caller.Relays}
 	if name := in.RespondedBy; name != nil {
 		if strings.TrimSpace(*name) == "" || utf8.RuneCountInString(*name) > longestName || strings.ContainsFunc(*name, unicode.IsControl) {
 			return nil, fault.Invalid("responded_by must be a name of 1 to %d characters on one line. Fix it or leave it out.", longestName).Coded("VALIDATION_ACTOR_INVALID")

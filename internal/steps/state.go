@@ -127,6 +127,7 @@ type answerRecord struct {
 	AnsweredBy  actor  `json:"answered_by"`
 	RespondedBy string `json:"responded_by,omitzero"`
 	ClaimProof  string `json:"claim_proof,omitzero"`
+	Relayed     bool   `json:"relayed,omitzero"`
 }
 
 func (s *Service) state(ctx context.Context, call *ops.Call, in *stateIn) (*stateOut, error) {
@@ -265,7 +266,7 @@ func stepRecords(r *runs.Run) map[string]*stepRecord {
 		if record == nil || d.Choice == "" {
 			continue
 		}
-		answer := answerRecord{Choice: d.Choice, AnsweredBy: actorOf(engine.Actor{Name: d.By}), RespondedBy: d.Note, ClaimProof: d.Proof}
+		answer := answerRecord{Choice: d.Choice, AnsweredBy: actorOf(engine.Actor{Name: d.By}), RespondedBy: d.Note, ClaimProof: d.Proof, Relayed: d.Relayed}
 		if d.Via == engine.ViaExpiry {
 			answer.AnsweredBy = actor{AbsentCause: "settled_by_expiry"}
 		}

@@ -28,7 +28,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 	}, Handle: listScopes})
 	ops.Add(reg, ops.Op[createIn, tokenOut]{Spec: ops.Spec{
 		Name: "create_token", Description: "Mint a token. Its value is shown once. By default it may run workflows but not decide gates.",
-		Method: http.MethodPost, Path: "/tokens", Toolset: "tokens", Scopes: ops.Admins, Audit: "token.created",
+		Method: http.MethodPost, Path: "/tokens", Toolset: "tokens", Scopes: ops.Admins, Reserved: true, Audit: "token.created",
 	}, Handle: create})
 	ops.Add(reg, ops.Op[revokeIn, tokenOut]{Spec: ops.Spec{
 		Name: "revoke_token", Description: "Revoke a token, at once and for good.",

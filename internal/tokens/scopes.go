@@ -23,7 +23,7 @@ type preset struct {
 var scopes = []scopeInfo{
 	{ops.API, "Start, drive and cancel runs. The same as mcp."},
 	{ops.MCP, "Start, drive and cancel runs. The same as api."},
-	{ops.Approvals, "Decide gates and approvals. Give it to people, not to the agents whose work they check."},
+	{ops.Approvals, "Decide gates and approvals, promote runs, and count as a person on boards. Give it to people, not to the agents whose work they check."},
 	{ops.Read, "Read all but admin data, as every token may, and write nothing."},
 	{ops.Runner, "Claim steps and report on them as a runner."},
 	{ops.Admin, "Everything, including workflows, tokens, secrets and the audit log."},

@@ -95,6 +95,8 @@ func idOf(token string) (string, bool) {
 // Caller returns an earlier request's caller, for work that goes on after it, and whether the token still holds.
 func (s *Service) Caller(ctx context.Context, was ops.Caller) (ops.Caller, bool, error) {
 	switch {
+	case was.Agent:
+		return ops.OwnersAgent(was.Relays), true, nil
 	case was.ID == ops.Owner.ID:
 		return ops.Owner, true, nil
 	case was.Until != 0:

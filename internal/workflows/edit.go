@@ -15,8 +15,9 @@ import (
 
 // edit is a checked change that has not been staged yet.
 type edit struct {
-	// was is nil for a new slug.
+	// was and previous, its bundle, are nil for a new slug.
 	was      *Workflow
+	previous *Bundle
 	next     Workflow
 	bundle   *Bundle
 	warnings []string
@@ -24,6 +25,11 @@ type edit struct {
 
 // apply stages an edit, and tells OnDisable if it disables the workflow.
 func (s *Service) apply(ctx context.Context, call *ops.Call, e *edit) (*Described, error) {
+	if e.was != nil {
+		if err := checkSafeguards(call.Caller, e.previous, e.bundle); err != nil {
+			return nil, err
+		}
+	}
 	w, err := put(ctx, call.Tx, e.was, e.next, e.bundle, call.Caller.Name, call.Now)
 	if err != nil {
 		return nil, err
@@ -105,7 +111,7 @@ func (s *Service) Create(ctx context.Context, call *ops.Call, sub Submission) (w
 	return w, e.warnings, err
 }
 
-// replacement checks a whole workflow. Of an earlier one with the slug, only the history stays.
+// replacement checks a whole workflow. Of an earlier one with the slug, the history stays, and the safeguards that sub leaves out.
 func (s *Service) replacement(ctx context.Context, call *ops.Call, sub Submission) (*edit, error) {
 	f, err := sub.flat()
 	if err != nil {
@@ -117,37 +123,35 @@ func (s *Service) replacement(ctx context.Context, call *ops.Call, sub Submissio
 	}
 	slug := cmp.Or(sub.Slug, source.Def.ID, workflow.Slug(valueOr(f.Name, "")))
 	e := &edit{next: Workflow{Slug: slug, Enabled: true, CreatedAt: call.Now}}
+	usable := slug != "" && (slug == source.Def.ID || isToken(slug, maxName))
+	if usable {
+		if e.was, err = records.Get(ctx, call.Tx, slug); err != nil {
+			return nil, err
+		}
+	}
+	if e.was != nil {
+		if e.previous, err = s.Bundle(ctx, call.Tx, e.was.Bundle); err != nil {
+			return nil, err
+		}
+		kept := e.previous.overrides()
+		if e.next = *e.was; !sub.KeepFields {
+			kept = e.previous.Policy.safeguards()
+			e.next.Category, e.next.Keywords, e.next.Enabled = "", nil, true
+		}
+		f = ops.Overlay(kept, f)
+	}
 	if e.bundle, err = source.with(slug, f); err != nil {
 		return nil, err
 	}
-	if slug == "" || slug != source.Def.ID && !isToken(slug, maxName) {
+	if !usable {
 		return nil, refuse(fmt.Sprintf("give a slug of 1 to %d letters, digits, hyphens, underscores and dots, not %.60q", maxName, slug))
 	}
-	if e.was, err = records.Get(ctx, call.Tx, slug); err != nil {
-		return nil, err
-	}
 	if e.was != nil {
-		previous, err := s.Bundle(ctx, call.Tx, e.was.Bundle)
-		if err != nil {
-			return nil, err
-		}
-		warnings = append(warnings, lostGuards(previous.Policy, e.bundle.Policy)...)
-		e.next = *e.was
-		e.next.Category, e.next.Keywords, e.next.Enabled = "", nil, true
+		warnings = append(warnings, lostGuards(e.previous.Policy, e.bundle.Policy)...)
 	}
 	e.next.catalog(f)
 	e.warnings = append(warnings, s.Missing(e.bundle)...) //nolint:gocritic // The slice is this function's own.
 	return e, nil
-}
-
-func lostGuards(was, now Policy) (warnings []string) {
-	if was.Approval.Hold() != nil && now.Approval.Hold() == nil {
-		warnings = append(warnings, "The workflow that this replaces held its runs for approval, and this one does not. Set approvalPolicy to keep that.")
-	}
-	if was.AdminOnly && !now.AdminOnly {
-		warnings = append(warnings, "The workflow that this replaces was for admins only, and this one is not. Set workflow.adminOnly to keep that.")
-	}
-	return warnings
 }
 
 type updateIn struct {
@@ -176,7 +180,7 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*wo
 		was := headingOf(previous.Def)
 		kept.Name, kept.Description, kept.InputSchema = &was.Name, &was.Description, was.InputSchema
 	}
-	e := &edit{was: w, next: *w}
+	e := &edit{was: w, previous: previous, next: *w}
 	if e.bundle, err = source.with(w.Slug, ops.Overlay(kept, f)); err != nil {
 		return nil, err
 	}
@@ -193,7 +197,7 @@ func (s *Service) disable(ctx context.Context, call *ops.Call, in *selector) (*w
 	if err != nil {
 		return nil, err
 	}
-	e := &edit{was: w, next: *w, bundle: b}
+	e := &edit{was: w, previous: b, next: *w, bundle: b}
 	e.next.Enabled = false
 	shown, err := s.apply(ctx, call, e)
 	return &workflowOut{Workflow: shown, Deleted: true}, err

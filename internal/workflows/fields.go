@@ -24,6 +24,8 @@ const (
 // Submission is a workflow as a caller sends it.
 type Submission struct {
 	Slug string `json:"slug" unlisted:"true"`
+	// KeepFields makes a replacement what registering a file is: all that was set through the tools stays.
+	KeepFields bool `json:"keepFields" unlisted:"true"`
 	Fields
 }
 
@@ -39,7 +41,7 @@ type Fields struct {
 	RunnerTags    []string        `json:"requiredRunnerTags" unlisted:"true"`
 	Skills        []string        `json:"requiredSkills" unlisted:"true"`
 	Agents        []string        `json:"requiredAgents" unlisted:"true"`
-	Approval      *ApprovalPolicy `json:"approvalPolicy" unlisted:"true"`
+	Approval      *ApprovalPolicy `json:"approvalPolicy" unlisted:"true" closed:"true"`
 	MaxRunMinutes *int            `json:"maxRunMinutes" unlisted:"true"`
 	Enabled       *bool           `json:"enabled" unlisted:"true"`
 	// A Program's fields may stand here or in Nested.

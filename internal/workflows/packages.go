@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
@@ -129,7 +128,10 @@ func unpack(pkg jsonx.Raw) (Submission, report, error) {
 	sub, source, needs := file.Capability, file.Workflow, file.Requirements
 	hash, err := contentHash(pkg)
 	r := report{ContentHash: hash, CapabilitySlug: sub.Slug, WorkflowSHA256: source.sha256(), SizeBytes: len(source.Code)}
-	var problems []string
+	// A policy is read as an argument would be, so that no spelling of one is dropped.
+	policy, problems := ops.Decode[struct {
+		Approval *ApprovalPolicy `json:"approvalPolicy" closed:"true"`
+	}](jsonx.Member(pkg, "capability"))
 	for _, check := range []struct {
 		failed  bool
 		problem string
@@ -140,7 +142,6 @@ func unpack(pkg jsonx.Raw) (Submission, report, error) {
 		{cmp.Or(source.SHA256, r.WorkflowSHA256) != r.WorkflowSHA256, "workflow.sha256 does not match the code"},
 		{valueOr(source.SizeBytes, r.SizeBytes) != r.SizeBytes, "workflow.sizeBytes does not match the code"},
 		{err != nil || cmp.Or(file.ContentHash, hash) != hash, "contentHash does not match the package"},
-		{gjson.GetBytes(pkg, "capability.approvalPolicy.quorum").Raw == "0", "approvalPolicy.quorum must be 1 or more"},
 	} {
 		if check.failed {
 			problems = append(problems, check.problem)
@@ -153,6 +154,14 @@ func unpack(pkg jsonx.Raw) (Submission, report, error) {
 		r.Warnings = []string{"The package has no contentHash, so a change to it would not show."}
 	}
 	given := ops.Overlay(sub.Program, valueOr(sub.Nested, Program{}))
+	// An export spells out safeguards that are off, which must not lift those of the workflow that it replaces.
+	sub.Approval, sub.KeepFields = policy.Approval, false
+	if p := sub.Approval; p != nil && p.Hold() == nil && p.problems() == nil {
+		sub.Approval = nil
+	}
+	if !valueOr(given.AdminOnly, false) {
+		given.AdminOnly = nil
+	}
 	// Only the source that the hashes cover counts, whatever the capability says.
 	sub.Nested, sub.Enabled, sub.Program = nil, new(false), Program{
 		Source: source.Code, Files: source.Files, Language: cmp.Or(source.Language, given.Language),

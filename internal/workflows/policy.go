@@ -26,7 +26,7 @@ type Policy struct {
 type ApprovalPolicy struct {
 	// Either of these two asks for the hold.
 	Required         bool     `json:"required,omitzero"`
-	RunStartApproval bool     `json:"runStartApproval,omitzero"`
+	RunStartApproval bool     `json:"runStartApproval,omitzero" alias:"requireRunStartApproval,workflowStartApproval"`
 	Reason           string   `json:"reason,omitzero" max:"2000"`
 	TimeoutMs        int64    `json:"timeoutMs,omitzero" min:"1"`
 	Fallback         string   `json:"fallback,omitzero"`

@@ -1,10 +1,11 @@
-// Package failures raises an alert when runs keep ending in the same failure class.
+// Package failures raises an alert when a schedule's run fails, and when runs keep ending in the same failure class.
 package failures
 
 import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/alerts"
@@ -41,7 +42,22 @@ type Observer struct{}
 // an alert it writes nothing, so an outage's many failures do not queue for the tally.
 func (Observer) Observe(ctx context.Context, call *ops.Call, c runs.Change) error {
 	status := c.Now.Status
-	if status == c.Was.Status || !status.Failure() || status == runs.Failed {
+	if status == c.Was.Status || !status.Failure() {
+		return nil
+	}
+	// A guard that stops a schedule's run may only have found nothing to do.
+	if origin := c.Now.Origin; origin.ScheduleID != "" && status != runs.BlockedByGate {
+		alerts.Raise(call.Tx, call.Now, alerts.Alert{
+			Kind: "schedule_run_failed", Level: alerts.Error, Title: fmt.Sprintf("A run of the schedule %q failed", origin.ScheduleName),
+			Message: strings.TrimSpace(fmt.Sprintf("Run %s ended as %s. %s", c.Now.ID, status, c.Now.Error)),
+			Data: jsonx.Must(struct {
+				RunID      string `json:"runId"`
+				ScheduleID string `json:"scheduleId"`
+			}{c.Now.ID, origin.ScheduleID}),
+		})
+		return nil
+	}
+	if status == runs.Failed && !runs.Unwatched(c.Now.Origin) {
 		return nil
 	}
 	t, err := tallies.Get(ctx, call.Tx, string(status))

@@ -17,6 +17,8 @@ type Move struct {
 	// leaving or entering a project in the same call gets round neither's boards.
 	Projects []string
 	By       Actor
+	// New says that the item is being created, with the status From.
+	New bool
 }
 
 // Role is the kind of an Actor.
@@ -71,11 +73,11 @@ type Claim struct {
 
 // Actor returns who the caller is to boards, with a warning if its claim does not count.
 func (s *Service) Actor(ctx context.Context, call *ops.Call, c Claim) (a Actor, warnings []string, err error) {
-	// Caller.Has would take an admin for a runner, and mcp for api.
-	switch scopes := call.Caller.Scopes; {
-	case slices.Contains(scopes, ops.Runner):
+	// Caller.Has would take an admin for a runner.
+	switch {
+	case slices.Contains(call.Caller.Scopes, ops.Runner):
 		a.Role = Runner
-	case slices.Contains(scopes, ops.API), slices.Contains(scopes, ops.Admin):
+	case call.Caller.IsPerson():
 		a.Role = Human
 	default:
 		a.Role = Agent
@@ -83,13 +85,17 @@ func (s *Service) Actor(ctx context.Context, call *ops.Call, c Claim) (a Actor, 
 	if c != (Claim{}) && !call.Caller.Has(ops.Runner) {
 		c, warnings = Claim{}, []string{"actorRole, workflowSlug, runOrigin and runId were ignored: only a runner or admin token may give them."}
 	}
+	if (Actor{Role: c.ActorRole}).Is(Human) && !call.Caller.IsPerson() {
+		c.ActorRole, warnings = "", []string{"actorRole was ignored: only a token with the approvals scope counts as a person."}
+	}
 	if c.RunID != "" {
 		r, err := s.Runs.Open(ctx, call, c.RunID)
 		if err != nil {
 			return a, nil, err
 		}
 		a = runActor(new(r.Summary()))
-	} else {
+	} else if !call.Caller.Agent {
+		// The owner's agent has the owner's name, and is not who a board means by it.
 		a.Name = call.Caller.Name
 	}
 	a.Role, a.Workflow, a.RunOrigin = cmp.Or(c.ActorRole, a.Role), cmp.Or(c.WorkflowSlug, a.Workflow), cmp.Or(c.RunOrigin, a.RunOrigin)

@@ -119,6 +119,11 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*it
 	if _, err := s.apply(ctx, call, it, &in.Title, &in.fields); err != nil {
 		return nil, err
 	}
+	if it.Status != Intake {
+		if _, err := s.permit(ctx, call, Move{From: it.Status, To: it.Status, Projects: []string{it.Project}, New: true}, Claim{}); err != nil {
+			return nil, err
+		}
+	}
 	call.Target = it.ID
 	it.record(call, "created", "Created in "+string(it.Status), EventData{To: it.Status})
 	return &itemOut{Item: it}, nil
@@ -144,15 +149,14 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*it
 	if changed != nil {
 		it.record(call, "updated", "Changed "+strings.Join(changed, ", "), EventData{Fields: changed})
 	}
-	if in.Status == "" || in.Status == it.Status {
+	move := Move{From: it.Status, To: cmp.Or(in.Status, it.Status), Projects: []string{project, it.Project}}
+	if move.To != move.From || it.Project != project {
+		if out.Warnings, err = s.permit(ctx, call, move, in.Claim); err != nil {
+			return nil, err
+		}
+	}
+	if move.To == move.From {
 		return out, nil
-	}
-	move := Move{From: it.Status, To: in.Status, Projects: []string{project, it.Project}}
-	if move.By, out.Warnings, err = s.Actor(ctx, call, in.Claim); err != nil {
-		return nil, err
-	}
-	if err := s.Permit(ctx, call, move); err != nil {
-		return nil, err
 	}
 	reason := it.BlockedReason
 	if it.Status == Blocked && in.BlockedReason == nil {
@@ -160,6 +164,14 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*it
 	}
 	it.moveTo(call, in.Status, reason, "")
 	return out, nil
+}
+
+// permit asks the boards about a move that the caller makes.
+func (s *Service) permit(ctx context.Context, call *ops.Call, m Move, c Claim) (warnings []string, err error) {
+	if m.By, warnings, err = s.Actor(ctx, call, c); err != nil {
+		return nil, err
+	}
+	return warnings, s.Permit(ctx, call, m)
 }
 
 type deleteOut struct {

@@ -54,7 +54,9 @@ var (
 		{"lambda", func(t testing.TB, env ...string) Hub { return Lambda(t, LambdaOptions{Env: env}) }},
 	}
 	// Everywhere are all three.
-	Everywhere = append([]Way{{"stdio", func(t testing.TB, env ...string) Hub { return Stdio(t, env...) }}}, OverHTTP...)
+	Everywhere = append([]Way{{"stdio", func(t testing.TB, env ...string) Hub {
+		return StdioIn(t, t.TempDir(), []string{"--relay-gates"}, env...)
+	}}}, OverHTTP...)
 )
 
 // Each runs test once for each way, side by side.
