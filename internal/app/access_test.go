@@ -33,14 +33,14 @@ var access = map[string]string{
 	"admin api mcp": `
 		create_copilot_conversation send_copilot_message confirm_copilot_action archive_copilot_conversation ask_assistant
 		start_run start_run_batch execute_step advance_run abandon_run append_trace create_workflow
-		preflight_workflow run_workflow rerun_workflow_run retry_run pause_run resume_run promote_run
+		preflight_workflow run_workflow rerun_workflow_run retry_run pause_run resume_run
 		create_factory_item update_factory_item link_factory_item_run unlink_factory_item_run create_board update_board import_board_definition
 		create_run_draft update_run_draft submit_run_draft discard_run_draft submit_workflow_endpoint`,
 	"admin api mcp read":             `get_menu`,
 	"admin api mcp runner":           `cancel_run put_artifact`,
 	"admin api mcp approvals runner": `create_approval`,
 	"admin runner":                   `register_runner poll_runner append_run_log record_run_usage report_task`,
-	"admin approvals":                `submit_human_response approve_run reject_run request_changes_run`,
+	"admin approvals":                `submit_human_response approve_run reject_run request_changes_run promote_run`,
 	"admin": `
 		create_agent update_agent create_skill update_skill create_knowledge update_knowledge
 		delete_factory_item upsert_hook validate_hook update_workflow delete_workflow publish_workflow_bundle
@@ -99,7 +99,8 @@ func TestEveryOperationWithEveryToken(t *testing.T) {
 				if op.Name == "get_copilot_conversation" && scope != "admin" {
 					ok = status == http.StatusNotFound // The sample is the owner's.
 				}
-				if !slices.Contains(scopes, scope) {
+				// The runner holds no task of the sample's run.
+				if !slices.Contains(scopes, scope) || op.Name == "cancel_run" && scope == "runner" {
 					ok = status == http.StatusForbidden
 				}
 				if !ok {

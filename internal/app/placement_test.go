@@ -13,7 +13,7 @@ const editing = "id: edit\nname: Edit\nversion: 1\nsteps:\n  edit: {description:
 
 func TestARunGoesWhereItWasSent(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithSetting("STEPWELL_MODEL", "anthropic/claude-sonnet-4-5"))
+	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithSetting("STEPWELL_MODEL", "anthropic:claude-sonnet-4-5"))
 	hub.Register(t, editing)
 	if got := hub.Call(t, "run_workflow", `{"id":"edit","executionMode":"vps","idempotencyKey":"1"}`); !strings.Contains(got.Get("error").Str, "local, remote or auto") {
 		t.Errorf("an unknown mode: %.300s", got.Raw)

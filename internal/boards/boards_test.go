@@ -63,7 +63,7 @@ const ruled = `"lanes":[
 func TestWhoMayMakeATransition(t *testing.T) {
 	h := newHub(t)
 	h.call("create_board", `"slug":"b","title":"B"`)
-	person, agent, runner := h.as("api"), h.as("mcp"), h.as("runner")
+	person, agent, runner := h.as("approvals"), h.as("mcp"), h.as("runner")
 	byRun := fmt.Sprintf(`,"runId":%q`, h.run("note", ""))
 	for _, c := range []struct {
 		allow string
@@ -75,7 +75,7 @@ func TestWhoMayMakeATransition(t *testing.T) {
 		{`{}`, h, "", true},
 		{`{}`, agent, "", false},
 		{`{}`, agent, `,"actorRole":"human"`, false},
-		{`{}`, runner, `,"actorRole":"manual"`, true},
+		{`{}`, runner, `,"actorRole":"manual"`, false},
 		{`{"manual":false}`, person, "", false},
 		{`{"actors":["mcp"]}`, agent, "", true},
 		{`{"actors":["mcp"]}`, person, "", false},

@@ -63,6 +63,7 @@ type decision struct {
 	Status    string     `json:"status"`
 	Choice    string     `json:"choice,omitzero"`
 	DecidedBy string     `json:"decidedBy,omitzero"`
+	Relayed   bool       `json:"relayed,omitzero"`
 	DecidedAt stamp.Time `json:"decidedAt,omitzero"`
 	// AgreedBy are the others of a quorum who made the same choice.
 	AgreedBy string `json:"agreedBy,omitzero"`
@@ -170,6 +171,7 @@ func decisions(n *narrator) (list []decision) {
 				}
 			}
 			item.Status, item.Choice, item.DecidedBy, item.DecidedAt = n.outcome(d), clip(d.Choice, nameBytes), clip(d.By, nameBytes), q.DecidedAt
+			item.Relayed = d.Relayed
 			item.AgreedBy, item.Comment = clip(strings.Join(agreed, ", "), nameBytes), clip(d.Comment, nameBytes)
 		}
 		list = append(list, item)

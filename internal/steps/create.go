@@ -132,7 +132,7 @@ func refusePlan(call *ops.Call, problems []string) *createOut {
 // submission returns the definition that the call carries, in workflow or beside it, or nil.
 func (in *createIn) submission() *workflows.Submission {
 	if in.Workflow != nil {
-		return &workflows.Submission{Slug: cmp.Or(in.Workflow.Slug, in.Slug), Fields: in.Workflow.Over(in.Fields)}
+		return &workflows.Submission{Slug: cmp.Or(in.Workflow.Slug, in.Slug), KeepFields: in.Workflow.KeepFields || in.KeepFields, Fields: in.Workflow.Over(in.Fields)}
 	}
 	if in.Steps == nil && in.hasFields() {
 		return &in.Submission

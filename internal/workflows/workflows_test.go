@@ -146,7 +146,8 @@ func TestUpdateKeepsWhatItIsNotGiven(t *testing.T) {
 	h.call("update_workflow", `"id":"note","workflow":`+after.Raw).want("workflow.version=2")
 	h.call("update_workflow", `"id":"note","category":"Ops","keywords":[]`).want("workflow.version=2", "workflow.category=Ops", "workflow.keywords=[]")
 	h.call("update_workflow", `"id":"note","workflow":{"workflow":{"source":%s}}`, note+"# Edited\n").want("workflow.version=3", "workflow.workflow.adminOnly=true")
-	h.call("create_workflow", `"workflow":{"source":%s}`, note).want("workflow.version=4", "workflow.category=General", "warnings~approval", "warnings~admins")
+	h.call("create_workflow", `"workflow":{"source":%s}`, note).want("workflow.version=4", "workflow.category=General", "workflow.workflow.adminOnly=true")
+	h.call("create_workflow", `"workflow":{"source":%s,"approvalPolicy":{},"adminOnly":false}`, note).want("warnings~approval", "warnings~admins")
 }
 
 func TestRegisteringAgainKeepsWhatTheHubSet(t *testing.T) {

@@ -24,7 +24,7 @@ import { binary, env, root, scratch, serve } from "./hub.js";
 const token = randomUUID();
 const endpoint = await serve(token);
 const http = { requestInit: { headers: { Authorization: `Bearer ${token}` } } };
-const stdio = { command: binary, args: ["mcp"], env, cwd: scratch };
+const stdio = { command: binary, args: ["mcp", "--relay-gates"], env, cwd: scratch };
 const identity = { name: "stepwell-tests", version: "1" };
 const note = 'Fixes <b> & "quotes" in naïve 日本語 titles.';
 

@@ -59,6 +59,8 @@ func (n newcomer) finish(t *testing.T, install, inSameShell string) {
 		t.Errorf("it takes %d commands:\n%s%s", commands, install, steps)
 	}
 	contains(t, bash(t, n.home, n.env, inSameShell+steps), "completed")
+	// This client shows no forms, and has nobody to run a command.
+	bash(t, n.home, n.env, inSameShell+"stepwell mcp install --relay-gates")
 
 	config, err := os.ReadFile(filepath.Join(n.home, ".mcp.json"))
 	must(t, err)
