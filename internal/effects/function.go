@@ -1,10 +1,12 @@
 package effects
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/handler"
 	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/memory"
 )
 
 // throttleWait is how long a step waits after Lambda has turned it away.
@@ -43,7 +46,23 @@ func openFunction(name string) (callee, error) {
 		return nil, errors.New("no AWS region is set; give the function's ARN, or set AWS_REGION")
 	}
 	// The SDK's retries could run the function twice; the engine owns them.
-	return function{name, lambda.NewFromConfig(cfg, func(o *lambda.Options) { o.Retryer = aws.NopRetryer{} })}, nil
+	return function{name, lambda.NewFromConfig(cfg, func(o *lambda.Options) {
+		o.Retryer, o.HTTPClient = aws.NopRetryer{}, spooling{o.HTTPClient}
+	})}, nil
+}
+
+// spooling hands the SDK a reply only once there is room for it.
+type spooling struct{ lambda.HTTPClient }
+
+func (s spooling) Do(req *http.Request) (*http.Response, error) {
+	resp, err := s.HTTPClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := memory.ReadAll(req.Context(), resp.Body)
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, err
 }
 
 func (f function) Call(ctx context.Context, in handler.Input, _ io.Writer) engine.Result {

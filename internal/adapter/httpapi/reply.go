@@ -2,11 +2,14 @@ package httpapi
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/stepwell/stepwell/internal/adapter/httpcall"
 	"github.com/stepwell/stepwell/internal/jsonx"
@@ -41,13 +44,21 @@ func (s *service) output(call httpcall.Request, reply *httpcall.Reply) (jsonx.Ra
 	switch kind := data.Kind(); {
 	case err != nil && !call.Write:
 		return nil, httpcall.Invalid(reply.Label,
-			fmt.Sprintf("the service accepted the request (HTTP %d), but its reply is not valid JSON. Check base_url and the operation", reply.Status))
+			fmt.Sprintf("the service accepted the request (HTTP %d), but its reply is not valid JSON (%s). Check base_url and the operation", reply.Status, flaw(data)))
 	case err != nil:
 		value = jsonx.Must(string(data))
 	case kind == '{', kind == '[':
 		return value, nil
 	}
 	return jsonx.Marshal(wrapped{Data: value, Status: reply.Status})
+}
+
+// flaw says where and why data is not one JSON value, and quotes no more than a character of it.
+func flaw(data []byte) string {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](jsonx.Unmarshal(data, new(jsonx.Raw))); ok {
+		return fmt.Sprintf("at byte %d: %v", syntax.ByteOffset, syntax.Err)
+	}
+	return "it is more than one value"
 }
 
 var signIn = regexp.MustCompile(`(?i)(^|[/._-])(log[_-]?[io]n|sign[_-]?in|sso|saml|o?auth2?|authorize)($|[/.])`)

@@ -22,6 +22,7 @@ func TestRepliesAsServicesWriteThem(t *testing.T) {
 		{"fetch", "application/json; charset=utf-16", "\xfe\xff\x00[\x001\x00]", `[1]`},
 		{"fetch", "application/json; charset=utf-8", "[\"M\xfcller\"]", "is not UTF-8"},
 		{"create", "application/json", "[\"M\xfcller\"]", "[\"M\uFFFDller\"]"},
+		{"fetch", "application/json", `{"ratio":NaN}`, "at byte 9: invalid character 'N'"},
 		{"create", "text/plain", "Created\n", `{"data":"Created","status":201}`},
 		{"delete", "application/json", `{"a":1,"a":2}`, `{"data":"{\"a\":1,\"a\":2}","status":201}`},
 	} {

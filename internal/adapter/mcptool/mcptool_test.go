@@ -35,6 +35,7 @@ func start(t *testing.T, legacy bool, trouble http.HandlerFunc) *remote {
 		"echo":  func(args jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultStructured(args, "not this") },
 		"json":  func(args jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultText(string(args)) },
 		"prose": func(jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultText("{ not JSON") },
+		"chart": func(jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultImage("Sales", "AAAA", "image/png") },
 		"huge":  func(jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultText(strings.Repeat("x", 5<<20)) },
 		"fail":  func(jsonx.Raw) *mcp.CallToolResult { return mcp.NewToolResultError("no stock for planted") },
 	} {
@@ -100,7 +101,8 @@ func TestResults(t *testing.T) {
 		r := start(t, legacy, nil)
 		cases := map[string]string{
 			"echo": args, "json": args, "prose": `{"text":"{ not JSON"}`,
-			"fail": "ADAPTER_REQUEST_FAILED false", "absent": "ADAPTER_VALIDATION_FAILED false", "huge": "SERVICE_RESPONSE_INVALID false",
+			"chart": `{"text":"Sales","content":[{"type":"image","data":"AAAA","mimeType":"image/png"}]}`,
+			"fail":  "ADAPTER_REQUEST_FAILED false", "absent": "ADAPTER_VALIDATION_FAILED false", "huge": "SERVICE_RESPONSE_INVALID false",
 		}
 		for tool, want := range cases {
 			if got := call(t, open(t, r.url, "planted"), tool, args); got != want {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/adapter"
 	"github.com/stepwell/stepwell/internal/adapter/httpcall"
@@ -13,13 +14,10 @@ import (
 )
 
 type result struct {
-	Type       string    `json:"resultType"`
-	Structured jsonx.Raw `json:"structuredContent"`
-	IsError    bool      `json:"isError"`
-	Content    []struct {
-		Type string `json:"type"`
-		Text string `json:"text"`
-	} `json:"content"`
+	Type       string      `json:"resultType"`
+	Structured jsonx.Raw   `json:"structuredContent"`
+	IsError    bool        `json:"isError"`
+	Content    []jsonx.Raw `json:"content"`
 }
 
 func (s *server) output(tool string, raw jsonx.Raw) (jsonx.Raw, error) {
@@ -28,9 +26,12 @@ func (s *server) output(tool string, raw jsonx.Raw) (jsonx.Raw, error) {
 		return nil, httpcall.Invalid(tool, "the server's reply is not a tool's result")
 	}
 	var texts []string
+	var others []jsonx.Raw
 	for _, part := range r.Content {
-		if part.Type == "text" {
-			texts = append(texts, part.Text)
+		if gjson.GetBytes(part, "type").Str == "text" {
+			texts = append(texts, gjson.GetBytes(part, "text").Str)
+		} else {
+			others = append(others, part)
 		}
 	}
 	text, value := strings.Join(texts, "\n"), r.Structured
@@ -48,7 +49,10 @@ func (s *server) output(tool string, raw jsonx.Raw) (jsonx.Raw, error) {
 	if value = jsonx.Raw(text); (value.Kind() == '{' || value.Kind() == '[') && value.IsValid() {
 		return jsonx.Marshal(value)
 	}
-	return jsonx.Object(jsonx.Pair{Name: "text", Value: jsonx.Must(text)}), nil
+	return jsonx.Marshal(struct {
+		Text    string      `json:"text"`
+		Content []jsonx.Raw `json:"content,omitempty"`
+	}{text, others})
 }
 
 // refusal words a JSON-RPC error.
