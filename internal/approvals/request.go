@@ -151,21 +151,7 @@ func (s *Service) newRequest(ctx context.Context, call *ops.Call, in *createIn) 
 	if kind := gjson.GetBytes(in.Payload, "kind").Str; slices.Contains([]string{"workflow_gate", "escalation", "side_effect"}, kind) {
 		q.Category = kind
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
 	q.Wording = in.Wording
-	texts := []*string{&q.Title, &q.Description, &q.Ask.Action, &q.Ask.Reason}
-	for i := range q.Ask.Options {
-		texts = append(texts, &q.Ask.Options[i].ID, &q.Ask.Options[i].Label, &q.Ask.Options[i].Effect)
-	}
-	for _, text := range texts {
-		*text = redactor.Text(*text)
-	}
-	if q.Payload != nil {
-		q.Payload = redactor.JSON(q.Payload)
-	}
 	return q, nil
 }
 
@@ -194,11 +180,6 @@ func (s *Service) reuse(ctx context.Context, call *ops.Call, q *request) (*card,
 }
 
 func (s *Service) voteOnRequest(ctx context.Context, call *ops.Call, c *card, b engine.Ballot) error {
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return err
-	}
-	b.Comment = redactor.Text(b.Comment)
 	votes, decides := engine.Tally(c.Own, c.Votes, &b)
 	event := "voted"
 	if decides {

@@ -135,11 +135,7 @@ func declareWrites[F, In, Out any](s *Service, reg *ops.Registry, k *kind[F], gi
 		return spec
 	}
 	save := func(ctx context.Context, call *ops.Call, slug string, in In) (*Out, error) {
-		redactor, err := s.Secrets.Redactor(ctx, call.Tx)
-		if err != nil {
-			return nil, err
-		}
-		e, err := k.save(ctx, call, redactor, slug, given(in))
+		e, err := k.save(ctx, call, slug, given(in))
 		return reply(e), err
 	}
 	ops.Add(reg, ops.Op[In, Out]{

@@ -12,7 +12,6 @@ import (
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/stamp"
 	"github.com/stepwell/stepwell/internal/store"
 )
@@ -90,14 +89,14 @@ func (k *kind[F]) summarize(e *Entry[F], from int) {
 }
 
 // save lays patch over the entry with that slug, or over the defaults. Without a slug, patch names the entry.
-func (k *kind[F]) save(ctx context.Context, call *ops.Call, redactor *secrets.Redactor, slug string, patch F) (*Entry[F], error) {
+func (k *kind[F]) save(ctx context.Context, call *ops.Call, slug string, patch F) (*Entry[F], error) {
 	given := k.parts(&patch)
 	if slug != "" && *given.slug != "" && *given.slug != slug {
 		return nil, fault.Invalid("A slug cannot be changed. Leave %s.slug out, or call create_%[1]s.", k.Name)
 	}
 	*given.title = strings.TrimSpace(*given.title)
-	*given.slug = cmp.Or(slug, *given.slug, slugOf(redactor.Text(*given.title)))
-	if err := k.check(given, redactor); err != nil {
+	*given.slug = cmp.Or(slug, *given.slug, slugOf(*given.title))
+	if err := k.check(given); err != nil {
 		return nil, err
 	}
 	old, err := k.records().Get(ctx, call.Tx, *given.slug)
@@ -114,7 +113,7 @@ func (k *kind[F]) save(ctx context.Context, call *ops.Call, redactor *secrets.Re
 		old, call.Audit = &Entry[F]{Fields: k.defaults(), CreatedAt: call.Now}, k.Name+".created"
 	}
 	call.Target = *given.slug
-	fields := redactor.JSON(jsonx.Must(ops.Overlay(old.Fields, patch)))
+	fields := jsonx.Must(ops.Overlay(old.Fields, patch))
 	if bytes.Equal(fields, jsonx.Must(old.Fields)) {
 		return old, nil
 	}
@@ -126,12 +125,9 @@ func (k *kind[F]) save(ctx context.Context, call *ops.Call, redactor *secrets.Re
 	return e, nil
 }
 
-func (k *kind[F]) check(given parts, redactor *secrets.Redactor) error {
-	switch slug := *given.slug; {
-	case slug == "" || slug != slugOf(slug):
+func (k *kind[F]) check(given parts) error {
+	if slug := *given.slug; slug == "" || slug != slugOf(slug) {
 		return fault.Invalid("Give %s.slug: up to %d lower-case letters and digits, with single hyphens between them.", k.Name, slugLength)
-	case redactor.Text(slug) != slug:
-		return fault.Invalid("%s.slug holds a secret's value. Choose another.", k.Name)
 	}
 	for _, item := range slices.Concat(given.lists...) {
 		if item == "" || utf8.RuneCountInString(item) > itemLength {

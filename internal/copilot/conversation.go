@@ -132,12 +132,8 @@ type createIn struct {
 }
 
 func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*conversationOut, error) {
-	redactor, err := s.Answers.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
 	r := newRecord(call)
-	r.Title = redactor.Text(in.Title)
+	r.Title = in.Title
 	conversations.Create(call.Tx, r)
 	return &conversationOut{r.Conversation}, nil
 }

@@ -138,12 +138,7 @@ func (s *Service) pose(ctx context.Context, call *ops.Call, r *record, earlier [
 	if advice, err := s.Answers.Lacks(ctx, call.Tx); err != nil || advice != "" {
 		return nil, cmp.Or[error](err, fault.Unavailable("%s", advice).Coded("missing_secret"))
 	}
-	redactor, err := s.Answers.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
 	for _, m := range append(earlier, question) {
-		m.Content, m.Context = redactor.Text(m.Content), redactor.JSON(m.Context)
 		r.add(call, m)
 	}
 	r.Title = cmp.Or(r.Title, engine.Cut(question.Content, titleRunes))

@@ -38,7 +38,7 @@ func (t *Turn) scrub(e *Event) {
 	case e.Produced != nil:
 		t.redactText(&e.Produced.Warning)
 	case e.Failed != nil:
-		e.Failed.Error = t.Scrubbed(e.Failed.Error)
+		e.Failed.Error = t.scrubbed(e.Failed.Error)
 	case e.Voted != nil:
 		t.redactText(&e.Voted.Note, &e.Voted.Comment)
 	case e.Decided != nil:
@@ -54,8 +54,8 @@ func (t *Turn) scrub(e *Event) {
 // Redacted returns JSON that holds no secret, for storing outside the journal.
 func (t *Turn) Redacted(raw jsonx.Raw) jsonx.Raw { return t.redact(raw) }
 
-// Scrubbed returns a copy of err that holds no secret.
-func (t *Turn) Scrubbed(err *fault.Error) *fault.Error {
+// scrubbed returns a copy of err that holds no secret.
+func (t *Turn) scrubbed(err *fault.Error) *fault.Error {
 	clean := *err
 	t.redactText(&clean.Message)
 	clean.Details = t.redact(clean.Details)

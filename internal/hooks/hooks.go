@@ -179,13 +179,6 @@ func (s *Service) upsert(ctx context.Context, call *ops.Call, in *upsertIn) (*pr
 	p := *cmp.Or(old, &Profile{Definition: Definition{Enabled: new(true), Config: runs.Object(nil)}, CreatedAt: call.Now})
 	p.Definition = ops.Overlay(p.Definition, in.Hook)
 	problems := p.check()
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
-	if text := jsonx.Must(p.Definition); string(redactor.JSON(text)) != string(text) {
-		problems = []string{"it holds a secret's value; name the secret in secretNames or config.secretHeaders instead"}
-	}
 	if problems != nil {
 		return nil, fault.Invalid("The hook is not valid: %s. Correct all that errors lists.", problems[0]).Coded("hook_invalid").With(workflows.Problems{Errors: problems})
 	}

@@ -44,7 +44,7 @@ func TestConfigsAreChecked(t *testing.T) {
 		{"email", `{}`, "kind must be"},
 	} {
 		reply := h.Call(t, "upsert_hook", fmt.Sprintf(`{"hook":{"slug":"h","name":"H","kind":%q,"config":%s}}`, c.kind, c.config))
-		if problems := reply.Get("errors").Raw; !strings.Contains(problems, c.problem) || reply.Get("hookProfile").Exists() != (c.problem == "") {
+		if problems := reply.Get("[error,errors]").Raw; !strings.Contains(problems, c.problem) || reply.Get("hookProfile").Exists() != (c.problem == "") {
 			t.Errorf("%s %s: %s", c.kind, c.config, reply.Raw)
 		}
 	}

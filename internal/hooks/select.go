@@ -40,15 +40,11 @@ func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request
 	if selected == nil {
 		return err
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return err
-	}
 	for _, p := range selected {
 		params, _ := p.arguments(req.Params)
 		e := engine.Errand{
 			Kind: runs.HookKind, Name: p.Slug, OnSuccess: true, Once: p.Kind != Webhook && p.Kind != StaticPublish,
-			Config: jsonx.Must(Pinned{p.Slug, p.Kind, p.Config, p.secrets(), redactor.JSON(params), runs.SiteOf(call)}),
+			Config: jsonx.Must(Pinned{p.Slug, p.Kind, p.Config, p.secrets(), params, runs.SiteOf(call)}),
 		}
 		if p.Kind != Webhook {
 			e.TimeoutSeconds = *cmp.Or(p.config().TimeoutSeconds, new(usualSeconds))

@@ -59,12 +59,7 @@ func (s *Service) log(ctx context.Context, call *ops.Call, in *LogLines) (*Recei
 		batch.Seq, batch.At, batch.Size = last.Seq+1, max(batch.At, last.At), last.Size
 		break
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
 	for _, line := range in.Lines {
-		line = redactor.Text(line)
 		if batch.Size += len(line) + len(task.Name) + lineOverhead; batch.Size > maxLogBytes {
 			batch.Lines = append(batch.Lines, "(The run's log is full at 1 MiB, and later lines are dropped. Write long output to an artifact.)")
 			break

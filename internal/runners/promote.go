@@ -71,11 +71,7 @@ func (s *Service) promote(ctx context.Context, call *ops.Call, in *promoteIn) (*
 	case len(r.State.Errands) >= maxErrands:
 		return nil, notPromotable(r, "The run has been tried too often. Merge its branch by hand, or start a new run.")
 	default:
-		redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-		if err != nil {
-			return nil, err
-		}
-		task := r.Owe(engine.Errand{Kind: runs.PromoteErrand, Config: jsonx.Must(PromoteConfig{call.Caller.Name, redactor.Text(in.Note)})})
+		task := r.Owe(engine.Errand{Kind: runs.PromoteErrand, Config: jsonx.Must(PromoteConfig{call.Caller.Name, in.Note})})
 		r.Block(task, &engine.Block{Requirement: needsPromoter, Code: "WAITING_FOR_RUNNER", Message: "The promotion waits for a runner that has the repository.", Expected: true})
 	}
 	// Then makes the whole reply, so a replay's record need not hold the run.

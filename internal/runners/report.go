@@ -74,12 +74,7 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *Report) (*Rece
 	if task == nil {
 		return &Receipt{}, err
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
-	// Redacting comes first, since a cut could leave part of a secret.
-	brief := func(text string) string { return engine.Cut(redactor.Text(text), messageRunes) }
+	brief := func(text string) string { return engine.Cut(text, messageRunes) }
 	result := engine.Result{Output: runs.Object(in.Output), Warning: brief(in.Warning), Abort: brief(in.Abort)}
 	if f := in.Error; f != nil {
 		result.Err = &fault.Error{
@@ -154,11 +149,7 @@ func (s *Service) use(ctx context.Context, call *ops.Call, in *UsageRecord) (*us
 		}
 	}
 	if !out.Duplicate {
-		redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-		if err != nil {
-			return nil, err
-		}
-		u.Provider, u.Model = redactor.Text(in.Provider), redactor.Text(in.Model)
+		u.Provider, u.Model = in.Provider, in.Model
 		r.Use(task.Name, u)
 	}
 	out.Usage, out.Budget.Exceeded = engine.TotalUsage(r.State.Usage), r.State.End != nil && r.State.End.Arm == engine.ArmBudget

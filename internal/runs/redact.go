@@ -16,8 +16,8 @@ import (
 	"github.com/stepwell/stepwell/internal/workflow"
 )
 
-// Thrifty has no effect.
-func (r *Run) Thrifty() {}
+// redactedNote ends the warning of a step whose output held a secret that it was not given.
+const redactedNote = "was redacted from the output."
 
 // Hide makes the turn treat more values as secrets, such as a task's own credential. The keys name them in messages.
 func (r *Run) Hide(ctx context.Context, values map[string]string) error {
@@ -63,7 +63,7 @@ func (r *Run) Report(step *workflow.Step, claimID string, result engine.Result) 
 		}
 		if names := hide.Held(result.Output); len(names) > 0 {
 			result.Output = hide.JSON(result.Output)
-			result.Warning = strings.TrimSpace(fmt.Sprintf("%s The secret %s was redacted from the output.", result.Warning, strings.Join(names, " and ")))
+			result.Warning = strings.TrimSpace(fmt.Sprintf("%s The secret %s %s", result.Warning, strings.Join(names, " and "), redactedNote))
 		}
 	}
 	return r.Turn.Report(step, claimID, result)
@@ -79,6 +79,12 @@ func (r *Run) redactedAt(step *workflow.Step) bool {
 	return fromOutside && marked(r.Output(step.Name))
 }
 
+// lostData reports whether redaction took more from a step's output than the echo of a secret that the
+// step was given. The worker or the runner takes out such an echo, which no other step has a right to.
+func (r *Run) lostData(step *workflow.Step) bool {
+	return strings.Contains(r.State.Of(step).Warning, redactedNote)
+}
+
 // altered returns the failure of a job that would be sent a marker in place of what an earlier step produced, or nil.
 func (j Job) altered() *fault.Error {
 	if j.Errand != nil || !j.Step.Calls() {
@@ -87,20 +93,27 @@ func (j Job) altered() *fault.Error {
 	sent := marked(j.Run.CallParams(j.Step))
 	for _, source := range j.Bundle.Def.Steps {
 		// A handler is also sent the outputs of its dependencies.
-		if reaches := sent || j.Step.Handler != "" && slices.Contains(j.Step.Needs, source.Index); !reaches || !j.Run.redactedAt(source) {
+		beside := j.Step.Handler != "" && slices.Contains(j.Step.Needs, source.Index) && j.Run.lostData(source)
+		if !beside && (!sent || !j.Run.redactedAt(source)) {
 			continue
 		}
-		// The worker or the runner has itself taken out a secret that it gave the step.
 		why := j.Run.State.Of(source).Warning
-		if !strings.Contains(why, "redacted") {
+		if !j.Run.lostData(source) {
 			why = fmt.Sprintf("That step returned a secret that it was given (the workflow's are: %s).", strings.Join(j.Bundle.SecretNames(), ", "))
 		}
-		return fault.New(http.StatusConflict, "INPUT_HOLDS_SECRET",
-			"Step %q was not performed, because it would be sent %s in place of part of the output of step %q. %s "+
-				"Keep the value out of that output, or delete the secret if it is none, then call retry_run from step %[3]q.",
-			j.Step.Name, secrets.Redacted, source.Name, why)
+		return j.unsent(fmt.Sprintf("the output of step %q", source.Name), why)
+	}
+	if sent && marked(jsonx.Member(j.Run.Params(), "previousRun")) {
+		return j.unsent("the output of the previous run", "That run's warnings name the secret.")
 	}
 	return nil
+}
+
+func (j Job) unsent(source, why string) *fault.Error {
+	return fault.New(http.StatusConflict, "INPUT_HOLDS_SECRET",
+		"Step %q was not performed, because it would be sent %s in place of part of %s. %s "+
+			"Keep the value out of that output, or delete the secret if it is none, and produce the output again.",
+		j.Step.Name, secrets.Redacted, source, why)
 }
 
 // RedactViolations takes secrets out of violations, which quote the keys of the caller's value. It changes and returns the slice.

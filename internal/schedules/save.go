@@ -1,7 +1,6 @@
 package schedules
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -104,16 +103,6 @@ func (s *Service) save(ctx context.Context, call *ops.Call, sc *schedule, req *R
 	}
 	sc.UpdatedAt, sc.noDefinition, sc.noProgress = call.Now, false, false
 
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
-	sc.Name, sc.Description = redactor.Text(sc.Name), redactor.Text(sc.Description)
-	if clean := redactor.JSON(sc.Input); !bytes.Equal(clean, sc.Input) {
-		sc.Input = clean
-		out.Warnings = append(out.Warnings, "The input held a stored secret, which was redacted. Declare the secret in the workflow instead.")
-	}
-
 	if err := sc.retime(&was, enable, call.Now); err != nil {
 		return nil, err
 	}
@@ -136,6 +125,7 @@ func (s *Service) save(ctx context.Context, call *ops.Call, sc *schedule, req *R
 	}
 	definitions.Put(call.Tx, &sc.Definition)
 	sc.putProgress(call.Tx)
+	var err error
 	out.Schedule, err = s.view(ctx, call, sc)
 	return out, err
 }

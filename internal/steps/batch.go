@@ -10,7 +10,6 @@ import (
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/store"
 )
 
@@ -60,11 +59,11 @@ func (s *Service) startBatch(ctx context.Context, call *ops.Call, in *batchIn) (
 	if err != nil {
 		return nil, err
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
+	redactor, err := s.runs.Secrets.Of(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkBatch(bundle, in, redactor); err != nil {
+	if err := checkBatch(bundle, in); err != nil {
 		return nil, err
 	}
 	out, size := &batchOut{}, 0
@@ -74,8 +73,8 @@ func (s *Service) startBatch(ctx context.Context, call *ops.Call, in *batchIn) (
 			// Items commit one by one, so a retry of the whole call must find those that did.
 			keyed.Key = call.Intent + "/" + string(jsonx.Must(i))
 		}
-		// The reply repeats these, and is stored under the call's idempotency key.
-		key, params := redactor.Text(item.Key), redactor.JSON(runs.Object(item.Params))
+		// A run is found by its whole key, so that passes the screen. The reply repeats it, and is stored.
+		key, params := redactor.Text(item.Key), runs.Object(item.Params)
 		e, err := s.startItem(ctx, call, bundle, keyed, in)
 		if err != nil {
 			known := fault.As(err)
@@ -101,7 +100,7 @@ func (s *Service) startBatch(ctx context.Context, call *ops.Call, in *batchIn) (
 	return out, nil
 }
 
-func checkBatch(b runs.Target, in *batchIn, redactor *secrets.Redactor) error {
+func checkBatch(b runs.Target, in *batchIn) error {
 	if limit := cmp.Or(in.MaxItems, defaultBatch); len(in.Items) > limit {
 		return fault.Invalid("The batch has %d items, and max_items is %d. Split it, or raise max_items.", len(in.Items), limit).
 			Coded("VALIDATION_BATCH_TOO_LARGE").With(struct {
@@ -116,7 +115,7 @@ func checkBatch(b runs.Target, in *batchIn, redactor *secrets.Redactor) error {
 	var failures []failure
 	for i, item := range in.Items {
 		if violations := runs.Violations(b.Def, item.Params); len(violations) > 0 {
-			failures = append(failures, failure{i, engine.Explain(runs.RedactViolations(redactor, violations))})
+			failures = append(failures, failure{i, engine.Explain(violations)})
 		}
 	}
 	if len(failures) == 0 {

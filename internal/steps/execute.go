@@ -32,7 +32,6 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	if err != nil {
 		return nil, err
 	}
-	r.Thrifty()
 	t := news(in.Command, r)
 	r.Tick()
 	step := r.Def.Step(in.Command)
@@ -61,7 +60,7 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	}
 	trace, adopted := buffer.adopt(writer)
 	if refusal := r.Execute(step, engine.Answer{Params: runs.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
-		return t.refuse(ctx, call, r, r.Scrubbed(refusal))
+		return t.refuse(ctx, call, r, refusal)
 	}
 	t.base.adoption, t.insists = adopted, step.Calls()
 	e, err := t.save(ctx, r)

@@ -37,11 +37,6 @@ func (s *Service) start(ctx context.Context, call *ops.Call, in *startIn) (*Enve
 		return nil, err
 	}
 	if violations := runs.Violations(bundle.Def, in.Params); len(violations) > 0 {
-		redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-		if err != nil {
-			return nil, err
-		}
-		violations = runs.RedactViolations(redactor, violations)
 		return nil, fault.Invalid("The params do not fit the workflow's params_schema: %s. Fix them and call start_run again.", engine.Explain(violations)).
 			Coded("VALIDATION_INPUT_SCHEMA").With(engine.SchemaRefusal{Errors: violations})
 	}

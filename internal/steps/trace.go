@@ -137,11 +137,7 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	if err != nil {
 		return nil, err
 	}
-	var entries []engine.TraceEntry
-	if err := jsonx.Unmarshal(r.Redacted(jsonx.Must(in.Entries)), &entries); err != nil {
-		return nil, err
-	}
-	for _, e := range entries {
+	for _, e := range in.Entries {
 		b.Entries = append(b.Entries, buffered{writer, e})
 	}
 	out := b.measure(writer)

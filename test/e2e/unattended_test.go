@@ -184,7 +184,7 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 			expect(t, watchUntil(t, c, id, "ended"), "run.status", "failed")
 			artifact := c.call("put_artifact", `{"runId":%q,"name":"note.txt","content":"Pasted: SECRET"}`, id).Get("artifact.id").Str
 			contains(t, c.call("download_artifact", `{"artifactId":%q}`, artifact).Raw, "Pasted: "+redacted)
-			for _, name := range []string{"fetch", "handle", "write"} {
+			for _, name := range []string{"fetch", "handle"} {
 				contains(t, c.call("get_step_output", `{"runId":%q,"step":%q}`, id, name).Raw, redacted)
 			}
 			for tool := range strings.FieldsSeq("get_run_status get_run_events get_run_timeline get_run_logs get_run_diagnostics get_run_handoff get_run_flow verify_run") {

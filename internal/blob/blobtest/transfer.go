@@ -96,6 +96,12 @@ func runSigner(t *testing.T, s blob.Signer) {
 		}
 	}
 	holds(t, s, "signed/file", true)
+	rest, err := s.OpenAt(t.Context(), "signed/file", 3)
+	must(t, err)
+	defer rest.Close()
+	if got, err := io.ReadAll(rest); string(got) != promised[3:] {
+		t.Errorf("from an offset: got %q, %v", got, err)
+	}
 
 	const disposition = `attachment; filename="a b.txt"`
 	link, err = s.SignGet(t.Context(), "signed/file", "application/pdf", disposition, time.Minute)
