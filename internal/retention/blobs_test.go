@@ -47,7 +47,7 @@ func TestPurgeLeavesNoBlob(t *testing.T) {
 			t.Cleanup(func() { _ = b.Close() })
 			if where != "SQLite" {
 				stack := awstest.Start(t)
-				b.DB = store.New(dynamo.New(stack.Config, stack.Table), s3.New(stack.Config, stack.Bucket))
+				b.DB = &store.DB{Backend: dynamo.New(stack.Config, stack.Table), Blobs: s3.New(stack.Config, stack.Bucket), Rewinds: true}
 			}
 			purgeLeavesNoBlob(t, b)
 		})
@@ -56,7 +56,7 @@ func TestPurgeLeavesNoBlob(t *testing.T) {
 
 func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	all, blobs := b.DB.Blobs.(scanner), raced{b.DB.Blobs, make(chan func(), 1)}
-	b.DB = store.New(b.DB.Backend, blobs)
+	b.DB.Blobs = blobs
 	hub := apptest.Start(t, apptest.WithBackends(b), apptest.WithoutWorker(), apptest.WithManualScheduler())
 	source := "id: wide\nname: Wide\nversion: 1\nsteps:\n"
 	for i := range 40 {

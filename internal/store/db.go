@@ -22,6 +22,9 @@ const (
 type DB struct {
 	Backend Backend
 	Blobs   blob.Store
+	// Rewinds says that the back end can be restored to an earlier moment without the blobs.
+	// A replaced item's blob then stays until its partition is erased, as the item may come back.
+	Rewinds bool
 	// older says that the mark must be raised before the next write.
 	older atomic.Bool
 }

@@ -54,7 +54,10 @@ func (tx *Tx) spill(ctx context.Context) ([]Write, error) {
 		if !spills(w) {
 			continue
 		}
-		if w.If == (Condition{}) {
+		owner := fmt.Sprint(w.Item.Rev, ".", i)
+		if tx.db.Rewinds {
+			owner = digest([]byte(w.Item.SK))[:16] // Nothing is dropped, so the same data must not be kept twice.
+		} else if w.If == (Condition{}) {
 			// A large item is likely to replace a large one, whose blob has to be known.
 			old, err := tx.db.Backend.Get(ctx, w.Item.Key)
 			if err != nil && !errors.Is(err, ErrNotFound) {
@@ -62,7 +65,7 @@ func (tx *Tx) spill(ctx context.Context) ([]Write, error) {
 			}
 			tx.noteRead(&old)
 		}
-		key := fmt.Sprintf("%s/%s.%d.%s", folderOf(w.Item.PK), w.Item.Rev, i, digest(w.Item.Data))
+		key := fmt.Sprintf("%s/%s.%s", folderOf(w.Item.PK), owner, digest(w.Item.Data))
 		if err := tx.db.Blobs.Put(ctx, key, w.Item.Data); err != nil {
 			return nil, fmt.Errorf("store: write %s: %w", key, err)
 		}
@@ -75,7 +78,7 @@ func (tx *Tx) spill(ctx context.Context) ([]Write, error) {
 // The commit stands if that fails, and the blob then stays until its partition is erased.
 func (tx *Tx) dropReplaced(ctx context.Context) {
 	for _, r := range tx.reads {
-		if r.blob != "" && tx.changed(r.key) != nil {
+		if r.blob != "" && !tx.db.Rewinds && tx.changed(r.key) != nil {
 			_ = tx.db.Blobs.Delete(ctx, r.blob)
 		}
 	}
@@ -84,7 +87,7 @@ func (tx *Tx) dropReplaced(ctx context.Context) {
 // dropUnused deletes the blobs of a commit that lost. It asks each item first, as a commit can collide with itself.
 func (db *DB) dropUnused(ctx context.Context, writes []Write) {
 	for _, w := range writes {
-		if key := w.Item.Spilled(); key != "" {
+		if key := w.Item.Spilled(); key != "" && !db.Rewinds {
 			if stored, err := db.Backend.Get(ctx, w.Item.Key); (err == nil || errors.Is(err, ErrNotFound)) && stored.Spilled() != key {
 				_ = db.Blobs.Delete(ctx, key)
 			}

@@ -79,3 +79,20 @@ func TestAReaderWhoseBlobIsReplacedReadsAgain(t *testing.T) {
 	tx.Put(large("c"))
 	must(t, tx.Commit(t.Context()))
 }
+
+func TestATableThatIsRewoundFindsItsBlobs(t *testing.T) {
+	db, ctx := storetest.Open(t), t.Context()
+	db.Rewinds = true
+	overwrite(t, db, large("a"))
+	earlier, err := db.Backend.Get(ctx, key("large"))
+	must(t, err)
+	tx := db.Begin()
+	_, err = tx.Get(ctx, key("large"))
+	must(t, err)
+	tx.Put(large("b"))
+	must(t, tx.Commit(ctx))
+	must(t, db.Backend.Commit(ctx, []store.Write{{Item: earlier}}))
+	if got, err := db.Begin().Get(ctx, key("large")); err != nil || got.Data[0] != 'a' {
+		t.Errorf("read %.5s: %v", got.Data, err)
+	}
+}

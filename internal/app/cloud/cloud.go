@@ -28,7 +28,7 @@ func Open(ctx context.Context, settings app.Settings) (app.Backends, error) {
 	bucket := openBucket(cfg, settings)
 	return app.Backends{
 		Name:   fmt.Sprintf("DynamoDB table %s (%s)", settings.Table, cfg.Region),
-		DB:     store.New(dynamo.New(cfg, settings.Table), bucket),
+		DB:     &store.DB{Backend: dynamo.New(cfg, settings.Table), Blobs: bucket, Rewinds: true},
 		Queue:  sqs.New(cfg, settings.QueueURL),
 		Keys:   ssm.New(cfg, cmp.Or(settings.KeyParameter, ssm.NameFor(settings.Table))),
 		Bucket: bucket,

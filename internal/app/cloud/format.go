@@ -10,7 +10,9 @@ import (
 // checkOnFirstUse checks the store's format before the first request to it, and
 // again until a check passes. So a cold start sends nothing, a caller without a
 // token learns nothing, and one failed check does not spoil the process.
-func checkOnFirstUse(db *store.DB) *store.DB { return store.New(&checked{db: db}, db.Blobs) }
+func checkOnFirstUse(db *store.DB) *store.DB {
+	return &store.DB{Backend: &checked{db: db}, Blobs: db.Blobs, Rewinds: db.Rewinds}
+}
 
 type checked struct {
 	db     *store.DB
