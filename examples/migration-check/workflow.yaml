@@ -119,6 +119,7 @@ steps:
         Stop if: {{ context.resources.write_runbook.stop_if }}
         Undo: {{ context.resources.write_runbook.undo }}
       choices: [any_time, quiet_hours, not_yet]
+      proceed_on: [any_time, quiet_hours]
       timeout_seconds: 86400
       on_expiry: settle_default
       default_choice: not_yet
