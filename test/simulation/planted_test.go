@@ -41,7 +41,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-run", "NothingIsLost", ".").CombinedOutput()
+			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-run", "InvariantsHold", ".").CombinedOutput()
 			finding := regexp.MustCompile(`seed \d+: .{1,160}`).Find(out)
 			if finding == nil {
 				t.Fatalf("the simulation did not find it:\n%s", out)

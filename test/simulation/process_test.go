@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/stepwell/stepwell/internal/blob"
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/project"
 	"github.com/stepwell/stepwell/internal/queue"
 	"github.com/stepwell/stepwell/internal/runs"
 	"github.com/stepwell/stepwell/internal/store"
@@ -32,16 +33,31 @@ type process struct {
 
 func (w *world) boot() *process {
 	p := &process{w: w}
-	p.app = w.wire(app.Backends{DB: store.New(p, processBlobs{w.blobs, p}), Queue: p})
+	return p.wire(app.Backends{DB: store.New(p, processBlobs{w.blobs, p}), Queue: p})
+}
+
+func (w *world) bootWitness() *process {
+	return (&process{w: w}).wire(app.Backends{DB: store.New(w.store, w.blobs)})
+}
+
+func (p *process) wire(backends app.Backends) *process {
+	settings, err := project.Parse("stepwell.yaml", []byte(p.w.plan.projectFile()))
+	if err == nil {
+		backends.Keys = p.w.keys
+		p.app, err = app.New(app.Config{Backends: backends, Project: &project.Project{Settings: settings}, Log: slog.New(slog.DiscardHandler)})
+	}
+	if err != nil {
+		p.w.t.Fatal(err)
+	}
 	return p
 }
 
-func (w *world) wire(backends app.Backends) *app.App {
-	a, err := app.New(app.Config{Backends: backends, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return a
+// tick and visit drop their errors, as the next sweep finds what they left.
+func (p *process) tick(ctx context.Context) { _ = p.app.Scheduler.Tick(ctx) }
+
+func (p *process) visit(ctx context.Context, runID string) {
+	errands := map[string]runs.Performer{"notice": p, "hook": p, "response": p}
+	_ = p.app.Runs.Drive(ctx, runID, &runs.Crew{Steps: p, Errands: errands, Runners: p.app.Runners})
 }
 
 // enter waits for the goroutine's turn, and may then refuse its request.
@@ -99,6 +115,9 @@ func (p *process) Query(ctx context.Context, q store.Query) ([]store.Item, error
 
 func (p *process) Commit(ctx context.Context, writes []store.Write) error {
 	return p.write(ctx, writes[0].Item.PK, func() error {
+		for _, w := range writes {
+			p.w.checkStored(fmt.Sprint(w.Item.Key, w.Item.Indexes), w.Item.Data)
+		}
 		if p.w.strikes("transaction conflict") {
 			return store.ErrConflict
 		}
@@ -128,28 +147,50 @@ type processBlobs struct {
 }
 
 func (b processBlobs) Put(ctx context.Context, key string, data []byte) error {
-	return b.p.write(ctx, "blob", func() error { return b.Store.Put(ctx, key, data) })
+	return b.p.write(ctx, "blob", func() error {
+		b.p.w.checkStored(key, data)
+		return b.Store.Put(ctx, key, data)
+	})
 }
 
-// Prepare makes the process a runs.Performer. A step's handler names how it behaves.
+func (b processBlobs) Delete(ctx context.Context, key string) error {
+	return b.p.write(ctx, "blob", func() error { return b.Store.Delete(ctx, key) })
+}
+
+// Prepare makes the process a runs.Performer, which stands in for the adapters and the network.
 func (p *process) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
-	id := stepID{job.Run.State.ID, job.Step.Name}
-	return &runs.Effect{Do: func(ctx context.Context) engine.Result {
-		// The service is out of the store's reach: only a crash comes between it and the journal.
-		p.w.await(ctx, id.step)
+	run, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Step)
+	if job.Errand != nil {
+		kind := job.Errand.Kind
+		return &runs.Effect{Do: p.reach(name, func() result { return p.w.receive(run, kind, key) })}, nil, nil
+	}
+	if _, block := p.app.Workflows.Bind(job.Bundle, job.Step); block != nil {
+		return nil, block, nil
+	}
+	return &runs.Effect{ReadOnly: p.w.plan.step(name).kind == readStep, Do: p.reach(name, func() result { return p.w.serve(run, name, key) })}, nil, nil
+}
+
+// reach makes a call. The service is out of the store's reach: only a crash comes between it and the journal.
+func (p *process) reach(name string, service func() result) func(context.Context) engine.Result {
+	return func(ctx context.Context) engine.Result {
+		p.w.await(ctx, name)
 		if p.dead = p.dead || p.w.strikes("crash before an effect"); p.dead {
 			return engine.Result{Err: fault.Unavailable("%v", errDead)}
 		}
-		switch handler := job.Step.Handler; {
-		case handler == "broken":
-			return engine.Result{Err: fault.Invalid("It never works.")}
-		case handler == "flaky" && p.w.rng.IntN(2) == 0:
-			return engine.Result{Err: fault.Unavailable("Not now.").Coded("SERVICE_HTTP_5XX").Retry(0)}
-		case handler == "veto":
-			return engine.Result{Abort: "Vetoed."}
-		}
-		p.w.effects[id]++
+		r := service()
 		p.dead = p.w.strikes("crash after an effect")
-		return engine.Result{Output: jsonx.Raw(`{"ok":true}`)}
-	}}, nil, nil
+		if hanging := p.w.services.hanging; hanging != nil {
+			p.w.services.hung++
+			<-hanging
+		}
+		switch {
+		case r.abort != "":
+			return engine.Result{Abort: r.abort}
+		case r.retryable:
+			return engine.Result{Err: fault.Unavailable("%s", r.failure).Coded("SERVICE_HTTP_5XX").Retry(0)}
+		case r.failure != "":
+			return engine.Result{Err: fault.Invalid("%s", r.failure)}
+		}
+		return engine.Result{Output: encode(r.output)}
+	}
 }

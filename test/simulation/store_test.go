@@ -31,8 +31,10 @@ type partition struct {
 	pk    string
 }
 
+func newMemory() *memory { return &memory{partitions: map[partition][]store.Item{}} }
+
 func TestTheSimulatedStoreKeepsTheContract(t *testing.T) {
-	storetest.Run(t, &memory{partitions: map[partition][]store.Item{}}, true)
+	storetest.Run(t, newMemory(), true)
 }
 
 func (m *memory) find(p partition, sk string) (int, bool) {
@@ -155,3 +157,22 @@ func (b *blobs) Open(_ context.Context, key string) (io.ReadCloser, int64, error
 	}
 	return io.NopCloser(bytes.NewReader(data.([]byte))), int64(len(data.([]byte))), nil
 }
+
+func (b *blobs) Delete(_ context.Context, key string) error {
+	b.data.Delete(key)
+	return nil
+}
+
+// keys holds the key that encrypts secrets, apart from the store.
+type keys struct{ key string }
+
+func (k *keys) Load(context.Context) (string, bool, error) { return k.key, k.key != "", nil }
+
+func (k *keys) Create(_ context.Context, key string) (created bool, _ error) {
+	if created = k.key == ""; created {
+		k.key = key
+	}
+	return created, nil
+}
+
+func (*keys) String() string { return "memory" }

@@ -1,53 +1,17 @@
-// Package simulation runs whole hubs against a store, a queue and services that
-// go wrong in every way that the design allows, and then checks what must hold.
-//
-// A seed decides the workflow, the faults and who moves next. Goroutines stop
-// before each request to the outside and go on one at a time, on a fake clock.
 package simulation
 
 import (
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
-	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
-	"testing/cryptotest"
 	"testing/synctest"
 	"time"
-
-	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
 )
-
-var (
-	firstSeed = flag.Uint64("first", 0, "the first seed")
-	seeds     = flag.Uint64("seeds", 400, "how many seeds to run")
-)
-
-func TestNothingIsLostUnderFaults(t *testing.T) {
-	seen := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
-		cryptotest.SetGlobalRandom(t, seed)
-		synctest.Test(t, func(t *testing.T) { simulate(t, seed, seen) })
-	}
-	for _, what := range slices.Sorted(maps.Keys(seen)) {
-		t.Logf("%8d %s", seen[what], what)
-	}
-	// A simulation that stopped reaching these would pass for nothing.
-	for _, what := range []string{"acknowledged answers", "acknowledged decisions", "escalations", "scheduled runs", "runs succeeded", "crash after an effect"} {
-		if *seeds >= 400 && !t.Failed() && seen[what] == 0 {
-			t.Errorf("no seed had %s", what)
-		}
-	}
-}
-
-type stepID struct{ run, step string }
 
 type message struct {
 	runID string
@@ -63,47 +27,63 @@ type waiter struct {
 
 type taskKey struct{}
 
+// world is one seed: the hub's processes, all that is around them, and whose turn it is.
 type world struct {
-	t      *testing.T
-	seed   uint64
-	rng    *rand.Rand
-	source string
-	seen   map[string]int
-	// faultRate is the chance of each fault wherever it can happen.
+	t        *testing.T
+	seed     uint64
+	rng      *rand.Rand
+	plan     *plan
+	seen     map[string]int
+	findings []string
+	// faultRate is the chance of each fault wherever it can happen. It is zero once the storm is over.
 	faultRate float64
 
 	store    *memory
 	blobs    *blobs
+	keys     *keys
 	messages []message
 	// witness reads the store directly, and nothing goes wrong for it.
-	witness   *app.App
+	witness   *process
 	processes [2]*process
 
 	// mu guards what goroutines touch before their first turn and after their last.
 	mu             sync.Mutex
 	waiters        []waiter
 	tasks, running int
+	// moments orders what callers and services do, as the clock often stands still.
+	moments int
 
-	effects map[stepID]int
-	ledger
+	// unanswered are the requests that got no reply, and are sent again with the same key.
+	unanswered []*request
+	operator   operator
+	agents     agents
+	approvers  approvers
+	runners    [2]*runner
+	services   services
 }
 
-func simulate(t *testing.T, seed uint64, seen map[string]int) {
+func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	w := &world{
-		t: t, seed: seed, rng: rng, seen: seen, source: randomWorkflow(rng), effects: map[stepID]int{},
-		store: &memory{partitions: map[partition][]store.Item{}}, blobs: &blobs{},
-	}
-	w.witness = w.wire(app.Backends{DB: store.New(w.store, w.blobs)})
-	w.setUp()
+	w := &world{t: t, seed: seed, rng: rng, seen: seen, plan: randomPlan(rng), store: newMemory(), blobs: &blobs{}, keys: &keys{}}
+	w.witness = w.bootWitness()
+	return w
+}
 
-	w.faultRate, w.store.lags = pick(rng, 0.01, 0.03, 0.06, 0.12), true
-	for range 100 {
-		w.move()
+func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
+
+func (w *world) oneIn(n int) bool { return w.rng.IntN(n) == 0 }
+
+func (w *world) moment() int {
+	w.moments++
+	return w.moments
+}
+
+// fail records that an invariant is broken. Later findings of the same one are mostly its echoes.
+func (w *world) fail(invariant, format string, args ...any) {
+	prefix := invariant + ": "
+	if !slices.ContainsFunc(w.findings, func(f string) bool { return strings.HasPrefix(f, prefix) }) {
+		w.findings = append(w.findings, fmt.Sprintf("%s%.600s", prefix, fmt.Sprintf(format, args...)))
 	}
-	w.faultRate, w.store.lags = 0, false
-	w.settle()
-	w.check()
 }
 
 // strikes decides whether a fault happens here.
@@ -117,8 +97,9 @@ func (w *world) strikes(fault string) bool {
 
 func (w *world) await(ctx context.Context, what string) {
 	turn := make(chan struct{})
+	task, _ := ctx.Value(taskKey{}).(int)
 	w.mu.Lock()
-	w.waiters = append(w.waiters, waiter{ctx.Value(taskKey{}).(int), what, turn})
+	w.waiters = append(w.waiters, waiter{task, what, turn})
 	w.mu.Unlock()
 	<-turn
 }
@@ -136,8 +117,7 @@ func (w *world) process() *process {
 func (w *world) spawn(task func(ctx context.Context, p *process)) {
 	w.tasks++
 	w.running++
-	ctx := ops.WithLogger(context.WithValue(context.Background(), taskKey{}, w.tasks), slog.New(slog.DiscardHandler))
-	p := w.process()
+	ctx, p := quietly(context.WithValue(context.Background(), taskKey{}, w.tasks)), w.process()
 	go func() {
 		task(ctx, p)
 		w.mu.Lock()
@@ -154,7 +134,7 @@ func (w *world) step() bool {
 	}
 	w.sortWaiters()
 	i := w.rng.IntN(len(w.waiters))
-	for n := w.rng.IntN(6); n >= 0 && i >= 0; n-- {
+	for n := w.rng.IntN(8); n >= 0 && i >= 0; n-- {
 		next := w.waiters[i]
 		w.waiters = slices.Delete(w.waiters, i, i+1)
 		close(next.turn)
@@ -174,23 +154,6 @@ func (w *world) sleep(d time.Duration) {
 	synctest.Wait()
 }
 
-// move makes one thing happen.
-func (w *world) move() {
-	switch n := w.rng.IntN(100); {
-	case n < 4:
-		w.tick()
-	case n < 10:
-		w.store.catchUp(w.rng.IntN(len(w.store.behind) + 1))
-	case n > 13 && n < 70 && w.step():
-	case n > 13 && n < 85 && w.deliver():
-	case n > 13 && w.running < 4:
-		w.act()
-	case n <= 13:
-		// Whoever waits for a turn meanwhile is a process that has stalled.
-		w.sleep(pick(w.rng, time.Second, time.Second, 5*time.Second, 40*time.Second, 2*time.Minute))
-	}
-}
-
 // deliver gives a worker one of the messages that are due, in any order.
 func (w *world) deliver() bool {
 	w.rng.Shuffle(len(w.messages), func(i, j int) { w.messages[i], w.messages[j] = w.messages[j], w.messages[i] })
@@ -202,46 +165,32 @@ func (w *world) deliver() bool {
 	if !w.strikes("repeated message") {
 		w.messages = slices.Delete(w.messages, i, i+1)
 	}
-	w.spawn(func(ctx context.Context, p *process) { _ = p.app.Runs.Drive(ctx, runID, p) })
+	w.spawn(func(ctx context.Context, p *process) { p.visit(ctx, runID) })
 	return true
 }
 
 // tick starts a scheduler, whether or not another is still at work.
-func (w *world) tick() {
-	w.spawn(func(ctx context.Context, p *process) {
-		_ = p.app.Schedules.Fire(ctx)
-		_ = p.app.Runs.Sweep(ctx)
-	})
-}
+func (w *world) tick() { w.spawn(func(ctx context.Context, p *process) { p.tick(ctx) }) }
 
-// drain lets every task and every message that is due come to its end.
-func (w *world) drain() {
-	for w.running > 0 || w.deliver() {
+// finishTasks lets every task come to its end.
+func (w *world) finishTasks() {
+	for w.running > 0 {
 		if !w.step() {
 			w.sleep(time.Second)
 		}
 	}
 }
 
-// settle runs on without faults until nothing is due. The messages under way
-// are dropped, so the sweep alone has to find what is owed.
-func (w *world) settle() {
-	w.store.catchUp(len(w.store.behind))
-	w.drain()
-	w.retryUnanswered()
-	w.stopCron()
-	for round := 0; round == 0 || w.anyDue(); round++ {
-		if round == 60 {
-			w.fail("work is still due after %d rounds without a fault", round)
-			return
+// drain lets every task and every message that is due come to its end.
+func (w *world) drain() {
+	w.finishTasks()
+	for visits := 0; w.deliver(); visits++ {
+		if w.finishTasks(); visits > w.patience() {
+			w.fail(canEnd, "the workers wake each other for ever")
+			w.messages = nil
 		}
-		w.messages = nil
-		w.sleep(20 * time.Minute)
-		w.tick()
-		w.drain()
 	}
 }
 
-func (w *world) fail(format string, args ...any) {
-	w.t.Errorf("seed %d: %s\n%s", w.seed, fmt.Sprintf(format, args...), w.source)
-}
+// patience is more turns than any actor needs to take every run through every step.
+func (w *world) patience() int { return 200 + 40*len(w.plan.steps) }
