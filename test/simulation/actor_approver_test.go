@@ -23,7 +23,7 @@ func (w *world) decide(run string, question gjson.Result) {
 		return
 	}
 	choice := pick(w.rng, terms.choices()...)
-	if terms.yes != nil && w.rng.IntN(10+len(w.plan.steps)) > 6 {
+	if terms.yes != nil && w.rng.IntN(10+len(w.plan.steps)) > 5 {
 		choice = pick(w.rng, terms.yes...)
 	}
 	if w.faultRate > 0 {

@@ -172,3 +172,14 @@ func (w *world) cancel(run string) {
 		}
 	}}, caller.drives)
 }
+
+// retrySome retries runs once the storm is over, when a retry is likelier to get to its end.
+func (w *world) retrySome() {
+	for n := w.rng.IntN(4); n > 0 && len(w.plan.steps) < 30 && len(w.operator.runs) > 0; n-- {
+		w.retry(pick(w.rng, w.operator.runs...))
+		w.finishTasks()
+		if n == 1 || w.oneIn(2) {
+			w.checkEnding()
+		}
+	}
+}

@@ -29,6 +29,8 @@ type generator struct {
 	*rand.Rand
 	plan
 	size int
+	// guarded plans are dense with gates, and with steps that wait for them.
+	guarded bool
 }
 
 func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
@@ -41,7 +43,7 @@ func randomPlan(rng *rand.Rand) *plan {
 	g := &generator{Rand: rng}
 	switch n := g.IntN(100); {
 	case n < 80:
-		g.size = 2 + g.IntN(7)
+		g.size, g.guarded = 2+g.IntN(7), n < 35
 	case n < 96:
 		g.size = 9 + g.IntN(22)
 	case n < 99:
@@ -72,7 +74,11 @@ func randomPlan(rng *rand.Rand) *plan {
 
 func (g *generator) shape(s *step) {
 	// Dependencies are mostly near, which makes long paths that fork and join.
-	for n := pick(g.Rand, 0, 1, 1, 1, 1, 2, 2, 3); n > 0 && len(g.steps) > 0; n-- {
+	n := pick(g.Rand, 0, 1, 1, 1, 1, 2, 2, 3)
+	if g.guarded {
+		n = max(n, 1)
+	}
+	for ; n > 0 && len(g.steps) > 0; n-- {
 		if need := g.steps[len(g.steps)-1-g.IntN(min(len(g.steps), pick(g.Rand, 1, 3, 3, 200)))]; !slices.Contains(s.needs, need) {
 			s.needs = append(s.needs, need)
 		}
@@ -95,14 +101,14 @@ func (g *generator) shape(s *step) {
 		}
 		s.keys = append(s.keys, pick(g.Rand, "", "retry: {max_attempts: 3, backoff: exponential, base_delay_ms: 2000}"))
 	}
-	if g.seldom(2) || g.oneIn(20) || s.kind == bareStep && g.seldom(4) {
+	if g.seldom(2) || g.oneIn(20) || s.kind == bareStep && g.seldom(4) || g.guarded && s.needs == nil {
 		s.gate = g.gateOn(s)
 	}
 }
 
 // order gives a step its trigger rule and its condition.
 func (g *generator) order(s *step) {
-	if need := pick(g.Rand, s.needs...); need.gate != nil && g.oneIn(3) {
+	if need := pick(g.Rand, s.needs...); need.gate != nil && g.IntN(5) < 2 {
 		s.reads = &reading{gate: need, choice: pick(g.Rand, need.gate.choices()...), equal: !g.oneIn(4)}
 	}
 	switch {

@@ -99,12 +99,20 @@ func (h *history) question(id string) *question {
 	return nil
 }
 
-// decision returns the run's own answer at a step's gate, or at its hold if the name is empty. It is nil if there was none.
-func (h *history) decision(stepName string) *question {
+// gateOf returns what the run asked at a step's gate, or at its hold if the name is empty. It is nil if it did not ask.
+func (h *history) gateOf(stepName string) *question {
 	for _, q := range h.questions {
-		if q.step == stepName && q.kind != "escalation" && q.choice != "" {
+		if q.step == stepName && q.kind != "escalation" {
 			return q
 		}
+	}
+	return nil
+}
+
+// decision is gateOf for a question that was answered.
+func (h *history) decision(stepName string) *question {
+	if q := h.gateOf(stepName); q != nil && q.choice != "" {
+		return q
 	}
 	return nil
 }

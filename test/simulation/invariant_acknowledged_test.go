@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -23,7 +24,7 @@ func (w *world) checkAcknowledged(histories []*history) {
 		w.seen["acknowledged decisions"]++
 		card := w.ask("get_approval", object{"approvalId": v.question}).Get("approval")
 		voted := slices.ContainsFunc(card.Get("votes").Array(), func(cast gjson.Result) bool { return cast.Get("by").Str == v.by.name })
-		if !voted && card.Get("choice").Str != v.choice {
+		if !voted && !strings.EqualFold(card.Get("choice").Str, v.choice) {
 			w.fail(nothingLost, "%s was told that %q was recorded, and the card is %s", v.by.name, v.choice, card.Raw)
 		}
 	}

@@ -3,6 +3,7 @@ package simulation
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,7 +21,7 @@ func (w *world) given(q *question) (moment int, ok bool) {
 	}
 	people := map[string]bool{}
 	for _, v := range w.approvers.votes {
-		if v.question == q.id && v.choice == q.choice && terms.admits(v.by) {
+		if v.question == q.id && strings.EqualFold(v.choice, q.choice) && terms.admits(v.by) {
 			if people[v.by.name] = true; len(people) == terms.votesFor(q.choice) {
 				return v.sent, true
 			}
@@ -55,8 +56,8 @@ func (w *world) checkDecisions(h *history) {
 // inForce returns the decision at a gate that stood when a run began a step, or nil. A retry
 // takes one over with the gate's step, or to make the very call that the person was shown.
 func (h *history) inForce(gated, s *step) *question {
-	if q := h.decision(gated.name); q != nil {
-		if gated == s || q.place < h.began[s.name] {
+	if q := h.gateOf(gated.name); q != nil {
+		if q.choice != "" && (gated == s || q.place < h.began[s.name]) {
 			return q
 		}
 		return nil

@@ -38,6 +38,9 @@ func (w *world) checkOnce(h *history) {
 	settled := map[string]bool{}
 	for _, e := range h.events {
 		what := "step " + e.step
+		if e.status == "kept" && w.plan.step(e.step).gate != nil {
+			continue // A retry may keep the output, and ask the gate again.
+		}
 		if strings.HasPrefix(e.kind, "run.") && e.kind == "run."+e.status {
 			what = "itself"
 		} else if !e.settles() {

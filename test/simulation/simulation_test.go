@@ -19,7 +19,7 @@ import (
 	"testing/synctest"
 )
 
-const usualSeeds = 400
+const usualSeeds = 600
 
 var (
 	firstSeed = flag.Uint64("first", 0, "the first seed")
@@ -66,6 +66,7 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) []string {
 	w.rest()
 	w.checkRest()
 	w.checkEnding()
+	w.retrySome()
 
 	histories := w.histories()
 	w.checkStarts(histories)
