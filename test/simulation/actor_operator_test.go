@@ -122,7 +122,7 @@ func (w *world) start() {
 			input["postRunHooks"] = []string{"after"}
 		}
 		if s.response = w.oneIn(2); s.response {
-			req.args["responseEndpoint"] = object{"type": "http", "config": object{"url": "https://response.invalid", "secret": "whsec_" + secretValue}}
+			req.args["responseEndpoint"] = object{"type": "http", "config": object{"url": "https://response.invalid", "secret": signingKey}}
 		}
 	}
 	req.heard = func(reply gjson.Result) {

@@ -104,7 +104,7 @@ func (w *world) perform(r *runner, c *claim) {
 		if got := c.Get("secretEnv." + secretName).Str; got != secretValue {
 			w.fail(noSecret, "a runner was given %q for the secret that its workflow declares", got)
 		}
-		switch result := w.serve(c.Get("runId").Str, c.Get("task").Str, c.Get("idempotencyKey").Str); {
+		switch result := w.serve(c.Get("runId").Str, c.Get("task").Str, c.Get("idempotencyKey").Str, []byte(c.Get("handler.params").Raw)); {
 		case result.abort != "":
 			report["abort"] = result.abort
 		case result.failure != "":

@@ -33,7 +33,8 @@ type result struct {
 }
 
 // serve answers a step's call. Services know the secret, and may repeat it anywhere.
-func (w *world) serve(run, stepName, key string) (r result) {
+func (w *world) serve(run, stepName, key string, input []byte) (r result) {
+	w.checkSent(run, stepName, input)
 	s := w.plan.step(stepName)
 	switch {
 	case s.temper == broken, s.temper == moody && w.oneIn(2):
@@ -44,8 +45,10 @@ func (w *world) serve(run, stepName, key string) (r result) {
 		r.abort = "Vetoed. " + w.remark()
 	case w.oneIn(30):
 		r.output = object{"ok": true, "bulk": bulk + w.remark()}
+	case w.oneIn(8 + len(w.plan.steps)):
+		r.output = object{"ok": true, "note": w.careless()}
 	default:
-		r.output = object{"ok": true, "note": w.remark()}
+		r.output = object{"ok": true, "note": "Done."}
 	}
 	w.services.calls = append(w.services.calls, call{run, s, key, w.moment(), r.output != nil})
 	return r

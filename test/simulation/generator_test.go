@@ -99,6 +99,9 @@ func (g *generator) shape(s *step) {
 		if s.idempotent = g.oneIn(3); g.seldom(3) {
 			s.temper = pick(g.Rand, flaky, flaky, moody, moody, moody, broken, vetoing)
 		}
+		if s.needs != nil && s.needs[0].kind != agentStep && g.oneIn(2) {
+			s.keys = append(s.keys, "input_map: {note: context.resources."+s.needs[0].name+".note}")
+		}
 		s.keys = append(s.keys, pick(g.Rand, "", "retry: {max_attempts: 3, backoff: exponential, base_delay_ms: 2000}"))
 	}
 	if g.seldom(2) || g.oneIn(20) || s.kind == bareStep && g.seldom(4) || g.guarded && s.needs == nil {

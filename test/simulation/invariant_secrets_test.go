@@ -6,11 +6,16 @@ import (
 	"strings"
 )
 
-const noSecret = "no secret in any stored byte"
+const (
+	noSecret      = "no secret in any stored byte"
+	sentUnchanged = "redaction never changes what a step is sent"
+)
 
 const (
 	secretName  = "VENDOR_KEY"
 	secretValue = "7c1e94b05fa2d8366be0c47d19f3a5e82d60b7f4c9135ea08b2f6d71e4c39a50"
+	// signingKey is a response endpoint's. It is no stored secret, so only encryption hides it.
+	signingKey = "whsec_dGhlIGtleSB0aGF0IHNpZ25zIGEgcmVzcG9uc2Uu"
 	// companion goes beside the secret. Finding it shows that the search can read what is stored.
 	companion = "ORCHID"
 	// piece is the length of a part of the secret that counts as a leak.
@@ -53,10 +58,17 @@ func holdsSecret(data []byte) bool {
 
 // checkStored sees all that is sent to the store, also what a lost race discards or a later write replaces.
 func (w *world) checkStored(where string, data []byte) {
-	if holdsSecret([]byte(where)) || holdsSecret(data) {
+	if holdsSecret([]byte(where)) || holdsSecret(data) || bytes.Contains(data, []byte(signingKey)) {
 		w.fail(noSecret, "%s holds %s", where, bytes.ReplaceAll(data, []byte("xxxxxxxx"), nil))
 	}
 	if bytes.Contains(data, []byte(companion)) {
 		w.seen["stored beside a secret"]++
+	}
+}
+
+// checkSent: a step is sent what was written or nothing, never what redaction left of it.
+func (w *world) checkSent(run, step string, input []byte) {
+	if bytes.Contains(input, []byte("[redacted")) {
+		w.fail(sentUnchanged, "run %s sent step %s %s", run, step, input)
 	}
 }

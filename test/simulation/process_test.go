@@ -167,7 +167,9 @@ func (p *process) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engin
 	if _, block := p.app.Workflows.Bind(job.Bundle, job.Step); block != nil {
 		return nil, block, nil
 	}
-	return &runs.Effect{ReadOnly: p.w.plan.step(name).kind == readStep, Do: p.reach(name, func() result { return p.w.serve(run, name, key) })}, nil, nil
+	kind, input := p.w.plan.step(name).kind, job.Run.CallParams(job.Step)
+	do := p.reach(name, func() result { return p.w.serve(run, name, key, input) })
+	return &runs.Effect{ReadOnly: kind == readStep, Writes: kind == writeStep, Do: do}, nil, nil
 }
 
 // reach makes a call. The service is out of the store's reach: only a crash comes between it and the journal.
