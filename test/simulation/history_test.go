@@ -55,8 +55,8 @@ func (w *world) histories() (all []*history) {
 		}
 		all, byID[h.id] = append(all, h), h
 		w.seen["runs "+h.status]++
-		if h.status == "succeeded" && len(w.plan.steps) > 100 {
-			w.seen["runs succeeded with over 100 steps"]++
+		if len(h.began) > 100 {
+			w.seen["runs that ran over 100 steps"]++
 		}
 	}
 	for h, parent := range parents {

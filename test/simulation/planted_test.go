@@ -13,16 +13,24 @@ import (
 
 var planted = flag.Bool("planted", false, "also check that the simulation finds planted bugs, which rebuilds it for each")
 
+// A bug replaces sound with broken in a file under internal/, and must break the invariant.
+var bugs = []struct{ name, invariant, file, sound, broken string }{
+	{"only the word reject stops a run", goAhead, "workflow/choice.go", "return slices.Contains(g.GoAheads(), choice)", `return choice != "reject"`},
+	{"a write is sent before its gate asks", goAhead, "workflow/choice.go", `return s.Service != "" && s.Method != "fetch"`, "return false"},
+	{"a retry keeps a spent approval", onePerformance, "engine/inherit.go", "t.Def.Upstream(repeated...)", "t.Def.Upstream()"},
+	{"a trace is cut before it is redacted", noSecret, "secrets/screen.go", `"trace": redact`, `"trace": pass`},
+	{"one entry asks about every lost lease", canCancel, "engine/turn.go", "turnQuestions = 32", "turnQuestions = 5000"},
+	{"an entry overwrites its rival", nothingLost, "journal/journal.go", "tx.Create(store.Item{", "tx.Overwrite(store.Item{"},
+	{"every lost attempt is repeated", noRepeat, "engine/attempt.go", "st.Claim.Repeatable && ", ""},
+	{"a lease does not make a run due", nothingOwing, "engine/outlook.go", "return earliest(o.Work, o.Lease)", "return o.Work"},
+}
+
 // Each bug is planted in a build overlay, so the source is never changed.
 func TestPlantedBugsAreFound(t *testing.T) {
 	if !*planted {
 		t.Skip("needs -planted")
 	}
-	for _, bug := range []struct{ name, file, sound, broken string }{
-		{"an entry overwrites its rival", "journal/journal.go", "tx.Create(store.Item{", "tx.Overwrite(store.Item{"},
-		{"every lost attempt is repeated", "engine/attempt.go", "st.Claim.Repeatable && ", ""},
-		{"a lease does not make a run due", "engine/outlook.go", "return earliest(o.Work, o.Lease)", "return o.Work"},
-	} {
+	for _, bug := range bugs {
 		t.Run(bug.name, func(t *testing.T) {
 			path, err := filepath.Abs("../../internal/" + bug.file)
 			if err != nil {
@@ -41,8 +49,8 @@ func TestPlantedBugsAreFound(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-run", "InvariantsHold", ".").CombinedOutput()
-			finding := regexp.MustCompile(`seed \d+: .{1,160}`).Find(out)
+			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "-run", "InvariantsHold", ".", "-until", bug.invariant).CombinedOutput()
+			finding := regexp.MustCompile(`seed \d+: ` + bug.invariant + `.{1,160}`).Find(out)
 			if finding == nil {
 				t.Fatalf("the simulation did not find it:\n%s", out)
 			}

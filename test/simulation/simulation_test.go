@@ -14,6 +14,7 @@ import (
 	"flag"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
@@ -24,7 +25,7 @@ const usualSeeds = 600
 var (
 	firstSeed = flag.Uint64("first", 0, "the first seed")
 	seeds     = flag.Uint64("seeds", usualSeeds, "how many seeds to run; with 1, a failure shows the workflow and every run's events")
-	keepGoing = flag.Bool("keep-going", false, "go on after a seed fails")
+	until     = flag.String("until", "", "go on after a failure, until one that holds this text")
 )
 
 // A simulation that stopped reaching one of these would pass for nothing.
@@ -32,18 +33,19 @@ var mustReach = []string{
 	"acknowledged answers", "acknowledged decisions", "calls on a go-ahead", "calls on an earlier run's go-ahead", "calls by runners",
 	"cancellations checked", "crash after an effect", "decisions by a quorum", "decisions by expiry", "decisions that are no go-ahead",
 	"deliveries: hook", "deliveries: notice", "deliveries: response", "escalations", "outages with over 100 calls under way",
-	"refused for want of authority", "runs past a checkpoint", "runs succeeded", "runs succeeded with over 100 steps", "scheduled runs",
+	"refused for want of authority", "runs past a checkpoint", "runs succeeded", "runs that ran over 100 steps", "scheduled runs",
 	"stored beside a secret",
 }
 
 func TestInvariantsHoldUnderFaults(t *testing.T) {
 	seen := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds && (*keepGoing || !t.Failed()); seed++ {
+	for seed, stop := *firstSeed, false; seed < *firstSeed+*seeds && !stop; seed++ {
 		cryptotest.SetGlobalRandom(t, seed)
 		var findings []string
 		synctest.Test(t, func(t *testing.T) { findings = simulate(t, seed, seen) })
 		for _, finding := range findings {
 			t.Errorf("seed %d: %s", seed, finding)
+			stop = stop || strings.Contains(finding, *until)
 		}
 	}
 	for _, what := range slices.Sorted(maps.Keys(seen)) {
