@@ -16,10 +16,10 @@ var planted = flag.Bool("planted", false, "also check that the simulation finds 
 // A bug replaces sound with broken in a file under internal/, and must break the invariant.
 var bugs = []struct{ name, invariant, file, sound, broken string }{
 	{"only the word reject stops a run", goAhead, "workflow/choice.go", "return slices.Contains(g.GoAheads(), choice)", `return choice != "reject"`},
-	{"a write is sent before its gate asks", goAhead, "workflow/choice.go", `return s.Service != "" && s.Method != "fetch"`, "return false"},
+	{"a write is sent before its gate asks", goAhead, "workflow/load_gate.go", `b.oneOf("ask", AskBefore, AskAfter)`, `cmp.Or(b.oneOf("ask", AskBefore, AskAfter), AskAfter)`},
 	{"a retry keeps a spent approval", onePerformance, "engine/inherit.go", "t.Def.Upstream(repeated...)", "t.Def.Upstream()"},
 	{"a trace is cut before it is redacted", noSecret, "secrets/screen.go", `"trace": redact`, `"trace": pass`},
-	{"one entry asks about every lost lease", canCancel, "engine/turn.go", "turnQuestions = 32", "turnQuestions = 5000"},
+	{"one entry asks about every lost lease", canEnd, "engine/turn.go", "turnQuestions = 32", "turnQuestions = 5000"},
 	{"an entry overwrites its rival", nothingLost, "journal/journal.go", "tx.Create(store.Item{", "tx.Overwrite(store.Item{"},
 	{"every lost attempt is repeated", noRepeat, "engine/attempt.go", "st.Claim.Repeatable && ", ""},
 	{"a lease does not make a run due", nothingOwing, "engine/outlook.go", "return earliest(o.Work, o.Lease)", "return o.Work"},
