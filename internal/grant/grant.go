@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/project"
 	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/store"
@@ -28,7 +27,7 @@ type Source struct {
 // Find returns a secret, and whether it is set. The store comes first.
 func (s Source) Find(ctx context.Context, name string) (value string, ok bool, err error) {
 	value, ok, err = s.Secrets.Value(ctx, s.DB.Begin(), name)
-	if err != nil && fault.As(err) == nil {
+	if secrets.Outage(err) {
 		return "", false, fmt.Errorf("%w: %w", ErrOutage, err)
 	}
 	if err == nil && !ok && s.Local {

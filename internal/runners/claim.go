@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/handler"
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/workflow"
 )
 
@@ -99,7 +99,7 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *runs.
 	for _, name := range secretNames {
 		// A secret that cannot be decrypted fails this task, and not each poll that comes across it.
 		switch value, ok, err := s.runs.Secrets.Value(ctx, call.Tx, name); {
-		case err != nil && fault.As(err) == nil:
+		case secrets.Outage(err):
 			return nil, err
 		case ok && err == nil:
 			c.SecretEnv[name] = value

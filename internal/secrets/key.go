@@ -63,6 +63,12 @@ func unusable(format string, args ...any) error {
 	return fault.Unavailable(format, args...).Coded(CodeKeyUnusable)
 }
 
+// Outage reports whether reading a secret failed for a reason that passes, such as a throttled store, and not for want of the key.
+func Outage(err error) bool {
+	known := fault.As(err)
+	return err != nil && (known == nil || known.Code != CodeKeyUnusable)
+}
+
 func (s *Service) cachedKey() masterKey {
 	if key := s.key.Load(); key != nil {
 		return *key

@@ -1,0 +1,26 @@
+package grant_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/grant"
+	"github.com/stepwell/stepwell/internal/secrets"
+	"github.com/stepwell/stepwell/internal/store"
+)
+
+type throttled struct{ store.Backend }
+
+func (throttled) Get(context.Context, store.Key) (store.Item, error) {
+	return store.Item{}, fault.Unavailable("The store is limiting the rate of requests.").Retry(0)
+}
+
+func TestAThrottledStoreIsNoMissingSecret(t *testing.T) {
+	db := store.New(throttled{}, nil)
+	_, _, err := grant.Source{DB: db, Secrets: secrets.New(db, nil)}.Find(t.Context(), "TOKEN")
+	if !errors.Is(err, grant.ErrOutage) {
+		t.Fatalf("got %v, which would block the step until someone calls advance_run", err)
+	}
+}
