@@ -133,6 +133,7 @@ type updateIn struct {
 	Ref
 	Title *string `json:"title" max:"200"`
 	fields
+	ExpectedStatus Status `json:"expectedStatus" enum:"intake,triaged,ready,running,waiting,blocked,review,shipped,accepted,archived" doc:"The status that you last saw. Refuses the change if the item has since moved elsewhere"`
 	Claim
 }
 
@@ -142,6 +143,11 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*it
 		return nil, err
 	}
 	out, project := &itemOut{Item: it}, it.Project
+	// An item that is already where it should go is no conflict, so a lost reply can be asked for again.
+	if in.ExpectedStatus != "" && it.Status != in.ExpectedStatus && it.Status != in.Status {
+		return nil, fault.Conflict("The item has moved from %s to %s, so nothing was changed. Look at it again first.", in.ExpectedStatus, it.Status).
+			Coded("status_changed").With(out)
+	}
 	changed, err := s.apply(ctx, call, it, in.Title, &in.fields)
 	if err != nil {
 		return nil, err
