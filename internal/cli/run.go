@@ -57,6 +57,7 @@ var (
 			view{of: "run", fields: `id workflow=capabilitySlug version=workflowVersion title status waitingFor step=currentStep failedStep error pause=pause.reason
 				rerunOf item=workItemId createdBy createdAt completedAt link=deepLink input output outputOmitted usage`}.write(w, reply)
 			for _, table := range []view{
+				{rows: "retries", columns: "retry=id status createdAt"},
 				{rows: "approvals", columns: "gate=id status title choices=choices.#.id"},
 				{rows: "artifacts", columns: "artifact=id name bytes=sizeBytes"},
 				{rows: "events", columns: "at=createdAt event=type message"},
@@ -79,7 +80,7 @@ var (
 	}
 	runRetry = declared{
 		use: "retry RUN", short: "Start a linked run that keeps the outputs from before the failed or named step",
-		tool: "retry_run", args: "runId", flags: "from=fromStep",
+		tool: "retry_run", args: "runId", flags: "from=fromStep", switches: "confirm",
 		view: view{fields: "id=run.id retries=previousRun.id kept=keptSteps run.status run.waitingFor link=run.deepLink"},
 	}
 	runAdvance = declared{use: "advance RUN", short: "Do the steps that need no agent and no person", tool: "advance_run", args: "run_id", view: stepChanged}
@@ -114,6 +115,7 @@ func runResumeCommand() *cobra.Command {
 	}
 	cmd := resume.command()
 	cmd.Flags().String("from", "", "retry an ended run from this `step`, as a new run")
+	cmd.Flags().Bool("confirm", false, "with --from, retry it even if that repeats the work of another retry")
 	cmd.Flags().BoolVar(&fromScratch, "from-scratch", false, "start the paused run's work again, as a new run")
 	cmd.MarkFlagsMutuallyExclusive("from", "from-scratch")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -22,6 +22,7 @@ type rerunIn struct {
 type retryIn struct {
 	RunID    string `json:"runId" required:"true"`
 	FromStep string `json:"fromStep" doc:"Do this step and those after it again too"`
+	Confirm  bool   `json:"confirm" doc:"Retry even though another retry has succeeded, got further or is open. Ask the user first"`
 }
 
 type againOut struct {
@@ -50,7 +51,7 @@ func (s *Service) rerun(ctx context.Context, call *ops.Call, in *rerunIn) (*agai
 	if err != nil {
 		return nil, err
 	}
-	return s.again(ctx, call, old, jsonx.Must(in), req)
+	return s.again(ctx, call, old, jsonx.Must(in), req, nil)
 }
 
 // afresh negotiates a run like old, of its workflow's current version.
@@ -125,16 +126,21 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	if err := old.Err(); err != nil {
 		return nil, err
 	}
-	out, err := s.again(ctx, call, old, jsonx.Must([]string{in.RunID, in.FromStep}), req)
+	var refusal error
+	if !in.Confirm {
+		refusal = line.refuseRepeat(ctx, call, old)
+	}
+	out, err := s.again(ctx, call, old, retryIntent(in.RunID, in.FromStep), req, refusal)
 	if err == nil && !out.Deduped {
-		line.Latest = out.Run.ID
+		line.Latest, line.Retries = out.Run.ID, append(line.Retries, out.Run.ID)
 		lines.Put(call.Tx, line)
 	}
 	return out, err
 }
 
 // again starts req as old's successor, unless the same intent has a run that is still open.
-func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, intent jsonx.Raw, req runs.Request) (*againOut, error) {
+// A refusal, if there is one, stops only a new run.
+func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, intent jsonx.Raw, req runs.Request, refusal error) (*againOut, error) {
 	summary, id := old.Summary(), workflow.EvidenceHash(intent)
 	out := &againOut{PreviousRun: summary.Row(call)}
 	for _, k := range req.Kept {
@@ -154,6 +160,9 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, inte
 		out.Deduped = r != nil && r.State.End == nil
 	}
 	if !out.Deduped {
+		if refusal != nil {
+			return nil, refusal
+		}
 		if r, err = s.succeed(ctx, call, old, req); err != nil {
 			return nil, err
 		}

@@ -20,6 +20,8 @@ type line struct {
 	// Performed covers the runs before Latest, unless Unknown says that one had not finished.
 	Performed []string `json:"performed,omitempty"`
 	Unknown   bool     `json:"unknown,omitzero"`
+	// Retries are oldest first. Every retry writes the line, so of two that race, the second sees the first.
+	Retries []string `json:"retries,omitempty"`
 }
 
 var lines = store.Collection[line]{Name: "retry-line", Spread: true, ID: func(l *line) string { return l.ID }}
@@ -28,8 +30,15 @@ var lines = store.Collection[line]{Name: "retry-line", Spread: true, ID: func(l 
 func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *runs.Run) (*line, error) {
 	id := cmp.Or(old.State.Start.Lineage, old.State.ID)
 	l, err := lines.Get(ctx, call.Tx, id)
+	if err != nil {
+		return nil, err
+	}
 	if l == nil {
-		return &line{ID: id, Latest: old.State.ID}, err
+		retries, err := recoverRetries(ctx, call, id, old)
+		if len(retries) == 0 {
+			return &line{ID: id, Latest: old.State.ID}, err
+		}
+		l = &line{ID: id, Latest: retries[len(retries)-1], Unknown: len(retries) > 1, Retries: retries}
 	}
 	latest, err := s.runs.Find(ctx, call, l.Latest)
 	if latest == nil || latest.State.End == nil || latest.State.Outlook(latest.Def).Busy {

@@ -7,6 +7,7 @@ import (
 	"github.com/stepwell/stepwell/internal/approvals"
 	"github.com/stepwell/stepwell/internal/artifacts"
 	"github.com/stepwell/stepwell/internal/boards/items"
+	"github.com/stepwell/stepwell/internal/launch"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
 	"github.com/stepwell/stepwell/internal/stamp"
@@ -42,6 +43,8 @@ func (s *Service) artifactLinks(ctx context.Context, call *ops.Call, runID strin
 type statusOut struct {
 	runs.Reply
 	WorkItem *items.Brief `json:"workItem,omitzero"`
+	// Retries are the latest runs that have tried this one's work since, oldest first.
+	Retries []runs.Row `json:"retries,omitempty"`
 	// ApprovalHold says that the run waits for a decision.
 	ApprovalHold  bool                 `json:"approvalHold"`
 	Approvals     []approvals.Approval `json:"approvals"`
@@ -66,6 +69,9 @@ func (s *Service) status(ctx context.Context, call *ops.Call, in *runRef) (*stat
 		return nil, err
 	}
 	if out.WorkItem, err = items.OfRun(ctx, call, r); err != nil {
+		return nil, err
+	}
+	if out.Retries, err = launch.Retries(ctx, call, r); err != nil {
 		return nil, err
 	}
 	out.Diagnostics, out.BudgetStop = diagnose(r, out.Run.Status, out.WaitingFor), r.BudgetStop()
