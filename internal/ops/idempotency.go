@@ -35,13 +35,39 @@ type keyRecord struct {
 	Target    string     `json:"target,omitzero"`
 	RunID     string     `json:"runId,omitzero"`
 	ExpiresAt stamp.Time `json:"expiresAt"`
+	// Purged says that Reply went with its run.
+	Purged bool `json:"purged,omitzero"`
 }
 
 var keyRecords = store.Collection[keyRecord]{
 	Name:      "idempotency",
 	ID:        func(r *keyRecord) string { return r.ID },
 	ExpiresAt: func(r *keyRecord) stamp.Time { return r.ExpiresAt },
-	Spread:    true,
+	Indexes: func(r *keyRecord) store.IndexKeys {
+		if r.RunID == "" || r.Purged {
+			return store.IndexKeys{}
+		}
+		return store.IndexKeys{{PK: repliesOf(r.RunID), SK: r.ID}}
+	},
+	Spread: true,
+}
+
+func repliesOf(runID string) string { return "replies#" + runID }
+
+// EraseReplies deletes the stored replies that show a run. Their keys stay used, so a late repeat starts nothing.
+func EraseReplies(ctx context.Context, db *store.DB, runID string) error {
+	for r, err := range keyRecords.All(ctx, db.Begin(), store.Query{Index: store.Index1, PK: repliesOf(runID)}) {
+		if err != nil {
+			return err
+		}
+		blank := func(tx *store.Tx, _ store.Key) {
+			keyRecords.Overwrite(tx, &keyRecord{ID: r.ID, Hash: r.Hash, RunID: runID, Purged: true, ExpiresAt: r.ExpiresAt})
+		}
+		if err := db.EraseWith(ctx, store.Query{PK: keyRecords.Key(r.ID).PK}, nil, blank); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addKey declares the key argument. Core tools list it only when they need it, to keep tools/list small.
@@ -114,6 +140,10 @@ func (k *idempotencyKey) replay(record *keyRecord, call *Call) (jsonx.Raw, error
 	if record.Hash != k.hash {
 		return nil, fault.Conflict("This idempotencyKey was already used with other arguments. " +
 			"Send the same arguments to get that reply again, or a new key for a new request.").Coded(CodeIdempotencyConflict)
+	}
+	if record.Purged {
+		return nil, fault.Conflict("This request was already carried out, and its run %s has since been purged. Send a new idempotencyKey to make it again.", record.RunID).
+			Coded(CodeIdempotencyConflict)
 	}
 	*call = Call{Origin: call.Origin, Now: call.Now, Target: record.Target, RunID: record.RunID}
 	return record.Reply, nil

@@ -13,9 +13,11 @@ import (
 
 	"github.com/stepwell/stepwell/internal/approvals"
 	"github.com/stepwell/stepwell/internal/artifacts"
+	"github.com/stepwell/stepwell/internal/drafts"
 	"github.com/stepwell/stepwell/internal/engine"
 	"github.com/stepwell/stepwell/internal/fault"
 	"github.com/stepwell/stepwell/internal/journal"
+	"github.com/stepwell/stepwell/internal/launch"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runners"
 	"github.com/stepwell/stepwell/internal/runs"
@@ -69,7 +71,12 @@ func (s *Service) bury(ctx context.Context, call *ops.Call, in *purgeIn) (*purge
 		return out, nil
 	}
 	call.Audit, call.Target, call.Detail = "run.purged", in.RunID, "workflow "+r.State.Start.Workflow+", head "+r.Hash()
-	return out, r.Bury(ctx)
+	if err := launch.ForgetRetry(ctx, call, r); err != nil {
+		return nil, err
+	}
+	err = r.Bury(ctx)
+	call.RunID = "" // This call's stored reply shows nothing of the run, and is not to be erased with it.
+	return out, err
 }
 
 func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *purgeOut) (*purgeOut, error) {
@@ -87,6 +94,12 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 		return nil, err
 	}
 	if err := runners.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
+		return nil, err
+	}
+	if err := drafts.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
+		return nil, err
+	}
+	if err := ops.EraseReplies(ctx, s.Runs.DB, in.RunID); err != nil {
 		return nil, err
 	}
 	if err := grave.Erase(ctx, s.Runs.DB, call.Now, func(e *engine.Entry) error { return s.forget(ctx, in.RunID, e) }); err != nil {

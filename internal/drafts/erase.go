@@ -1,0 +1,31 @@
+package drafts
+
+import (
+	"context"
+
+	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/store"
+)
+
+// EraseRun deletes the draft that a run was started from, if any, as it holds the run's input.
+func EraseRun(ctx context.Context, db *store.DB, runID string) error {
+	tx := db.Begin()
+	run, err := runs.Summaries.Get(ctx, tx, runID)
+	if run == nil {
+		return err
+	}
+	// A draft is last updated by the call that creates its run.
+	sameTime := store.Query{Index: store.Index1, After: run.CreatedAt.String(), Before: (run.CreatedAt + 1).String()}
+	for d, err := range summaries.All(ctx, tx, sameTime) {
+		if err != nil {
+			return err
+		}
+		if d.RunID == runID {
+			if err := records.Erase(ctx, db, d.ID); err != nil {
+				return err
+			}
+			summaries.Delete(tx, d.ID)
+		}
+	}
+	return tx.Commit(ctx)
+}
