@@ -1,40 +1,19 @@
 import { parse } from "./json.js";
+import { notices } from "./notices.js";
+import { base, session, unsettledKey } from "./session.js";
 
 /** @typedef {Record<string, string | number | undefined>} Query */
-
-const base = new URL("../../api", import.meta.url).pathname;
-
-// Two stages of one API share an origin, and so its storage.
-const tokenKey = `stepwell.token:${base}`;
-
-export const session = {
-  dev: document.documentElement.dataset.dev === "true",
-  token: () => sessionStorage.getItem(tokenKey) ?? localStorage.getItem(tokenKey),
-  /**
-   * Keeps a token once the hub has accepted it.
-   * @param {string} token
-   * @param {boolean} remember
-   */
-  async start(token, remember) {
-    await request("GET", "/me", { Authorization: `Bearer ${token}` });
-    (remember ? localStorage : sessionStorage).setItem(tokenKey, token);
-  },
-  end() {
-    sessionStorage.removeItem(tokenKey);
-    localStorage.removeItem(tokenKey);
-    dispatchEvent(new Event("signout"));
-  },
-};
 
 /** The hub's answer to a call that it did not carry out. */
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {string} message
+   * @param {{error?: string, code?: string}} reply With any details.
    */
-  constructor(status, message) {
-    super(message);
+  constructor(status, reply) {
+    super(reply.error ?? `The hub answered ${status}. Try again.`);
     this.status = status;
+    this.reply = reply;
   }
 }
 
@@ -49,6 +28,12 @@ function escapeSegment(value) {
 
 /** @param {string} segment */
 export const unescapeSegment = (segment) => decodeURIComponent(segment.startsWith("~~") ? segment.slice(2).replaceAll("~", "%") : segment);
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ */
+export const refusedAs = (error, code) => error instanceof Refusal && error.reply.code === code;
 
 /**
  * A template tag that keeps each value inside one path segment.
@@ -70,22 +55,23 @@ export function search(query) {
  * @param {string} [body]
  */
 async function request(method, route, headers, body) {
-  const token = session.token();
+  const { token, signal } = session.current();
   const response = await fetch(base + route, {
     method,
     body,
+    signal,
     // Under no-referrer a browser may send a write with "Origin: null", which the hub refuses.
     referrerPolicy: "strict-origin",
     headers: { Accept: "application/json", ...(token && { Authorization: `Bearer ${token}` }), ...headers },
   }).catch(() => {
-    throw new Error("The hub cannot be reached. Check your connection and try again.");
+    throw new Error(signal.aborted ? "You were signed out." : "The hub cannot be reached. Check your connection and try again.");
   });
   if (response.status === 401) {
     if (token) session.end();
-    throw new Refusal(401, "The token is wrong, revoked or expired.");
+    throw new Refusal(401, { error: "The token is wrong, revoked or expired." });
   }
   const reply = response.headers.get("Content-Type")?.includes("json") ? parse(await response.text()) : {};
-  if (!response.ok) throw new Refusal(response.status, reply.error ?? `The hub answered ${response.status}. Try again.`);
+  if (!response.ok) throw new Refusal(response.status, reply);
   return reply;
 }
 
@@ -96,28 +82,67 @@ async function request(method, route, headers, body) {
 export const get = (route, query = {}) => request("GET", route + search(query), {});
 
 /**
- * The idempotency key of each write whose outcome is unknown. Trying it again sends the same key.
- * @type {Map<string, string>}
+ * Signs in, once the hub has accepted the token.
+ * @param {string} token
+ * @param {boolean} remember
  */
-const unsettled = new Map();
+export async function signIn(token, remember) {
+  await request("GET", "/me", { Authorization: `Bearer ${token}` });
+  session.start(token, remember);
+}
 
 /**
+ * A POST that stores nothing.
+ * @param {string} route
+ * @param {object} args
+ */
+export const check = (route, args) => request("POST", route, { "Content-Type": "application/json" }, JSON.stringify(args));
+
+// randomUUID is missing on plain HTTP.
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/**
+ * @param {string} method
+ * @param {string} route
+ * @param {object} args
+ * @param {string} key
+ */
+async function write(method, route, args, key) {
+  const reply = await request(method, route, { "Content-Type": "application/json", "Idempotency-Key": key }, JSON.stringify(args));
+  notices.from(reply);
+  return reply;
+}
+
+/**
+ * A write that sets something, and so does no harm twice. Its key is always new: a replayed answer may no longer be true.
  * @param {"POST" | "PUT" | "PATCH" | "DELETE"} method
  * @param {string} route
  * @param {object} args
  */
-export async function send(method, route, args = {}) {
-  const body = JSON.stringify(args);
-  const intent = `${method} ${route} ${body}`;
-  // randomUUID is missing on plain HTTP.
-  const key = unsettled.get(intent) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  unsettled.set(intent, key);
+export function send(method, route, args = {}) {
+  sessionStorage.removeItem(unsettledKey);
+  return write(method, route, args, newKey());
+}
+
+const repeatMs = 10 * 60_000;
+
+/**
+ * A write that makes something. If its answer is lost and the tab's next write is the same, that has the same key.
+ * @param {string} route
+ * @param {object} args
+ */
+export async function create(route, args = {}) {
+  const intent = JSON.stringify([route, args]);
+  /** @type {{intent: string, key: string, at: number} | null} */
+  const last = JSON.parse(sessionStorage.getItem(unsettledKey) ?? "null");
+  const key = last?.intent === intent && Date.now() - last.at < repeatMs ? last.key : newKey();
+  sessionStorage.setItem(unsettledKey, JSON.stringify({ intent, key, at: Date.now() }));
   try {
-    const reply = await request(method, route, { "Content-Type": "application/json", "Idempotency-Key": key }, body);
-    unsettled.delete(intent);
+    const reply = await write("POST", route, args, key);
+    sessionStorage.removeItem(unsettledKey);
     return reply;
   } catch (error) {
-    if (error instanceof Refusal && error.status < 500) unsettled.delete(intent);
+    if (error instanceof Refusal && error.status < 500) sessionStorage.removeItem(unsettledKey);
     throw error;
   }
 }

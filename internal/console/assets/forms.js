@@ -3,7 +3,9 @@
 import { search } from "./api.js";
 import { fill, h } from "./dom.js";
 import { link } from "./nav.js";
+import { notices } from "./notices.js";
 import { problem, words } from "./parts.js";
+import { busy, occupy } from "./press.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
@@ -30,24 +32,45 @@ export const select = (options, chosen, label = words) =>
   h("select", {}, options.map((option) => h("option", { value: option, selected: option === chosen }, label(option))));
 
 /**
- * Makes a form that does one thing at a time, and shows why it failed.
+ * A one-line field that, unlike an input, keeps the line breaks of what is pasted. Enter sends its form; Shift+Enter breaks the line.
+ * @param {import("./dom.js").Attributes} attributes
+ * @param {string} [text]
+ */
+export function line(attributes, text) {
+  const control = h("textarea", { rows: 1, enterkeyhint: "go", ...attributes }, text);
+  control.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    if (!event.repeat) control.form?.requestSubmit();
+  });
+  return control;
+}
+
+/**
+ * Makes a form, which is the only way to act. One is sent at a time; it then shows why it failed, or returns to its defaults.
  * @param {(submitter: string) => unknown} submit Given the value of the button that was pressed.
  * @param {Child[]} children
  */
 export function form(submit, ...children) {
   const outcome = h("div", { class: "region" });
   const element = h("form", {}, children, outcome);
-  element.addEventListener("submit", async (event) => {
+  element.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (element.ariaBusy === "true") return;
-    element.ariaBusy = "true";
-    fill(outcome);
-    try {
-      await submit(event.submitter?.getAttribute("value") ?? "");
-    } catch (error) {
-      fill(outcome, problem(error));
-    }
-    element.ariaBusy = "false";
+    if (busy()) return;
+    void occupy(async () => {
+      element.ariaBusy = "true";
+      fill(outcome);
+      notices.clear();
+      try {
+        await submit(event.submitter?.getAttribute("value") ?? "");
+        // A page that is being replaced keeps its looks until then.
+        if (!element.closest("main[aria-busy=true]")) element.reset();
+      } catch (error) {
+        if (element.checkVisibility()) fill(outcome, problem(error));
+        else notices.add(problem(error));
+      }
+      element.ariaBusy = "false";
+    });
   });
   return element;
 }

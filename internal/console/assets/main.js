@@ -1,7 +1,10 @@
-import { get, session, unescapeSegment } from "./api.js";
+import { get, unescapeSegment } from "./api.js";
 import { fill, h } from "./dom.js";
 import { link, may, root } from "./nav.js";
+import { notices } from "./notices.js";
 import { heading, problem } from "./parts.js";
+import { occupy } from "./press.js";
+import { session } from "./session.js";
 
 /** @typedef {import("./nav.js").Visit} Visit */
 
@@ -63,16 +66,22 @@ async function show() {
   main.ariaBusy = "true";
   const page = await draw(signal).catch((error) => [heading("This page cannot be shown"), problem(error)]);
   if (signal.aborted) return;
-  fill(main, page);
+  fill(main, notices.element, page);
   main.ariaBusy = "false";
   document.title = `${main.querySelector("h1")?.textContent} · Stepwell`;
   /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
-addEventListener("popstate", show);
+addEventListener("popstate", ({ isTrusted }) => {
+  // Back and Forward are the browser's own; the others follow from a form or a link.
+  if (isTrusted) notices.clear();
+  void occupy(show);
+});
 addEventListener("signout", () => {
   me = undefined;
-  void show();
+  notices.clear();
+  fill(main);
+  void occupy(show);
 });
 void show();

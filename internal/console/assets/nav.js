@@ -1,4 +1,5 @@
 import { h } from "./dom.js";
+import { notices } from "./notices.js";
 
 /**
  * @typedef {object} Visit
@@ -30,6 +31,7 @@ export function link(route, text, attributes = {}) {
   anchor.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
+    notices.clear();
     go(route);
   });
   return anchor;

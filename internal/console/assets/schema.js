@@ -1,7 +1,7 @@
 // Turns a JSON Schema into fields. The hub, not this form, judges the values.
 
 import { h } from "./dom.js";
-import { field, select } from "./forms.js";
+import { field, line, select } from "./forms.js";
 import { asText, isObject, parse } from "./json.js";
 
 /** @typedef {{type?: unknown, title?: string, description?: string, enum?: unknown[], default?: unknown, properties?: Record<string, Schema>, required?: string[], additionalProperties?: unknown}} Schema */
@@ -19,7 +19,7 @@ function editor(schema) {
   }
   switch (schema.type) {
     case "string":
-      return { control: h("textarea", { rows: 1 }, initial), read: (text) => text };
+      return { control: line({}, initial), read: (text) => text };
     case "integer":
     case "number":
       // An input of type number would round what it holds.

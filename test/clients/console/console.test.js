@@ -1,69 +1,13 @@
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer, request } from "node:http";
 import { test } from "node:test";
 import { serve } from "../hub.js";
 import { inspect, open } from "./browser.js";
+import { api, gated, hub, owner, press, register, shows, signIn } from "./steps.js";
 
-/** @typedef {import("playwright-core").Page} Page */
-
-const owner = randomUUID();
-const hub = (await serve(owner)).origin;
 const markup = `<img src=x onerror="alert(1)"><b>bold</b>`;
-
-/**
- * @param {string} route
- * @param {object} [body]
- * @returns {Promise<any>}
- */
-async function api(route, body) {
-  const headers = { Authorization: `Bearer ${owner}`, "Idempotency-Key": randomUUID() };
-  const response = await fetch(`${hub}/api${route}`, body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers });
-  assert.ok(response.ok, await response.clone().text());
-  return response.json();
-}
-
-/**
- * @param {string} id
- * @param {object} rest
- */
-const register = (id, rest) => api("/workflows", { workflow: { source: JSON.stringify({ id, name: id, version: 1, ...rest }) } });
-
-/**
- * Brings a run to its gate.
- * @param {string} title
- * @param {string} text
- */
-async function gated(title, text) {
-  const started = await api("/workflows/release-note/run", { input: { title, release: "2.0.0" } });
-  await api(`/runs/${started.run.id}/steps/draft`, { params: { text } });
-  await api(`/runs/${started.run.id}/advance`, {});
-  return { ...started, approval: (await api(`/runs/${started.run.id}`)).approvals[0] };
-}
-
-/**
- * @param {Page} page
- * @param {string} token
- */
-async function signIn(page, token = owner) {
-  await page.getByLabel("Token", { exact: true }).fill(token);
-  await page.keyboard.press("Enter");
-  return page;
-}
-
-/**
- * @param {Page} page
- * @param {string} name
- */
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-
-/**
- * @param {Page} page
- * @param {string} status
- */
-const shows = (page, status) => page.locator(".heading .badge", { hasText: status }).waitFor();
 
 test("a person signs in, approves a gate and sees the run finish, with markup as text", async (t) => {
   const { run, webUrl, approval } = await gated(`Title ${markup}`, `Output ${markup}`);

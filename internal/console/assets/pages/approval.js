@@ -34,16 +34,19 @@ const refusals = new Map([
 
 /**
  * @param {Approval} approval
+ * @param {string} voter
  * @param {(decided: Approval) => void} show
  */
-function ballot({ id, choices, context }, show) {
+function ballot({ id, choices, context, votes }, voter, show) {
   // One may always say no, also where the gate does not list it.
   const options = choices.some((option) => option.id === "reject") ? choices : [...choices, { id: "reject", effect: context.whatHappensIfRejected }];
-  const comment = h("textarea", { rows: 2, maxlength: 2000 });
+  const comment = h("textarea", { rows: 2, maxlength: 2000 }, votes?.find(({ by }) => by === voter)?.comment);
   /** @param {string} choice */
   const decide = async (choice) => {
     const refusal = refusals.get(choice);
     const reply = await send("POST", path`/approvals/${id}` + (refusal ?? "/approve"), { comment: comment.value, ...(!refusal && { choice }) });
+    // The comment stays, to be corrected.
+    comment.defaultValue = comment.value;
     show(reply.approval);
   };
   const buttons = options.map((option, i) => {
@@ -79,8 +82,21 @@ const standing = (a) => [
   }),
 ];
 
-/** @param {Approval} a */
-const outcome = (a) => [
+/**
+ * @param {Approval} approval
+ * @param {string} voter
+ */
+function ownVote({ votes = [], quorum }, voter) {
+  const own = votes.find(({ by }) => by === voter);
+  return own && h("p", { class: "notice good" }, `Your vote is counted, ${votes.filter(({ choice }) => choice === own.choice).length} of ${quorum}.`);
+}
+
+/**
+ * @param {Approval} a
+ * @param {string} voter
+ */
+const outcome = (a, voter) => [
+  a.status === "pending" && ownVote(a, voter),
   a.status === "resolved" && facts({ Outcome: words(a.resolution ?? ""), Choice: a.choice, By: a.resolvedBy ?? "the server", At: when(a.resolvedAt), Comment: prose(a.comment) }),
   a.status === "pending" && (a.quorum ?? 1) > 1 && muted(`${a.quorum} people must make the same choice.`),
   a.votes && h("ul", { class: "rows" }, a.votes.map((vote) => h("li", {}, h("div", {}, `${vote.by}: ${words(vote.choice)}`, vote.comment && muted(vote.comment))))),
@@ -92,19 +108,18 @@ export default async function approvalPage({ id, me, signal }) {
   /** @returns {Promise<Approval>} */
   const read = async () => (await get(path`/approvals/${id}`)).approval;
   const approval = await read();
-  const [top, result] = [region(standing), region(outcome)];
+  const [top, result] = [region(standing), region((/** @type {Approval} */ a) => outcome(a, me.name))];
   result.element.role = "status";
   let pending = true;
+  let votesCast = 0;
 
   const allowed = may(me, "approvals") && (approval.approvers?.includes(me.name) ?? true);
   const answer = allowed
-    ? ballot(approval, show)
+    ? ballot(approval, me.name, voted)
     : muted(may(me, "approvals") ? "Only the listed approvers may decide." : "Your token may not decide. Sign in with one that has the approvals scope.");
 
   /** @param {Approval} latest */
   function show(latest) {
-    // A refresh that set out before the decision may arrive after it.
-    if (!pending) return false;
     top.show(latest);
     result.show(latest);
     pending = latest.status === "pending";
@@ -112,9 +127,22 @@ export default async function approvalPage({ id, me, signal }) {
     return pending;
   }
 
+  /** @param {Approval} latest */
+  function voted(latest) {
+    votesCast++;
+    show(latest);
+  }
+
+  async function refresh() {
+    const before = votesCast;
+    const latest = await read();
+    // A refresh that set out before a vote may arrive after it.
+    return before === votesCast ? show(latest) : pending;
+  }
+
   return [
     top.element,
-    show(approval) && watch(signal, async () => pending && show(await read())),
+    show(approval) && watch(signal, async () => pending && refresh()),
     h(
       "div",
       { class: "columns" },

@@ -1,4 +1,4 @@
-import { get, path, send } from "../api.js";
+import { create, get, path } from "../api.js";
 import { h } from "../dom.js";
 import { actions, field, form, pager, primary } from "../forms.js";
 import { go, link, may } from "../nav.js";
@@ -7,12 +7,12 @@ import { itemLink } from "../records.js";
 
 function creator() {
   const [title, project, description] = [h("input", { required: true }), h("input"), h("textarea", { rows: 2 })];
-  const create = async () => {
-    const { workItem } = await send("POST", "/work-items", { title: title.value, project: project.value, description: description.value });
+  const add = async () => {
+    const { workItem } = await create("/work-items", { title: title.value, project: project.value, description: description.value });
     go(path`items/${workItem.id}`);
   };
   const fields = h("div", { class: "fields" }, field("Title", title), field("Project", project));
-  return card("New item", form(create, fields, field("Description", description), primary("Create item")));
+  return card("New item", form(add, fields, field("Description", description), primary("Create item")));
 }
 
 /** @type {import("../nav.js").Page} */

@@ -1,8 +1,9 @@
-import { get, path, send } from "../api.js";
+import { get, path, refusedAs, send } from "../api.js";
 import { h } from "../dom.js";
 import { field, form, select } from "../forms.js";
 import { may, reload } from "../nav.js";
-import { badge, card, facts, heading, prose, when } from "../parts.js";
+import { notices } from "../notices.js";
+import { badge, card, facts, heading, problem, prose, when } from "../parts.js";
 import { approvalTable, artifactList, eventRow, runTable } from "../records.js";
 
 const statuses = ["intake", "triaged", "ready", "running", "waiting", "blocked", "review", "shipped", "accepted", "archived"];
@@ -12,7 +13,13 @@ export default async function itemPage({ id, me }) {
   const route = path`/work-items/${id}`;
   const { workItem: item, runs, approvals, artifacts, events } = await get(route);
   const status = select(statuses, item.status);
-  const move = () => send("PATCH", route, { status: status.value }).then(reload);
+  const move = async () => {
+    await send("PATCH", route, { status: status.value, expectedStatus: item.status }).catch((error) => {
+      if (!refusedAs(error, "status_changed")) throw error;
+      notices.add(problem(error));
+    });
+    reload();
+  };
   return [
     heading(item.title, badge(item.status)),
     facts({ Type: item.type, Priority: item.priority, Project: item.project, Owner: item.owner, Due: when(item.dueAt), Updated: when(item.updatedAt) }),

@@ -1,7 +1,8 @@
-import { get, path, send } from "../api.js";
+import { create, get, path, refusedAs, send } from "../api.js";
 import { fill, h, region } from "../dom.js";
 import { action, actions } from "../forms.js";
 import { go, link, may, reload } from "../nav.js";
+import { notices } from "../notices.js";
 import { badge, card, duration, facts, heading, muted, value, watch, when } from "../parts.js";
 import { artifactList, runTitle, workflowLink } from "../records.js";
 import { steps } from "./run-steps.js";
@@ -11,19 +12,31 @@ import { timeline } from "./run-timeline.js";
  * @typedef {object} Status
  * @property {import("../records.js").Run & {workflowVersion: number, createdBy?: string, completedAt?: string, error?: string, input?: unknown, rerunOf?: string, workItemId?: string}} run
  * @property {import("../records.js").Approval[]} [approvals]
+ * @property {import("../records.js").Run[]} [retries]
  * @property {{headline: string, reason?: string} | null} [diagnostics]
  * @property {{totalEvents: number}} logSummary
  */
 
+/**
+ * The hub says whether a retry would repeat work, as the page may be out of date.
+ * @param {string} id
+ */
+async function retry(id) {
+  const route = path`/runs/${id}/retry`;
+  const reply = await create(route).catch((error) => {
+    if (!refusedAs(error, "already_retried")) throw error;
+    notices.add(h("p", { class: "notice wait" }, "This run has been retried already. ", link(path`runs/${error.reply.retryId}`, "Open that retry")));
+    return confirm("This run has been retried already. Another retry may perform the same steps again. Retry it anyway?") && create(route, { confirm: true });
+  });
+  if (reply) go(path`runs/${reply.run.id}`);
+}
+
 /** @param {Status["run"]} run */
 function controls({ id, status, completedAt }) {
   /** @param {string} verb */
-  const post = (verb) => send("POST", path`/runs/${id}/${verb}`);
-  /** @param {string} verb */
-  const steer = (verb) => () => post(verb).then(reload);
-  /** @param {string} verb */
-  const again = (verb) => async () => go(path`runs/${(await post(verb)).run.id}`);
-  if (completedAt) return actions(status === "succeeded" ? action("Run again", again("rerun")) : action("Retry", again("retry")));
+  const steer = (verb) => () => send("POST", path`/runs/${id}/${verb}`).then(reload);
+  const rerun = async () => go(path`runs/${(await create(path`/runs/${id}/rerun`)).run.id}`);
+  if (completedAt) return actions(status === "succeeded" ? action("Run again", rerun) : action("Retry", () => retry(id)));
   return actions(
     status === "paused" ? action("Resume", steer("resume")) : status !== "waiting_approval" && action("Pause", steer("pause")),
     action("Cancel run", steer("cancel"), "Cancel this run? It cannot be resumed."),
@@ -34,7 +47,7 @@ function controls({ id, status, completedAt }) {
  * @param {Omit<Status, "logSummary">} status
  * @param {boolean} steerable
  */
-function summary({ run, approvals = [], diagnostics }, steerable) {
+function summary({ run, approvals = [], retries = [], diagnostics }, steerable) {
   const open = approvals.filter(({ resolution }) => !resolution);
   return [
     heading(runTitle(run), h("span", { role: "status" }, badge(run.status)), steerable && controls(run)),
@@ -48,6 +61,7 @@ function summary({ run, approvals = [], diagnostics }, steerable) {
       Item: run.workItemId && link(path`items/${run.workItemId}`, run.workItemId),
       ID: h("code", {}, run.id),
     }),
+    retries.map((later) => h("p", { class: "notice idle" }, link(path`runs/${later.id}`, ["Retried on ", when(later.createdAt)]), " ", badge(later.status))),
     open.map(({ id, title }) => h("p", { class: "notice wait" }, "Waiting for a decision: ", link(path`approvals/${id}`, title))),
     !open.length && diagnostics && h("p", { class: `notice ${run.error ? "bad" : "wait"}` }, h("strong", {}, diagnostics.headline), " ", diagnostics.reason),
   ];
@@ -85,10 +99,10 @@ export default async function runPage({ id, me, signal }) {
   let seen = -1;
 
   /** @param {Status} status */
-  async function show({ run, approvals, diagnostics, logSummary: { totalEvents } }) {
+  async function show({ run, approvals, retries, diagnostics, logSummary: { totalEvents } }) {
     if (totalEvents !== seen) await Promise.all([flow.refresh(), events.refresh(totalEvents), allArtifacts(route).then(files.show)]);
     seen = totalEvents;
-    top.show({ run, approvals, diagnostics });
+    top.show({ run, approvals, retries, diagnostics });
     return !run.completedAt && totalEvents;
   }
 

@@ -1,4 +1,4 @@
-import { get, path, send } from "../api.js";
+import { create, get, path, send } from "../api.js";
 import { h } from "../dom.js";
 import { action, actions, field, form, pager, primary } from "../forms.js";
 import { parse } from "../json.js";
@@ -26,7 +26,7 @@ import { workflowLink } from "../records.js";
 function controls({ id, name, enabled }) {
   const route = path`/schedules/${id}`;
   return actions(
-    action("Run now", async () => go(path`runs/${(await send("POST", `${route}/run-now`)).run.id}`)),
+    action("Run now", async () => go(path`runs/${(await create(`${route}/run-now`)).run.id}`)),
     action(enabled ? "Disable" : "Enable", () => send("POST", route + (enabled ? "/disable" : "/enable")).then(reload)),
     action("Delete", () => send("DELETE", route).then(reload), `Delete the schedule ${name}?`),
   );
@@ -36,13 +36,13 @@ function creator() {
   const [name, workflow, cron] = [0, 1, 2].map(() => h("input", { required: true, autocapitalize: "off" }));
   const zone = h("input", { value: new Intl.DateTimeFormat().resolvedOptions().timeZone });
   const input = h("textarea", { rows: 2, class: "code", spellcheck: "false" });
-  const create = async () => {
+  const add = async () => {
     const args = { name: name.value, workflow: workflow.value.trim(), cron: cron.value, timezone: zone.value, input: parse(input.value || "{}") };
-    await send("POST", "/schedules", args);
+    await create("/schedules", args);
     reload();
   };
   const fields = [field("Name", name), field("Workflow ID", workflow), field("Cron", cron, "Such as 0 9 * * 1-5, or @daily."), field("Time zone", zone)];
-  return card("New schedule", form(create, h("div", { class: "fields" }, fields), field("Input", input, "A JSON object."), primary("Create schedule")));
+  return card("New schedule", form(add, h("div", { class: "fields" }, fields), field("Input", input, "A JSON object."), primary("Create schedule")));
 }
 
 /** @type {import("../nav.js").Page} */

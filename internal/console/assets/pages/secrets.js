@@ -1,6 +1,6 @@
 import { get, path, send } from "../api.js";
 import { h } from "../dom.js";
-import { action, field, form, pager, primary } from "../forms.js";
+import { action, field, form, line, pager, primary } from "../forms.js";
 import { reload } from "../nav.js";
 import { card, heading, muted, table, when } from "../parts.js";
 
@@ -8,7 +8,7 @@ function setter() {
   const key = h("input", { required: true, maxlength: 128, autocapitalize: "off", spellcheck: "false" });
   const description = h("input", { maxlength: 500 });
   // A password input would drop the line breaks of a private key.
-  const secret = h("textarea", { required: true, rows: 2, class: "code masked", autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  const secret = line({ required: true, class: "code masked", autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
   const save = () => send("PUT", path`/secrets/${key.value.trim()}`, { value: secret.value, description: description.value || undefined }).then(reload);
   const fields = h("div", { class: "fields" }, field("Name", key, "Letters, digits and _. A name in use gets the new value."), field("Description", description));
   return card("Set a secret", form(save, fields, field("Value", secret, "It can never be read back."), primary("Save secret")));

@@ -1,14 +1,14 @@
-import { session } from "../api.js";
+import { signIn } from "../api.js";
 import { h } from "../dom.js";
 import { field, form, primary } from "../forms.js";
 import { reload } from "../nav.js";
 
 /** The address stays as it is, so the page that it names opens next. */
-export default function signIn() {
+export default function signInPage() {
   const token = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password", pattern: "\\s*[!-~]+\\s*" });
   const remember = h("input", { type: "checkbox" });
   const submit = async () => {
-    await session.start(token.value.trim(), remember.checked);
+    await signIn(token.value.trim(), remember.checked);
     reload();
   };
   return h(

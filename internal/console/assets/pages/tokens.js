@@ -1,7 +1,8 @@
-import { get, path, send } from "../api.js";
+import { create, get, path, send } from "../api.js";
 import { fill, h, region } from "../dom.js";
 import { action, field, form, pager, primary } from "../forms.js";
-import { badge, card, heading, muted, table, when } from "../parts.js";
+import { notices } from "../notices.js";
+import { badge, card, heading, muted, problem, table, when } from "../parts.js";
 
 /** @typedef {{id: string, name: string, scopes: string[], active: boolean, expiresAt?: string, lastUsedAt?: string, revokedAt?: string}} Token */
 
@@ -14,19 +15,19 @@ function creator({ scopes, defaultScopes }, refresh) {
   const days = h("input", { type: "number", min: 1, max: 36500 });
   const boxes = scopes.map(({ scope }) => h("input", { type: "checkbox", value: scope, checked: defaultScopes.includes(scope) }));
   const minted = h("div", { class: "region", role: "status" });
-  const create = async () => {
+  const mint = async () => {
     const chosen = boxes.filter((box) => box.checked).map((box) => box.value);
     if (!chosen.length) throw new Error("Choose at least one scope.");
-    const { token, note } = await send("POST", "/tokens", { name: name.value, scopes: chosen, expiresInDays: days.valueAsNumber || undefined });
-    fill(minted, h("div", { class: "notice good" }, token.token ? ["Copy this token now. It is not shown again.", h("pre", { class: "secret" }, token.token)] : note));
-    name.value = "";
-    await refresh();
+    const { token } = await create("/tokens", { name: name.value, scopes: chosen, expiresInDays: days.valueAsNumber || undefined });
+    fill(minted, token.token && h("div", { class: "notice good" }, `The token of ${token.name}:`, h("pre", { class: "secret" }, token.token)));
+    // The token exists, so the defaults return even if the list cannot be read.
+    await refresh().catch((error) => notices.add(problem(error)));
   };
   const choices = scopes.map(({ scope, description }, i) => h("label", { class: "check" }, boxes[i], h("div", {}, scope, muted(description))));
   return card(
     "New token",
     form(
-      create,
+      mint,
       h("div", { class: "fields" }, field("Name", name, "Approvals and the audit log show it."), field("Expires in days", days, "Leave it empty for no expiry.")),
       h("fieldset", { class: "fields" }, h("legend", {}, "Scopes"), choices),
       primary("Create token"),

@@ -1,8 +1,9 @@
-import { get, path, search, send } from "../api.js";
+import { check, create, get, path, search } from "../api.js";
 import { h } from "../dom.js";
 import { actions, form, primary } from "../forms.js";
 import { graph } from "../graph.js";
 import { go, link, may } from "../nav.js";
+import { notices } from "../notices.js";
 import { badge, card, facts, heading, muted, prose, when } from "../parts.js";
 import { schemaFields } from "../schema.js";
 
@@ -14,13 +15,14 @@ function startForm(slug, schema) {
   const fields = schemaFields(schema);
   const start = async () => {
     const input = fields.read();
-    /** @type {{negotiation: {status: string, questions?: {field: string, question: string}[], blockers?: {message: string}[]}}} */
-    const { negotiation } = await send("POST", path`/workflows/${slug}/preflight`, { input });
+    /** @type {{negotiation: {status: string, questions?: {field: string, question: string}[], blockers?: {message: string}[], warnings?: {message: string}[]}}} */
+    const { negotiation } = await check(path`/workflows/${slug}/preflight`, { input });
+    notices.from(negotiation);
     if (negotiation.status !== "ready") {
       const reasons = [...fields.ask(negotiation.questions ?? []), ...(negotiation.blockers ?? []).map(({ message }) => message)];
       throw new Error(reasons.join("\n") || "Answer the marked questions.");
     }
-    const { run } = await send("POST", path`/workflows/${slug}/run`, { input });
+    const { run } = await create(path`/workflows/${slug}/run`, { input });
     go(path`runs/${run.id}`);
   };
   return form(start, fields.elements, primary("Start run"));
