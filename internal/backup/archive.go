@@ -46,7 +46,7 @@ func Check(file io.ReaderAt, size int64) (*Archive, error) {
 	if err := store.CheckVersion(m.Format); err != nil {
 		return nil, err
 	}
-	a := &Archive{Contents: Contents{Format: m.Format}, file: file, body: size - trailerBytes}
+	a := &Archive{Contents: Contents{Format: m.Format, KeyApart: m.KeySum != ""}, keySum: m.KeySum, file: file, body: size - trailerBytes}
 	if err := a.checkSum(); err != nil {
 		return nil, err
 	}
@@ -89,10 +89,6 @@ func (a *Archive) checkEntry(name string, data *io.SectionReader) error {
 		text, err := readEntry(data)
 		a.key, a.Key = strings.TrimSpace(string(text)), true
 		a.keySum = keySum(a.key)
-		return err
-	case name == keySumName:
-		text, err := readEntry(data)
-		a.keySum, a.KeyApart = string(text), true
 		return err
 	case strings.HasPrefix(name, blobsFolder):
 		a.Blobs++

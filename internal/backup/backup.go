@@ -1,8 +1,8 @@
 // Package backup moves a whole hub into one archive, and from there into an empty store.
 //
-// The archive is a tar file. It starts with manifest.json, goes on with blobs/KEY,
-// items/N.json and key.sha256, and ends with sha256, the digest of all bytes before it.
-// The key itself travels apart, except in archives of format 1, which hold it as secrets.key.
+// The archive is a tar file. It starts with manifest.json, goes on with blobs/KEY and
+// items/N.json, and ends with sha256, the digest of all bytes before it.
+// The key to the secrets travels apart, except in archives that the first release wrote, which hold it as secrets.key.
 // It is not compressed, so that a blob can be sent, and sent again, straight from the file.
 package backup
 
@@ -23,7 +23,6 @@ import (
 const (
 	manifestName = "manifest.json"
 	keyName      = "secrets.key"
-	keySumName   = "key.sha256"
 	sumName      = "sha256"
 	itemsFolder  = "items/"
 	blobsFolder  = "blobs/"
@@ -77,6 +76,8 @@ func keySum(key string) string {
 type manifest struct {
 	Format    int        `json:"stepwellFormat"`
 	CreatedAt stamp.Time `json:"createdAt"`
+	// KeySum is here, and not in an entry of its own, so that an older release can restore a store of its format.
+	KeySum string `json:"keySha256,omitzero"`
 }
 
 // record is an item in the archive. It is apart from store.Item, whose fields may be renamed.

@@ -3,6 +3,7 @@ package backup
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -28,7 +29,7 @@ func (h *Hub) Save(ctx context.Context, path string) (Contents, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return Contents{}, fmt.Errorf("%s exists; remove it or name another file", path)
 	}
-	format, err := h.db.Version(ctx)
+	m, err := h.describe(ctx)
 	if err != nil {
 		return Contents{}, err
 	}
@@ -37,7 +38,7 @@ func (h *Hub) Save(ctx context.Context, path string) (Contents, error) {
 		return Contents{}, err
 	}
 	defer os.Remove(draft.Name())
-	contents, err := h.write(ctx, draft, format)
+	contents, err := h.write(ctx, draft, m)
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return Contents{}, err
 	}
@@ -69,18 +70,21 @@ type saver struct {
 	copied map[string]bool
 }
 
-func (h *Hub) write(ctx context.Context, file io.Writer, format int) (Contents, error) {
+func (h *Hub) write(ctx context.Context, file io.Writer, m manifest) (Contents, error) {
 	out, hash := bufio.NewWriterSize(file, 1<<20), sha256.New()
-	s := &saver{Hub: h, Contents: Contents{Format: format}, tar: tar.NewWriter(io.MultiWriter(out, hash)), copied: map[string]bool{}}
-	if err := addBytes(s.tar, manifestName, jsonx.Must(manifest{s.Format, stamp.Now()})); err != nil {
+	s := &saver{Hub: h, Contents: Contents{Format: m.Format, KeyApart: m.KeySum != ""}, tar: tar.NewWriter(io.MultiWriter(out, hash)), copied: map[string]bool{}}
+	if err := addBytes(s.tar, manifestName, jsonx.Must(manifest{m.Format, stamp.Now(), m.KeySum})); err != nil {
 		return Contents{}, err
 	}
-	// Blobs and the key are stored before the items that need them, so they are read after
+	// Blobs are stored before the items that need them, so they are read after
 	// those. The first pass keeps the blobs that a purge deletes once the items have been read.
-	for _, part := range []func(context.Context) error{s.addBlobs, s.addItems, s.addBlobs, s.addKeySum, s.checkFormat} {
+	for _, part := range []func(context.Context) error{s.addBlobs, s.addItems, s.addBlobs} {
 		if err := part(ctx); err != nil {
 			return Contents{}, err
 		}
+	}
+	if now, err := h.describe(ctx); err != nil || now != m {
+		return Contents{}, cmp.Or(err, errors.New("its format or its key changed during the backup; run the command again"))
 	}
 	if err := s.tar.Flush(); err != nil {
 		return Contents{}, err
@@ -170,19 +174,13 @@ func (s *saver) addBlob(ctx context.Context, key string) error {
 	return errors.Join(add(s.tar, blobsFolder+key, data, size), ctx.Err())
 }
 
-// checkFormat keeps an archive from claiming an older format than its records have.
-func (s *saver) checkFormat(ctx context.Context) error {
-	format, err := s.db.Version(ctx)
-	if err == nil && format != s.Format {
-		return errors.New("its format was raised during the backup; run the command again")
+func (h *Hub) describe(ctx context.Context) (m manifest, err error) {
+	if m.Format, err = h.db.Version(ctx); err != nil {
+		return m, err
 	}
-	return err
-}
-
-func (s *saver) addKeySum(ctx context.Context) error {
-	key, found, err := s.keys.Load(ctx)
-	if s.KeyApart = found; !found {
-		return err
+	key, found, err := h.keys.Load(ctx)
+	if found {
+		m.KeySum = keySum(key)
 	}
-	return addBytes(s.tar, keySumName, []byte(keySum(key)))
+	return m, err
 }
