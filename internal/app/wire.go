@@ -86,7 +86,7 @@ func (a *App) wireUnattended() {
 	a.Approvals = declare(a, approvals.New(a.Runs))
 	a.Runs.Observers = append(a.Runs.Observers, failures.Observer{}, usage.Observer{}, undelivered.Observer{})
 
-	declare(a, &catalog.Service{Secrets: a.Secrets})
+	declare(a, &catalog.Service{})
 	a.Runs.Preparers = append(a.Runs.Preparers, catalog.Prepare)
 	a.Launch.Inspectors = append(a.Launch.Inspectors, launch.Inspector{ID: "catalog", Inspect: catalog.Inspect})
 

@@ -164,16 +164,7 @@ func (s *Service) save(ctx context.Context, call *ops.Call, b, was *Board) error
 	if len(jsonx.Must(b)) > maxBoardBytes {
 		return fault.TooLarge("A board is at most 24 KiB as JSON. Shorten its texts and its triggers' inputs.")
 	}
-	redactor, err := s.Items.Runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return err
-	}
-	b.Title, b.Description, b.UpdatedAt = redactor.Text(b.Title), redactor.Text(b.Description), call.Now
-	for _, lane := range b.Lanes {
-		if t := lane.Trigger; t != nil {
-			t.Input = redactor.JSON(t.Input)
-		}
-	}
+	b.UpdatedAt = call.Now
 	d, err := readDirectory(ctx, call.Tx)
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
 )
 
 // Agent is a role for whoever answers a workflow's agent steps.
@@ -66,7 +65,7 @@ var (
 const toolset = "catalog"
 
 // Service declares the catalog's operations.
-type Service struct{ Secrets *secrets.Service }
+type Service struct{}
 
 // Each kind has its own member name in requests and replies, which only a struct tag can give.
 type (
@@ -99,7 +98,7 @@ type (
 )
 
 // Declare adds the operations.
-func (s *Service) Declare(reg *ops.Registry) {
+func (*Service) Declare(reg *ops.Registry) {
 	ops.Add(reg, ops.Op[listIn, agentsOut]{
 		Spec: agents.Spec(agents.Lister, http.MethodGet, "", "List the agents that a workflow can require, or read one's instructions."),
 		Handle: func(ctx context.Context, call *ops.Call, in *listIn) (*agentsOut, error) {
@@ -118,9 +117,9 @@ func (s *Service) Declare(reg *ops.Registry) {
 		Spec:   knowledge.Spec(knowledge.Lister, http.MethodGet, "", "Search the knowledge by its words, best match first; list it; or read one entry's body."),
 		Handle: search,
 	})
-	declareWrites(s, reg, &agents, func(in agentIn) Agent { return in.Agent }, func(e *Entry[Agent]) *agentOut { return &agentOut{e} })
-	declareWrites(s, reg, &skills, func(in skillIn) Skill { return in.Skill }, func(e *Entry[Skill]) *skillOut { return &skillOut{e} })
-	declareWrites(s, reg, &knowledge, func(in knowledgeIn) Knowledge { return in.Knowledge }, func(e *Entry[Knowledge]) *knowledgeOut { return &knowledgeOut{e} })
+	declareWrites(reg, &agents, func(in agentIn) Agent { return in.Agent }, func(e *Entry[Agent]) *agentOut { return &agentOut{e} })
+	declareWrites(reg, &skills, func(in skillIn) Skill { return in.Skill }, func(e *Entry[Skill]) *skillOut { return &skillOut{e} })
+	declareWrites(reg, &knowledge, func(in knowledgeIn) Knowledge { return in.Knowledge }, func(e *Entry[Knowledge]) *knowledgeOut { return &knowledgeOut{e} })
 }
 
 type updateIn[In any] struct {
@@ -128,7 +127,7 @@ type updateIn[In any] struct {
 	In   In     `json:",embed"` //nolint:staticcheck // It does not know this option of json v2.
 }
 
-func declareWrites[F, In, Out any](s *Service, reg *ops.Registry, k *kind[F], given func(In) F, reply func(*Entry[F]) *Out) {
+func declareWrites[F, In, Out any](reg *ops.Registry, k *kind[F], given func(In) F, reply func(*Entry[F]) *Out) {
 	spec := func(verb, method, path, description string) ops.Spec {
 		spec := k.Spec(verb+"_"+k.Name, method, path, description).Audited(k.Name+".updated", ops.Admins)
 		spec.Body, spec.Idempotent, spec.Destructive = k.Name, true, true

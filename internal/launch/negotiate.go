@@ -61,9 +61,9 @@ type Negotiation struct {
 
 	// Run is the run to start once Status is Ready. Inspectors may add to it.
 	Run runs.Request `json:"-"`
-	// Options are the request's, less any stored secret. Their ResponseEndpoint has yet to be sealed.
+	// Options are the request's. Their ResponseEndpoint has yet to be sealed.
 	Options Options `json:"-"`
-	// redactor cleans whatever quotes the request.
+	// redactor cleans findings, which quote the workflow's name as it was given.
 	redactor *secrets.Redactor
 	// refusal is the first blocker as an error, if it has details of its own.
 	refusal    *fault.Error
@@ -139,13 +139,12 @@ func (n *Negotiation) Warn(code, format string, args ...any) {
 
 // Negotiate checks a request. It stores nothing.
 func (s *Service) Negotiate(ctx context.Context, call *ops.Call, req Request) (*Negotiation, error) {
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
+	redactor, err := s.runs.Secrets.Of(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	n := &Negotiation{Input: redactor.JSON(runs.Object(req.Input)), SuggestedDefaults: runs.Object(nil), Run: runs.Request{Params: req.Input}}
+	n := &Negotiation{Input: runs.Object(req.Input), SuggestedDefaults: runs.Object(nil), Run: runs.Request{Params: req.Input}}
 	n.Options, n.redactor = req.Options, redactor
-	n.Options.Origin, n.Options.Chain, n.Options.Budget = redactor.JSON(req.Origin), redactor.JSON(req.Chain), redactor.JSON(req.Budget)
 	n.Run.Started.Origin.Label = originLabel(n.Options.Origin)
 	inspectors := slices.Concat([]Inspector{
 		{"workflow", s.inspectWorkflow}, {"input", inspectInput}, {"execution", inspectExecution}, {"budget", inspectBudget},
@@ -239,7 +238,7 @@ func (s *Service) inspectWorkflow(ctx context.Context, call *ops.Call, req Reque
 
 func inspectInput(_ context.Context, _ *ops.Call, req Request, n *Negotiation) error {
 	def := n.Run.Target.Def
-	n.violations = runs.RedactViolations(n.redactor, runs.Violations(def, req.Input))
+	n.violations = runs.Violations(def, req.Input)
 	for _, v := range n.violations {
 		n.Questions = append(n.Questions, ask(def.ParamsSchema.Raw(), v))
 	}
@@ -314,7 +313,7 @@ func inspectBudget(_ context.Context, _ *ops.Call, req Request, n *Negotiation) 
 	if raw == nil && !n.Run.Target.Def.ParamsSchema.Declares("budget") {
 		raw = jsonx.Member(req.Input, "budget")
 	}
-	budget, issues := runs.ParseBudget(n.redactor.JSON(raw))
+	budget, issues := runs.ParseBudget(raw)
 	if n.budgetIssues = issues; issues != nil {
 		n.Block("budget_invalid", "The budget is not valid: %s.", strings.Join(issues, "; "))
 	}
@@ -330,7 +329,7 @@ func (s *Service) inspectSecrets(ctx context.Context, call *ops.Call, req Reques
 	}
 	for _, name := range wanted {
 		if !slices.Contains(n.Run.Target.SecretNames(), name) {
-			n.Warn("secret_not_declared", "The workflow does not declare the secret %.128q, so the run will not get it.", n.redactor.Text(name))
+			n.Warn("secret_not_declared", "The workflow does not declare the secret %.128q, so the run will not get it.", name)
 		}
 	}
 	wanted = slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return !slices.Contains(declared, name) })

@@ -115,18 +115,3 @@ func (j Job) unsent(source, why string) *fault.Error {
 			"Keep the value out of that output, or delete the secret if it is none, and produce the output again.",
 		j.Step.Name, secrets.Redacted, source, why)
 }
-
-// RedactViolations takes secrets out of violations, which quote the keys of the caller's value. It changes and returns the slice.
-func RedactViolations(redactor *secrets.Redactor, violations []workflow.Violation) []workflow.Violation {
-	for i := range violations {
-		v := &violations[i]
-		// A pointer escapes / and ~, which would hide a secret that holds either.
-		keys := strings.Split(v.InstancePath, "/")
-		for j, escaped := range keys {
-			key := strings.ReplaceAll(strings.ReplaceAll(escaped, "~1", "/"), "~0", "~")
-			keys[j] = strings.ReplaceAll(strings.ReplaceAll(redactor.Text(key), "~", "~0"), "/", "~1")
-		}
-		v.InstancePath, v.Params, v.Message = strings.Join(keys, "/"), redactor.JSON(v.Params), redactor.Text(v.Message)
-	}
-	return violations
-}

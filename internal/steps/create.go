@@ -11,7 +11,6 @@ import (
 	"github.com/stepwell/stepwell/internal/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
 	"github.com/stepwell/stepwell/internal/workflow"
 	"github.com/stepwell/stepwell/internal/workflows"
 )
@@ -60,11 +59,6 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*cr
 	if in.Steps == nil {
 		return nil, fault.Invalid("Give steps, for a plan of your own, or workflow, to register a definition.").Coded(ops.CodeInvalidArguments)
 	}
-	redactor, err := s.runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
-	in.redact(redactor)
 	def, problems := in.plan()
 	if len(problems) > 0 {
 		return refusePlan(call, problems), nil
@@ -87,16 +81,6 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*cr
 		e.Warnings = append(e.Warnings, "A workflow's fields were ignored beside steps. A plan's name and description go in metadata.")
 	}
 	return &createOut{Envelope: *e}, nil
-}
-
-// redact cleans a plan's text, which is stored as a workflow and shown in its prompts.
-func (in *createIn) redact(r *secrets.Redactor) {
-	m := &in.Metadata
-	m.Name, m.Description, m.TaskDescription = r.Text(m.Name), r.Text(m.Description), r.Text(m.TaskDescription)
-	for i := range in.Steps {
-		step := &in.Steps[i]
-		step.Description, step.InputSchema = r.Text(step.Description), r.JSON(step.InputSchema)
-	}
 }
 
 func (in *createIn) plan() (*workflow.Definition, []string) {

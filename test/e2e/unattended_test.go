@@ -170,7 +170,7 @@ func TestAPlantedSecretAppearsNowhere(t *testing.T) {
 		c.call("append_trace", `{"run_id":%q,"step_id":"write","entries":[{"event":"read SECRET"}]}`, byAgent)
 		const answer = `{"run_id":%q,"command":"write","params":%s}`
 		expect(t, c.call("execute_step", answer, byAgent, `{"text":"SECRET","SECRET":1}`), "status", "error")
-		expect(t, c.call("execute_step", answer, byAgent, `{"text":"A note."}`), "status", "confirm_required")
+		expect(t, c.call("execute_step", answer, byAgent, `{"text":"Note this."}`), "status", "confirm_required")
 
 		for _, id := range []string{byModel, byAgent} {
 			watchUntil(t, c, id, "needs_person")
