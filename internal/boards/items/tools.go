@@ -64,15 +64,11 @@ type fields struct {
 
 // apply sets all but the status, and names the fields that changed.
 func (s *Service) apply(ctx context.Context, call *ops.Call, it *Item, title *string, f *fields) (changed []string, err error) {
-	redactor, err := s.Runs.Secrets.Redactor(ctx, call.Tx)
-	if err != nil {
-		return nil, err
-	}
 	set := func(name string, field, given *string) {
 		if given == nil {
 			return
 		}
-		if text := redactor.Text(strings.TrimSpace(*given)); text != *field {
+		if text := strings.TrimSpace(*given); text != *field {
 			*field, changed = text, append(changed, name)
 		}
 	}
