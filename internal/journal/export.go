@@ -37,6 +37,11 @@ type line struct {
 	Value  string    `json:"value,omitzero"`
 	Record jsonx.Raw `json:"record,omitzero"`
 	End    *ending   `json:"end,omitzero"`
+
+	// These stand in for a member whose bytes are not UTF-8, which no JSON reply could carry unchanged.
+	BundleBase64 []byte `json:"bundleBase64,omitzero"`
+	ValueBase64  []byte `json:"valueBase64,omitzero"`
+	RecordBase64 []byte `json:"recordBase64,omitzero"`
 }
 
 type ending struct {
@@ -44,7 +49,18 @@ type ending struct {
 	Reached int64 `json:"reached"`
 }
 
-func (l line) appendTo(text []byte) []byte { return append(append(text, jsonx.Must(&l)...), '\n') }
+func (l line) appendTo(text []byte) []byte {
+	if !utf8.ValidString(l.Bundle) {
+		l.Bundle, l.BundleBase64 = "", []byte(l.Bundle)
+	}
+	if !utf8.ValidString(l.Value) {
+		l.Value, l.ValueBase64 = "", []byte(l.Value)
+	}
+	if !utf8.Valid(l.Record) {
+		l.Record, l.RecordBase64 = nil, l.Record
+	}
+	return append(append(text, jsonx.Must(&l)...), '\n')
+}
 
 // Place is a point in an export: so many bytes into the lines of an entry.
 type Place struct {
@@ -167,6 +183,7 @@ func (e *Exported) next() (l line, err error) {
 	case jsonx.UnmarshalStored(text, &l) != nil && l.Format <= exportFormat:
 		return l, broken("line %d of the export cannot be read", e.lines)
 	}
+	l.Bundle, l.Value, l.Record = l.Bundle+string(l.BundleBase64), l.Value+string(l.ValueBase64), append(l.Record, l.RecordBase64...)
 	return l, nil
 }
 

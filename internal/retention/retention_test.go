@@ -187,3 +187,23 @@ func TestAnExportVerifiesOfflineUnlessChanged(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExportOfTextThatIsNotUTF8Verifies(t *testing.T) {
+	hub, _, _ := start(t)
+	// The MCP endpoint refuses such text, but a webhook or a service can send it.
+	invoke := func(tool, args string) {
+		if _, err := hub.Registry.Invoke(t.Context(), ops.Origin{Caller: ops.Owner}, tool, []byte(args)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	invoke("start_run", `{"workflow_id":"note","params":{"inline":"caf`+"\xe9"+`"}}`)
+	id := hub.Call(t, "list_runs", nil).Get("runs.0.id").Str
+	invoke("execute_step", `{"run_id":"`+id+`","command":"write","params":{"apart":"`+strings.Repeat("caf\xe9", 5000)+`"}}`)
+	text := hub.Call(t, "export_run", ref(id)).Get("text").Str
+	if !strings.Contains(text, `"recordBase64"`) || !strings.Contains(text, `"valueBase64"`) {
+		t.Errorf("the export does not keep the bytes: %.300s", text)
+	}
+	if v, err := runs.VerifyExport(strings.NewReader(text), ""); err != nil || !v.Valid || v.Entries < 2 {
+		t.Errorf("got %+v, %v", v, err)
+	}
+}
