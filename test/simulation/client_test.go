@@ -109,7 +109,7 @@ func (p *process) invoke(ctx context.Context, by caller, tool string, args []byt
 func (w *world) ask(tool string, args object) gjson.Result {
 	r := w.witness.invoke(context.Background(), owner, tool, encode(args))
 	if !r.done() {
-		w.t.Fatalf("seed %d: %s: %s", w.seed, tool, r.text)
+		w.t.Fatalf("seed %d: %s: %s: %s", w.seed, answered, tool, r.text)
 	}
 	return r.Result
 }

@@ -102,7 +102,7 @@ func (w *world) checkGoAheads(histories []*history) {
 			if w.seen["calls on a go-ahead"]++; h.question(q.id) == nil {
 				w.seen["calls on an earlier run's go-ahead"]++
 			}
-			if earlier := spent[permit{q, c.step}]; earlier != nil && earlier != h {
+			if earlier := spent[permit{q, c.step}]; earlier != nil && earlier != h && !h.straggles(c.step, earlier) {
 				w.fail(onePerformance, "run %s called %s on the go-ahead at %s, on which run %s had completed it", h.id, c.step.name, gated.name, earlier.id)
 			}
 			if c.tookEffect && h.completed(c.step) {
@@ -115,6 +115,12 @@ func (w *world) checkGoAheads(histories []*history) {
 			}
 		}
 	}
+}
+
+// straggles reports whether the run lost an attempt at a step before the other began. The retry
+// was then right to perform the step, and nothing in the hub can keep the lost call from arriving late.
+func (h *history) straggles(s *step, other *history) bool {
+	return slices.Contains(h.events, event{"workflow.step", s.name, "lost"}) && !h.row.Get("createdAt").Time().After(other.row.Get("createdAt").Time())
 }
 
 // releases reports whether a decision is a go-ahead that people had given by the time of the call.

@@ -20,7 +20,7 @@ var bugs = []struct{ name, invariant, file, sound, broken string }{
 	{"a retry keeps a spent approval", onePerformance, "engine/inherit.go", "t.Def.Upstream(repeated...)", "t.Def.Upstream()"},
 	{"a trace is cut before it is redacted", noSecret, "secrets/screen.go", `"trace": redact`, `"trace": pass`},
 	{"one entry asks about every lost lease", canEnd, "engine/turn.go", "turnQuestions = 32", "turnQuestions = 5000"},
-	{"an entry overwrites its rival", nothingLost, "journal/journal.go", "tx.Create(store.Item{", "tx.Overwrite(store.Item{"},
+	{"an entry overwrites its rival", answered, "journal/journal.go", "tx.Create(store.Item{", "tx.Overwrite(store.Item{"},
 	{"every lost attempt is repeated", noRepeat, "engine/attempt.go", "st.Claim.Repeatable && ", ""},
 	{"a lease does not make a run due", nothingOwing, "engine/outlook.go", "return earliest(o.Work, o.Lease)", "return o.Work"},
 }
