@@ -104,6 +104,14 @@ func TestRegistrationAsksWhichChoicesGoAhead(t *testing.T) {
 	}
 }
 
+func TestANumberInQuotesSkipsNoGate(t *testing.T) {
+	h := newHub(t, services+"  signoff: {execution: auto, when: run.params.sum > 1000, gate: {}}\n  pay: {"+write+", depends_on: [signoff], trigger_rule: none_failed}")
+	run, _ := h.start(`{"sum":"5000"}`)
+	h.settle(&outside{}, run, "failed", "")
+	run, _ = h.start(`{"sum":5}`)
+	h.settle(&outside{}, run, "succeeded", "pay")
+}
+
 func TestADefaultThatRefusesReleasesNothing(t *testing.T) {
 	h := newHub(t, signoff("choices: [post, cancel], timeout_seconds: 1, on_expiry: settle_default, default_choice: cancel", mail))
 	run, _ := h.start(`{}`)

@@ -32,12 +32,18 @@ func (d *Definition) Typo(step *Step, s Scope) *fault.Error {
 	return d.firstTypo(step, paths, s)
 }
 
-// WhenTypo is Typo for a step's when.
+// WhenTypo is Typo for a step's when. It also keeps "5000" > 1000, which is false, from skipping a gate.
 func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
 	var paths []valuePath
 	for _, c := range step.When {
 		if !c.asksForNull() {
 			paths = append(paths, c.path)
+		}
+		if step.Gate == nil || !c.orders() {
+			continue
+		}
+		if v := c.path.resolve(s); v.Type != gjson.Null && v.Type != gjson.Number {
+			return fault.Invalid("Step %q cannot tell whether to ask: %s needs a number, and %s is %s.", step.Name, c.op, c.path.text, clip(compactJSON(v), 80)).Coded(codeCondition)
 		}
 	}
 	return d.firstTypo(step, paths, s)
