@@ -77,6 +77,7 @@ steps:
 
         Recommended: {{ context.resources.recommend.recommendation }}. {{ context.resources.recommend.reason }}
       choices: [adopt, decline]
+      proceed_on: [adopt, decline] # Either decision is written down.
 
   write_record:
     description: Write the decision down.

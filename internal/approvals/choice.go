@@ -65,10 +65,13 @@ func (c *card) effect(choice string) string {
 	}
 	var own string
 	proceeds := c.terms().Proceeds(choice)
+	if terms := c.terms(); terms.Quorum > 1 && !proceeds && !terms.Objects(choice) {
+		own = fmt.Sprintf("It is only a vote until %d people make it. ", terms.Quorum)
+	}
 	if c.Before && proceeds {
-		own = "The step is performed. "
+		own += "The step is performed. "
 	} else if c.Before {
-		own = "The step is not performed. "
+		own += "The step is not performed. "
 	}
 	switch {
 	case c.run.Def.Step(c.Step).ChoiceRead:

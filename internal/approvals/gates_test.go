@@ -252,6 +252,14 @@ func TestARollbackIsNoSuccess(t *testing.T) {
 	h.settle(&outside{broken: "migrate"}, run, "succeeded", "migrate unlock")
 }
 
+func TestARetryDoesNotBuildOnWhatARollbackMayHaveUndone(t *testing.T) {
+	h := newHub(t, services+"  reserve: {"+write+"}\n  pay: {"+write+", depends_on: [reserve]}\n  release: {"+write+", depends_on: [pay], trigger_rule: one_failed}")
+	run, _ := h.start(`{}`)
+	h.settle(&outside{broken: "pay"}, run, "failed", "reserve pay release")
+	h.call("retry_run", `"runId":"`+run+`"`).want("code=rolled_back")
+	h.settle(&outside{}, h.retry(run, `,"confirm":true`), "succeeded", "pay")
+}
+
 func TestNoneFailedSeesAFailureFurtherUp(t *testing.T) {
 	h := newHub(t, services+"  a: {"+write+"}\n  b: {execution: agent, depends_on: [a]}\n  c: {execution: agent, depends_on: [b]}\n"+
 		"  d: {execution: agent, depends_on: [c], trigger_rule: none_failed}")

@@ -224,13 +224,15 @@ func (c *card) resolution() string {
 	return c.meaning(c.Decision.Choice)
 }
 
-// alreadyDone says that a refusal comes too late for the step's own effect, if it may have had one.
+// alreadyDone tells of an effect that the person might take to be still ahead.
 func (c *card) alreadyDone() string {
 	switch step := c.run.Def.Step(c.Step); {
 	case c.Kind != engine.KindGate || c.Before:
+	case c.run.State.Of(step).Kept:
+		return "This was approved before, in run " + c.run.State.Start.RerunOf + ". Approving again repeats work that has been done.\n\n"
 	case step.Handler != "":
 		return "The handler " + step.Handler + " has run; refusing does not undo it.\n\n"
-	case step.Service != "" && step.Method != "fetch":
+	case step.Writes():
 		return "The call to " + step.Service + " has been made; refusing does not undo it.\n\n"
 	}
 	return ""

@@ -82,6 +82,25 @@ func (t *Turn) redone(roots []int, elsewhere func(*workflow.Step) bool) (redo, s
 	return redo, spent
 }
 
+// Undone returns a write that a retry would keep although a later rollback may have undone it, and that rollback; or nils.
+func (t *Turn) Undone(kept []Kept) (write, rollback *workflow.Step) {
+	for _, step := range t.Def.Steps {
+		if step.Rule != workflow.OneFailed && step.Rule != workflow.AllFailed || !step.Calls() || !t.Performed(step) {
+			continue
+		}
+		if slices.ContainsFunc(kept, func(k Kept) bool { return k.Step == step }) {
+			continue
+		}
+		before := t.Def.Upstream(step.Needs...)
+		for _, k := range kept {
+			if before[k.Step.Index] && k.Step.Writes() && !k.Unperformed {
+				return k.Step, step
+			}
+		}
+	}
+	return nil, nil
+}
+
 func (t *Turn) inherit(k Kept) {
 	if k.Unperformed {
 		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output)}})

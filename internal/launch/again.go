@@ -129,6 +129,10 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	var refusal error
 	if !in.Confirm {
 		refusal = line.refuseRepeat(ctx, call, old)
+		if write, rollback := old.Undone(req.Kept); write != nil && refusal == nil {
+			refusal = fault.Conflict("Step %q ran after the failure and may have undone step %q, which a retry would keep. "+
+				"Call rerun_workflow_run to start afresh, or pass confirm if %[2]q still holds.", rollback.Name, write.Name).Coded("rolled_back")
+		}
 	}
 	out, err := s.again(ctx, call, old, retryIntent(in.RunID, in.FromStep), req, refusal)
 	if err == nil && !out.Deduped {

@@ -25,7 +25,7 @@ var (
 		"reject", "rejected", "no", "nope", "not", "false", "don", "dont", "never", "deny", "denied", "decline", "declined", "refuse", "disapprove", "veto",
 		"cancel", "abort", "stop", "halt", "hold", "block", "fail", "discard", "drop", "dismiss", "abandon", "skip", "defer", "postpone",
 	}
-	revising = []string{"changes", "revise", "rework", "redo", "rewrite", "edit", "amend", "needs"}
+	revising = []string{"changes", "revise", "rework", "redo", "rewrite", "edit", "amend", "needs", "back"}
 )
 
 // ClassOf classes a choice, in any letter case.
@@ -35,7 +35,7 @@ func ClassOf(choice string) Class {
 	switch first, second := words[0], words[1]; {
 	case slices.Contains(approving, first):
 		return Approves
-	case slices.Contains(refusing, first), first == "do" && second == "not":
+	case slices.Contains(refusing, first), first == "do" && second == "not", first == "turn" && second == "down":
 		return Refuses
 	case slices.Contains(revising, first), first == "send" && second == "back",
 		first == "request" && slices.Contains([]string{"changes", "change", "revision", "info"}, second):
@@ -85,7 +85,7 @@ func (s *Step) AsksFirst() bool {
 	case s.Gate == nil || !s.Performs():
 		return false
 	case s.Gate.Ask == "":
-		return s.Service != "" && s.Method != "fetch"
+		return s.Writes()
 	default:
 		return s.Gate.Ask == AskBefore
 	}

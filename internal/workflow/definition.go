@@ -137,6 +137,9 @@ type Step struct {
 // Calls reports whether the step reaches outside the engine.
 func (s *Step) Calls() bool { return s.Service != "" || s.Handler != "" }
 
+// Writes reports whether the step asks a service for a change.
+func (s *Step) Writes() bool { return s.Service != "" && s.Method != "fetch" }
+
 // Performs reports whether the step has work of its own, as guards and bare steps do not.
 func (s *Step) Performs() bool { return s.Kind == Agent || s.Calls() }
 
