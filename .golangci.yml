@@ -13,15 +13,15 @@ linters:
       # What may link which back end. internal/layers_test.go holds the order of all packages.
       rules:
         core:
-          files: ["**/internal/workflow/**", "**/internal/engine/**", "**/internal/jsonx/**", "**/internal/stamp/**", "**/internal/fault/**"]
+          files: ["**/internal/core/definition/**", "**/internal/core/engine/**", "**/internal/core/jsonx/**", "**/internal/core/stamp/**", "**/internal/core/fault/**"]
           list-mode: lax
           allow:
-            - github.com/stepwell/stepwell/internal/workflow$
-            - github.com/stepwell/stepwell/internal/workflow/
-            - github.com/stepwell/stepwell/internal/engine
-            - github.com/stepwell/stepwell/internal/jsonx
-            - github.com/stepwell/stepwell/internal/stamp
-            - github.com/stepwell/stepwell/internal/fault
+            - github.com/stepwell/stepwell/internal/core/definition$
+            - github.com/stepwell/stepwell/internal/core/definition/
+            - github.com/stepwell/stepwell/internal/core/engine
+            - github.com/stepwell/stepwell/internal/core/jsonx
+            - github.com/stepwell/stepwell/internal/core/stamp
+            - github.com/stepwell/stepwell/internal/core/fault
           deny:
             - {pkg: "github.com/stepwell/stepwell/internal/", desc: imports point down}
             - {pkg: "os", desc: the core is pure}
@@ -34,19 +34,19 @@ linters:
             - {pkg: "github.com/mark3labs/mcp-go", desc: the core is pure}
             - {pkg: "modernc.org", desc: the core is pure}
         embedded-back-end:
-          files: ["$all", "!**/internal/store/sqlite/**", "!**/internal/blob/disk/**", "!**/internal/queue/local/**", "!**/internal/app/embedded/**", "!**/internal/cli/**"]
+          files: ["$all", "!**/internal/storage/store/sqlite/**", "!**/internal/storage/blob/disk/**", "!**/internal/storage/queue/local/**", "!**/internal/app/embedded/**", "!**/internal/cli/**"]
           list-mode: lax
           deny:
-            - {pkg: "github.com/stepwell/stepwell/internal/store/sqlite", desc: SQLite stays out of the functions}
+            - {pkg: "github.com/stepwell/stepwell/internal/storage/store/sqlite", desc: SQLite stays out of the functions}
             - {pkg: "github.com/stepwell/stepwell/internal/app/embedded", desc: SQLite stays out of the functions}
             - {pkg: "modernc.org/sqlite", desc: SQLite stays out of the functions}
         cloud-back-end:
-          files: ["$all", "!**/internal/store/dynamo/**", "!**/internal/blob/s3/**", "!**/internal/queue/sqs/**", "!**/internal/app/cloud/**", "!**/internal/cli/**", "!**/functions/**"]
+          files: ["$all", "!**/internal/storage/store/dynamo/**", "!**/internal/storage/blob/s3/**", "!**/internal/storage/queue/sqs/**", "!**/internal/app/cloud/**", "!**/internal/cli/**", "!**/functions/**"]
           list-mode: lax
           deny:
-            - {pkg: "github.com/stepwell/stepwell/internal/store/dynamo", desc: only wiring picks a back end}
-            - {pkg: "github.com/stepwell/stepwell/internal/blob/s3", desc: only wiring picks a back end}
-            - {pkg: "github.com/stepwell/stepwell/internal/queue/sqs", desc: only wiring picks a back end}
+            - {pkg: "github.com/stepwell/stepwell/internal/storage/store/dynamo", desc: only wiring picks a back end}
+            - {pkg: "github.com/stepwell/stepwell/internal/storage/blob/s3", desc: only wiring picks a back end}
+            - {pkg: "github.com/stepwell/stepwell/internal/storage/queue/sqs", desc: only wiring picks a back end}
             - {pkg: "github.com/stepwell/stepwell/internal/app/cloud", desc: only wiring picks a back end}
         functions:
           files: ["**/functions/**"]
@@ -57,7 +57,7 @@ linters:
           files: ["$all"]
           list-mode: lax
           deny:
-            - {pkg: "github.com/stepwell/stepwell/internal/awstest", desc: for tests only}
+            - {pkg: "github.com/stepwell/stepwell/internal/testkit/awstest", desc: for tests only}
 
 formatters:
   enable: [gofmt]

@@ -3,9 +3,9 @@ package examples_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/adapter/catalog"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/connect/adapter/builtin"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 func TestExamplesLoadWithoutWarnings(t *testing.T) {
@@ -17,7 +17,7 @@ func TestExamplesLoadWithoutWarnings(t *testing.T) {
 		t.Errorf("the project lists %q, want five workflows", p.Workflows)
 	}
 	for name, a := range p.Settings.Adapters {
-		if _, err := catalog.Open(a.Use, a.Config, nil); err != nil {
+		if _, err := builtin.Open(a.Use, a.Config, nil); err != nil {
 			t.Errorf("adapter %s: %v", name, err)
 		}
 	}
@@ -26,7 +26,7 @@ func TestExamplesLoadWithoutWarnings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, diagnostics := workflow.Load(source.File, source.Text, source.Read)
+		_, diagnostics := definition.Load(source.File, source.Text, source.Read)
 		for _, line := range diagnostics.Strings() {
 			t.Error(line)
 		}

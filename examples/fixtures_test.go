@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/fixture"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/cli/fixture"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 func TestExamplesPassTheirFixtures(t *testing.T) {
@@ -19,7 +19,7 @@ func TestExamplesPassTheirFixtures(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		def, diagnostics := workflow.Load(source.File, source.Text, source.Read)
+		def, diagnostics := definition.Load(source.File, source.Text, source.Read)
 		if def == nil {
 			t.Fatal(diagnostics.Strings())
 		}

@@ -2,12 +2,12 @@
 package main
 
 import (
-	"github.com/aws/aws-lambda-go/lambda"
+	awslambda "github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/stepwell/stepwell/internal/api/lambda"
 	"github.com/stepwell/stepwell/internal/app/cloud"
-	"github.com/stepwell/stepwell/internal/lambdahttp"
 )
 
 func main() {
-	lambda.Start(lambdahttp.Handler(cloud.Function().Handler()))
+	awslambda.Start(lambda.Handler(cloud.Function().Handler()))
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/cloud"
-	"github.com/stepwell/stepwell/internal/updates/stack"
+	"github.com/stepwell/stepwell/internal/hub/updates/stack"
 )
 
 func main() {

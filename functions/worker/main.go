@@ -5,9 +5,9 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/stepwell/stepwell/internal/app/cloud"
-	"github.com/stepwell/stepwell/internal/app/work"
+	"github.com/stepwell/stepwell/internal/app/workers"
 )
 
 func main() {
-	lambda.Start(work.Worker(cloud.Function()).HandleSQS)
+	lambda.Start(workers.Worker(cloud.Function()).HandleSQS)
 }

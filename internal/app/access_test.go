@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 var everyScope = []string{"admin", "api", "mcp", "approvals", "runner", "read"}
@@ -133,7 +133,7 @@ func TestOnlyAdminsRegisterADefinition(t *testing.T) {
 	if status, reply := w.REST(t, token, "POST", "/api/workflows", body); status != http.StatusForbidden {
 		t.Errorf("an api token got %d %s", status, reply.Raw)
 	}
-	if status, reply := w.REST(t, apptest.OwnerToken, "POST", "/api/workflows", body); status != http.StatusOK {
+	if status, reply := w.REST(t, testkit.OwnerToken, "POST", "/api/workflows", body); status != http.StatusOK {
 		t.Errorf("the owner got %d %s", status, reply.Raw)
 	}
 }
@@ -174,7 +174,7 @@ func TestToolsAreListedByScopeAndToolset(t *testing.T) {
 			}
 		}
 	}
-	core := w.listed(t, apptest.OwnerToken, "")
+	core := w.listed(t, testkit.OwnerToken, "")
 	for name := range strings.FieldsSeq("get_menu preflight_workflow run_workflow get_run_timeline approve_run get_run_handoff download_artifact") {
 		if !slices.Contains(core, name) {
 			t.Errorf("%s is part of the recommended flow, and is not listed by default", name)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const signedOff = `
@@ -25,14 +25,14 @@ steps:
 // localAgent is the client of `stepwell mcp --local`.
 type localAgent struct {
 	t   *testing.T
-	hub *apptest.Hub
+	hub *testkit.Hub
 	in  io.Writer
 	out *bufio.Scanner
 }
 
 func startAgent(t *testing.T, relays bool, capabilities string) *localAgent {
 	t.Helper()
-	hub := apptest.Start(t, apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithManualScheduler())
 	hub.Register(t, signedOff)
 	requests, in := io.Pipe()
 	out, replies := io.Pipe()

@@ -11,29 +11,29 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/answers"
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/console"
-	"github.com/stepwell/stepwell/internal/copilot"
-	"github.com/stepwell/stepwell/internal/gateway"
-	"github.com/stepwell/stepwell/internal/inbound"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
-	"github.com/stepwell/stepwell/internal/mcpapi"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/api/console"
+	"github.com/stepwell/stepwell/internal/api/gateway"
+	"github.com/stepwell/stepwell/internal/api/mcp"
+	"github.com/stepwell/stepwell/internal/api/rest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/copilot"
+	"github.com/stepwell/stepwell/internal/hub/schedules"
+	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/hub/webhooks"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/restapi"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/scheduler"
-	"github.com/stepwell/stepwell/internal/schedules"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/tokens"
-	"github.com/stepwell/stepwell/internal/updates"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/work/modelanswer"
+	"github.com/stepwell/stepwell/internal/work/scheduler"
 )
 
 // Config is what an App is made from.
@@ -56,14 +56,14 @@ type App struct {
 	Tokens    *tokens.Service
 	Secrets   *secrets.Service
 	Workflows *workflows.Service
-	Runs      *runs.Service
+	Runs      *run.Service
 	Artifacts *artifacts.Service
-	Launch    *launch.Service
+	Launch    *control.Service
 	Schedules *schedules.Service
 	Approvals *approvals.Service
-	Runners   *runners.Service
-	Answers   *answers.Service
-	Inbound   *inbound.Service
+	Runners   *dispatch.Service
+	Answers   *modelanswer.Service
+	Inbound   *webhooks.Service
 	Copilot   *copilot.Service
 	Updates   *updates.Service
 
@@ -101,9 +101,9 @@ func Operations() (*ops.Registry, error) {
 func (a *App) Close() error { return a.Backends.Close() }
 
 // MCP makes the MCP server.
-func (a *App) MCP() *mcpapi.Server {
-	server := mcpapi.New(a.Registry, Version())
-	server.Forms = &mcpapi.Forms{Key: a.Secrets.Key, Clock: a.Clock}
+func (a *App) MCP() *mcp.Server {
+	server := mcp.New(a.Registry, Version())
+	server.Forms = &mcp.Forms{Key: a.Secrets.Key, Clock: a.Clock}
 	return server
 }
 
@@ -116,7 +116,7 @@ func (a *App) Handler() http.Handler {
 		AllowedOrigins: a.Settings.AllowedOrigins,
 		PublicURL:      a.Settings.PublicURL,
 		MCP:            a.MCP(),
-		API:            restapi.New(a.Registry, Version()),
+		API:            rest.New(a.Registry, Version()),
 		Inbound:        a.Inbound,
 		Public:         map[string]http.Handler{artifacts.FilesPath: a.Artifacts, console.Path: console.Handler{Dev: a.Settings.Dev}},
 		Log:            a.Log,

@@ -9,19 +9,19 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // formClient is a client of 2026-07-28, with a run that waits at the first of two gates.
 type formClient struct {
-	*apptest.Hub
+	*testkit.Hub
 	t                       *testing.T
 	token, elicitation, run string
 	started                 gjson.Result
 }
 
-func atGate(t *testing.T, opts ...apptest.Option) formClient {
-	c := formClient{Hub: apptest.Start(t, opts...), t: t, elicitation: `{"form":{}}`}
+func atGate(t *testing.T, opts ...testkit.Option) formClient {
+	c := formClient{Hub: testkit.Start(t, opts...), t: t, elicitation: `{"form":{}}`}
 	c.token = c.Mint(t, "lead", "mcp", "approvals")
 	c.Register(t, `
 id: w
@@ -62,7 +62,7 @@ func (c formClient) want(reply gjson.Result, path, want string) {
 const approveForm = `{"action":"accept","content":{"choice":"approve","comment":"Read it twice"}}`
 
 func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
-	home := apptest.WithHome(t.TempDir())
+	home := testkit.WithHome(t.TempDir())
 	c := atGate(t, home)
 	if hint := c.started.Get("context_hint").Str; !strings.HasSuffix(hint, "as a form.") {
 		t.Errorf("the hint is %q", hint)
@@ -72,7 +72,7 @@ func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
 	c.want(form, "inputRequests.gate.params.message", `Ship "<it>"?`)
 	c.want(form, "inputRequests.gate.params.requestedSchema.properties.choice.enum", c.started.Get("gate.choices").Raw)
 
-	c.Hub = apptest.Start(t, home) // Another process takes the answer.
+	c.Hub = testkit.Start(t, home) // Another process takes the answer.
 	state := form.Get("requestState").Str
 	c.want(c.answer(state, `{"action":"accept","content":{"choice":"maybe"}}`), "result.structuredContent.error_code", "VALIDATION_INPUT_SCHEMA")
 	for range 2 {
@@ -100,8 +100,8 @@ func TestADismissedFormLeavesTheGateOpen(t *testing.T) {
 }
 
 func TestAFormsStateIsBoundAndExpires(t *testing.T) {
-	clock := apptest.NewClock()
-	c := atGate(t, apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	c := atGate(t, testkit.WithClock(clock))
 	state := c.ask().Get("requestState").Str
 	otherToken, otherRun := c, c
 	otherToken.token = c.Mint(t, "lead", "admin")
@@ -123,7 +123,7 @@ func TestFormsAreOnlyForThoseWhoCanShowAndDecide(t *testing.T) {
 		other.elicitation = elicitation
 		c.want(other.ask(), "resultType", want)
 	}
-	for _, token := range []string{c.Mint(t, "lead"), apptest.OwnerToken} {
+	for _, token := range []string{c.Mint(t, "lead"), testkit.OwnerToken} {
 		c.token = token
 		if reply := c.call("start_run", `"arguments":{"workflow_id":"w"}`); !reply.Get("result.structuredContent.gate").Exists() || strings.Contains(reply.Raw, "as a form") {
 			t.Errorf("a caller that may not decide got %s", reply.Raw)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // differs are the writes whose second reply is not the first again, with a part that must still be the same.
@@ -27,13 +27,13 @@ func TestEveryWriteHonoursItsKey(t *testing.T) {
 	eachOperation(t, func(t *testing.T, w *world, op *ops.Operation) {
 		args := w.sample(t, op)
 		if op.NeedsKey {
-			status, reply := overREST(t, w.Hub, apptest.OwnerToken, op, jsonx.Set(args, ops.KeyArgument, nil))
+			status, reply := overREST(t, w.Hub, testkit.OwnerToken, op, jsonx.Set(args, ops.KeyArgument, nil))
 			if status != http.StatusBadRequest || reply.Get("problems.0").Str != "idempotencyKey is required" {
 				t.Errorf("without a key: %d %s", status, reply.Raw)
 			}
 		}
 		w.commits()
-		firstStatus, first := overREST(t, w.Hub, apptest.OwnerToken, op, args)
+		firstStatus, first := overREST(t, w.Hub, testkit.OwnerToken, op, args)
 		if n := w.commits(); !succeeded(firstStatus) || op.Writes() != (n > 0) {
 			t.Fatalf("Writes is %t, and it made %d commits: %d %s", op.Writes(), n, firstStatus, first.Raw)
 		}
@@ -48,7 +48,7 @@ func TestEveryWriteHonoursItsKey(t *testing.T) {
 			if via == "mcp" && op.NoTool != "" {
 				continue
 			}
-			status, again := call(t, w.Hub, apptest.OwnerToken, op, args)
+			status, again := call(t, w.Hub, testkit.OwnerToken, op, args)
 			if n := w.commits(); n > 0 || again.Get(part).Raw != first.Get(part).Raw || via == "rest" && status != firstStatus {
 				t.Errorf("a repeat over %s made %d commits:\n got %d %s\nwant %d %s", via, n, status, again.Raw, firstStatus, first.Raw)
 			}
@@ -61,7 +61,7 @@ const (
 	runBody = `{"input":{"title":"Once"}}`
 )
 
-func expectOneRun(t *testing.T, hub *apptest.Hub, id string) {
+func expectOneRun(t *testing.T, hub *testkit.Hub, id string) {
 	t.Helper()
 	if ids := hub.Call(t, "list_runs", nil).Get("runs.#.id").Raw; ids != fmt.Sprintf("[%q]", id) {
 		t.Errorf("the runs are %s, want only %q", ids, id)
@@ -74,7 +74,7 @@ func TestTwentyIdenticalKeyedCallsMakeOneRun(t *testing.T) {
 	var calls sync.WaitGroup
 	for i := range ids {
 		calls.Go(func() {
-			response, reply, err := w.Send(t.Context(), apptest.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
+			response, reply, err := w.Send(t.Context(), testkit.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
 			if err != nil || response.StatusCode != http.StatusAccepted {
 				t.Errorf("got %s, %v", reply, err)
 			}
@@ -82,7 +82,7 @@ func TestTwentyIdenticalKeyedCallsMakeOneRun(t *testing.T) {
 		})
 	}
 	calls.Wait()
-	status, reply := w.REST(t, apptest.OwnerToken, "POST", runPath, `{"input":{"title":"Twice"}}`, "Idempotency-Key", "k")
+	status, reply := w.REST(t, testkit.OwnerToken, "POST", runPath, `{"input":{"title":"Twice"}}`, "Idempotency-Key", "k")
 	if status != http.StatusConflict || reply.Get("code").Str != ops.CodeIdempotencyConflict {
 		t.Errorf("the same key with another body got %d %s", status, reply.Raw)
 	}
@@ -94,7 +94,7 @@ func TestTwentyIdenticalKeyedCallsMakeOneRun(t *testing.T) {
 func TestAKeyBelongsToOneCaller(t *testing.T) {
 	w := newWorld(t)
 	other, _ := w.mint(t, withScope("api"))
-	_, mine := w.REST(t, apptest.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
+	_, mine := w.REST(t, testkit.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
 	status, theirs := w.REST(t, other, "POST", runPath, runBody, "Idempotency-Key", "k")
 	if status != http.StatusAccepted || theirs.Get("run.id").Str == mine.Get("run.id").Str {
 		t.Errorf("another caller got %d %s", status, theirs.Raw)
@@ -124,15 +124,15 @@ func retryAfterFault(t *testing.T, when string, nth int64) (reached bool) {
 		}
 		return nil
 	}}
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend {
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: hooks["before"], After: hooks["after"]}
 	}))
 	hub.Register(t, noteSource)
 
 	countdown.Store(nth)
-	hub.REST(t, apptest.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
+	hub.REST(t, testkit.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
 	reached = countdown.Swap(0) <= 0
-	status, reply := hub.REST(t, apptest.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
+	status, reply := hub.REST(t, testkit.OwnerToken, "POST", runPath, runBody, "Idempotency-Key", "k")
 	if status != http.StatusAccepted {
 		t.Fatalf("the retry after a fault %s write %d got %d %s", when, nth, status, reply.Raw)
 	}

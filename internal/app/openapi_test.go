@@ -12,9 +12,9 @@ import (
 	validator "github.com/pb33f/libopenapi-validator"
 	"github.com/pb33f/libopenapi-validator/errors"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func report(t *testing.T, what string, problems []*errors.ValidationError) {
@@ -26,7 +26,7 @@ func report(t *testing.T, what string, problems []*errors.ValidationError) {
 
 func TestRealCallsFitTheOpenAPIDocument(t *testing.T) {
 	first := newWorld(t)
-	_, document := first.REST(t, apptest.OwnerToken, "GET", "/openapi.json", nil)
+	_, document := first.REST(t, testkit.OwnerToken, "GET", "/openapi.json", nil)
 	if document.Get("openapi").Str != "3.1.0" || document.Get("servers.0.url").Str != first.URL {
 		t.Fatalf("the document starts %.200s", document.Raw)
 	}
@@ -77,11 +77,11 @@ func TestRealCallsFitTheOpenAPIDocument(t *testing.T) {
 		}
 		args := w.sample(t, op)
 		reader, _ := w.mint(t, withScope("read"))
-		exchange(apptest.OwnerToken, args, true)
+		exchange(testkit.OwnerToken, args, true)
 		exchange("", args, false)
 		exchange(reader, args, false)
 		for _, match := range pathParameter.FindAllStringSubmatch(op.Path, 1) {
-			exchange(apptest.OwnerToken, jsonx.Set(args, match[1], jsonx.Must("missing")), false)
+			exchange(testkit.OwnerToken, jsonx.Set(args, match[1], jsonx.Must("missing")), false)
 		}
 	})
 }

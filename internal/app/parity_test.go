@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // aliases are the other names that clients use.
@@ -32,7 +32,7 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 
 func TestEveryOperationHasAToolAndARoute(t *testing.T) {
 	w := newWorld(t)
-	tools, routes := w.listed(t, apptest.OwnerToken, "all"), map[string]string{}
+	tools, routes := w.listed(t, testkit.OwnerToken, "all"), map[string]string{}
 	for _, op := range w.Registry.All() {
 		if slices.Contains(tools, op.Name) == (op.NoTool != "") {
 			t.Errorf("%s must either be a tool or say why it is none", op.Name)
@@ -82,10 +82,10 @@ func TestAliasesAreAcceptedAndNeverListed(t *testing.T) {
 	}
 	eachOperation(t, func(t *testing.T, w *world, op *ops.Operation) {
 		for _, alias := range op.Aliases {
-			if slices.Contains(w.listed(t, apptest.OwnerToken, "all"), alias) {
+			if slices.Contains(w.listed(t, testkit.OwnerToken, "all"), alias) {
 				t.Errorf("%s is listed", alias)
 			}
-			if status, reply := overMCP(t, w.Hub, apptest.OwnerToken, &ops.Operation{Spec: ops.Spec{Name: alias}}, w.sample(t, op)); !succeeded(status) {
+			if status, reply := overMCP(t, w.Hub, testkit.OwnerToken, &ops.Operation{Spec: ops.Spec{Name: alias}}, w.sample(t, op)); !succeeded(status) {
 				t.Errorf("%s: %s", alias, reply.Raw)
 			}
 		}
@@ -121,7 +121,7 @@ func TestTheRequestsOfHubClients(t *testing.T) {
 		{"GET", "/schedules/preview?cron=0+9+*+*+1&timezone=Europe%2FParis", "", "nextRuns.#", "5"},
 		{"GET", "/runs?q=note&limit=1", "", "runs.#", "0"},
 	} {
-		if status, reply := w.REST(t, apptest.OwnerToken, c.method, "/api"+c.path, c.body); !succeeded(status) || reply.Get(c.field).String() != c.want {
+		if status, reply := w.REST(t, testkit.OwnerToken, c.method, "/api"+c.path, c.body); !succeeded(status) || reply.Get(c.field).String() != c.want {
 			t.Errorf("%s %s %s: got %d %s, want %s = %s", c.method, c.path, c.body, status, reply.Raw, c.field, c.want)
 		}
 	}

@@ -4,16 +4,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const editing = "id: edit\nname: Edit\nversion: 1\nsteps:\n  edit: {description: Edit., execution: agent}\n"
 
 func TestARunGoesWhereItWasSent(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithSetting("STEPWELL_MODEL", "anthropic:claude-sonnet-4-5"))
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithSetting("STEPWELL_MODEL", "anthropic:claude-sonnet-4-5"))
 	hub.Register(t, editing)
 	if got := hub.Call(t, "run_workflow", `{"id":"edit","executionMode":"vps","idempotencyKey":"1"}`); !strings.Contains(got.Get("error").Str, "local, remote or auto") {
 		t.Errorf("an unknown mode: %.300s", got.Raw)
@@ -29,7 +29,7 @@ func TestARunGoesWhereItWasSent(t *testing.T) {
 
 func TestARunnerCancelsNoRunThatItDoesNotWorkOn(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	hub.Register(t, editing)
 	run := map[string]string{"runId": hub.Call(t, "start_run", `{"workflow_id":"edit"}`).Get("run_id").Str}
 	if got := hub.CallAs(t, hub.Mint(t, "box", "runner"), "cancel_run", run); got.Get("status").Int() != 403 {

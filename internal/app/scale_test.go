@@ -16,11 +16,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 // tries is how often each case is timed. The fastest counts, as it was disturbed least.
@@ -67,7 +67,7 @@ func (ts timings) report(b *testing.B, sizes string) {
 
 func (w *world) timed(b *testing.B, call channel, op *ops.Operation, args jsonx.Raw) time.Duration {
 	began := time.Now()
-	status, reply := call(b, w.Hub, apptest.OwnerToken, op, args)
+	status, reply := call(b, w.Hub, testkit.OwnerToken, op, args)
 	took := time.Since(began)
 	if !succeeded(status) {
 		b.Errorf("%s: %d %.300s", op.Name, status, reply.Raw)
@@ -133,9 +133,9 @@ type stage struct {
 	rows *undoable
 }
 
-func newStage(b *testing.B, start func(testing.TB, ...apptest.Option) *world, home string) stage {
+func newStage(b *testing.B, start func(testing.TB, ...testkit.Option) *world, home string) stage {
 	rows := new(undoable)
-	s := stage{start(b, apptest.WithHome(home), apptest.WithBackend(rows.wrap)), rows}
+	s := stage{start(b, testkit.WithHome(home), testkit.WithBackend(rows.wrap)), rows}
 	rows.keep()
 	return s
 }
@@ -270,7 +270,7 @@ func browse(b *testing.B) func(url string) time.Duration {
 		b.Skip("it needs Node, Chromium and `npm ci --prefix test/clients`")
 	}
 	browser := exec.Command("node", "../../test/clients/console/time.js")
-	browser.Env, browser.Stderr = append(os.Environ(), "STEPWELL_TOKEN="+apptest.OwnerToken), os.Stderr
+	browser.Env, browser.Stderr = append(os.Environ(), "STEPWELL_TOKEN="+testkit.OwnerToken), os.Stderr
 	urls, inErr := browser.StdinPipe()
 	times, outErr := browser.StdoutPipe()
 	if err := errors.Join(inErr, outErr, browser.Start()); err != nil {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // planted is valid as a name, a slug and a digest, so that few arguments turn it away for its form.
@@ -113,7 +113,7 @@ func expectNowhere(t *testing.T, dir, text string) {
 
 func TestATraceIsRedactedBeforeItIsCutAlsoForASecretThatAnotherProcessSetLater(t *testing.T) {
 	home := t.TempDir()
-	hub, other := apptest.Start(t, apptest.WithHome(home)), apptest.Start(t, apptest.WithHome(home))
+	hub, other := testkit.Start(t, testkit.WithHome(home)), testkit.Start(t, testkit.WithHome(home))
 	hub.Register(t, noteSource)
 	run := hub.Call(t, "start_run", `{"workflow_id":"note"}`).Get("run_id").Raw
 	value := planted + planted

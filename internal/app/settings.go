@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/model"
-	"github.com/stepwell/stepwell/internal/oauth"
-	"github.com/stepwell/stepwell/internal/tokens"
-	"github.com/stepwell/stepwell/internal/updates"
+	"github.com/stepwell/stepwell/internal/access/oauth"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/hub/updates"
 )
 
 // Settings is what the environment says. docs/cli.md lists the variables.

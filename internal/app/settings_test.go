@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stepwell/stepwell/internal/access/tokens"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/tokens"
 )
 
 type env map[string]string

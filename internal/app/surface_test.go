@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // marks say whether a tool is for admins alone, and whether it refuses a call without an idempotency key.
@@ -81,7 +81,7 @@ func TestEveryOperationSucceedsOverEveryChannel(t *testing.T) {
 				if via == "mcp" && op.NoTool != "" {
 					return
 				}
-				status, reply := call(t, w.Hub, apptest.OwnerToken, op, w.sample(t, op))
+				status, reply := call(t, w.Hub, testkit.OwnerToken, op, w.sample(t, op))
 				if !succeeded(status) || reply.Get("error").Str != "" || reply.Get("error_code").Str != "" {
 					t.Errorf("%d %s", status, reply.Raw)
 				}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // scheduledCall starts a schedule's run whose one step calls a service with the secret CRM_TOKEN.
-func scheduledCall(t *testing.T, status int, secretSet bool) (hub *apptest.Hub, runID string) {
+func scheduledCall(t *testing.T, status int, secretSet bool) (hub *testkit.Hub, runID string) {
 	t.Helper()
 	crm := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
@@ -27,7 +27,7 @@ func scheduledCall(t *testing.T, status int, secretSet bool) (hub *apptest.Hub, 
 	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	hub = apptest.Start(t, apptest.WithProject(dir), apptest.WithManualScheduler())
+	hub = testkit.Start(t, testkit.WithProject(dir), testkit.WithManualScheduler())
 	hub.Register(t, `
 id: sync
 name: Sync
@@ -43,13 +43,13 @@ steps:
 	return hub, hub.Call(t, "run_schedule_now", map[string]string{"scheduleId": id, "idempotencyKey": "once"}).Get("run.id").Str
 }
 
-func setCRMToken(t *testing.T, hub *apptest.Hub) {
+func setCRMToken(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
 	hub.Call(t, "set_secret", `{"key":"CRM_TOKEN","value":"a-long-enough-value"}`)
 }
 
 // settle waits, without moving the run, until it has the status or waits for the party.
-func settle(t *testing.T, hub *apptest.Hub, runID, want string) {
+func settle(t *testing.T, hub *testkit.Hub, runID, want string) {
 	t.Helper()
 	var run gjson.Result
 	for range 200 {
@@ -61,7 +61,7 @@ func settle(t *testing.T, hub *apptest.Hub, runID, want string) {
 	t.Fatalf("want %s: %s", want, run.Raw)
 }
 
-func wantOneAlert(t *testing.T, hub *apptest.Hub, names ...string) {
+func wantOneAlert(t *testing.T, hub *testkit.Hub, names ...string) {
 	t.Helper()
 	alerts := hub.Call(t, "list_alerts", nil).Get("alerts")
 	for _, name := range names {

@@ -4,37 +4,37 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/alerts/failures"
-	"github.com/stepwell/stepwell/internal/alerts/undelivered"
-	"github.com/stepwell/stepwell/internal/answers"
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/audit"
-	"github.com/stepwell/stepwell/internal/awaited"
-	"github.com/stepwell/stepwell/internal/boards"
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/catalog"
-	"github.com/stepwell/stepwell/internal/copilot"
-	"github.com/stepwell/stepwell/internal/drafts"
-	"github.com/stepwell/stepwell/internal/hooks"
-	"github.com/stepwell/stepwell/internal/inbound"
-	"github.com/stepwell/stepwell/internal/launch"
-	"github.com/stepwell/stepwell/internal/notices"
-	"github.com/stepwell/stepwell/internal/oauth"
-	"github.com/stepwell/stepwell/internal/observe"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/access/audit"
+	"github.com/stepwell/stepwell/internal/access/oauth"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/hub/boards"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
+	"github.com/stepwell/stepwell/internal/hub/copilot"
+	"github.com/stepwell/stepwell/internal/hub/schedules"
+	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/hub/webhooks"
+	"github.com/stepwell/stepwell/internal/library/catalog"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/retention"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/scheduler"
-	"github.com/stepwell/stepwell/internal/schedules"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/steps"
-	"github.com/stepwell/stepwell/internal/tokens"
-	"github.com/stepwell/stepwell/internal/updates"
-	"github.com/stepwell/stepwell/internal/usage"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/awaited"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/run/drafts"
+	"github.com/stepwell/stepwell/internal/run/failures"
+	"github.com/stepwell/stepwell/internal/run/retention"
+	"github.com/stepwell/stepwell/internal/run/steptools"
+	"github.com/stepwell/stepwell/internal/run/undelivered"
+	"github.com/stepwell/stepwell/internal/run/usage"
+	"github.com/stepwell/stepwell/internal/run/views"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/work/hookprofiles"
+	"github.com/stepwell/stepwell/internal/work/modelanswer"
+	"github.com/stepwell/stepwell/internal/work/notices"
+	"github.com/stepwell/stepwell/internal/work/scheduler"
 )
 
 // wireAccess wires the ways in which a caller proves who they are.
@@ -60,23 +60,23 @@ func (a *App) wireRuns() {
 	a.Registry.SetScreen(a.Secrets.Screen)
 	a.Workflows = declare(a, workflows.New(a.Project))
 	a.Workflows.HubVersion, a.Workflows.OnAWS = Version(), a.onAWS()
-	a.Runs = declare(a, runs.New(runs.Config{DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Queue: a.Backends.Queue, Clock: a.Clock}))
+	a.Runs = declare(a, run.New(run.Config{DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Queue: a.Backends.Queue, Clock: a.Clock}))
 	a.Artifacts = declare(a, artifacts.New(artifacts.Config{
 		DB: a.Backends.DB, Runs: a.Runs, Secrets: a.Secrets, Clock: a.Clock, InlineCap: a.Settings.ArtifactInlineByteCap,
 	}))
-	declare(a, steps.New(a.Runs))
-	a.Launch = declare(a, launch.New(a.Runs))
+	declare(a, steptools.New(a.Runs))
+	a.Launch = declare(a, control.New(a.Runs))
 	a.Launch.Tokens = a.Tokens
 	a.Launch.Drafts = declare(a, drafts.New(a.Launch))
 }
 
 // wireUnattended wires what starts, moves and reports on runs that no agent is driving.
 func (a *App) wireUnattended() {
-	a.Answers = &answers.Service{Model: a.Settings.Model, Secrets: a.Secrets, LocalKey: a.Settings.ModelKey}
+	a.Answers = &modelanswer.Service{Model: a.Settings.Model, Secrets: a.Secrets, LocalKey: a.Settings.ModelKey}
 	if a.Answers.Model != nil {
 		// The runners' Preparer comes later, and gets only the runs that the model leaves.
 		a.Runs.Preparers = append(a.Runs.Preparers, a.Answers.Assign)
-		a.Launch.Inspectors = append(a.Launch.Inspectors, launch.Inspector{ID: "model", Inspect: a.Answers.Inspect})
+		a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "model", Inspect: a.Answers.Inspect})
 	}
 
 	a.Schedules = declare(a, schedules.New(a.Runs))
@@ -88,17 +88,17 @@ func (a *App) wireUnattended() {
 
 	declare(a, &catalog.Service{})
 	a.Runs.Preparers = append(a.Runs.Preparers, catalog.Prepare)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, launch.Inspector{ID: "catalog", Inspect: catalog.Inspect})
+	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "catalog", Inspect: catalog.Inspect})
 
-	profiles := declare(a, hooks.New(a.Runs))
+	profiles := declare(a, hookprofiles.New(a.Runs))
 	a.Runs.Preparers = append(a.Runs.Preparers, notices.Preparer(a.Project), profiles.Prepare, items.Prepare)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, launch.Inspector{ID: "hooks", Inspect: profiles.Inspect})
+	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "hooks", Inspect: profiles.Inspect})
 
-	declare(a, &observe.Service{Runs: a.Runs, Artifacts: a.Artifacts, Approvals: a.Approvals, Version: Version()})
-	a.Inbound = declare(a, inbound.New(inbound.Config{Runs: a.Runs, Local: !a.onAWS(), Project: a.Project, Log: a.Log}))
+	declare(a, &views.Service{Runs: a.Runs, Artifacts: a.Artifacts, Approvals: a.Approvals, Version: Version()})
+	a.Inbound = declare(a, webhooks.New(webhooks.Config{Runs: a.Runs, Local: !a.onAWS(), Project: a.Project, Log: a.Log}))
 	declare(a, &usage.Service{Runs: a.Runs})
 
-	a.Runners = declare(a, runners.New(a.Runs))
+	a.Runners = declare(a, dispatch.New(a.Runs))
 	a.Artifacts.RequireClaim, a.Launch.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
 	a.Answers.InRepo = a.Runners.InRepo
 	// The last Preparer: runners get the agent steps that no model has taken.
@@ -113,7 +113,7 @@ func (a *App) wirePlanning() {
 	work := declare(a, &items.Service{Runs: a.Runs, Artifacts: a.Artifacts, Permit: boards.Permit})
 	declare(a, &boards.Service{Items: work, Schedules: a.Schedules})
 	a.Runs.Observers = append(a.Runs.Observers, work)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, launch.Inspector{ID: "item", Inspect: items.Inspect})
+	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "item", Inspect: items.Inspect})
 }
 
 // wireUpkeep wires what looks after the hub itself, and the scheduler's duties.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
-	"github.com/stepwell/stepwell/internal/updates/updatestest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/updatestest"
 )
 
 const noteSource = `
@@ -104,17 +104,17 @@ var samples = map[string]string{
 
 // world is a hub in which nothing happens but what a test does.
 type world struct {
-	*apptest.Hub
-	clock  *apptest.Clock
+	*testkit.Hub
+	clock  *testkit.Clock
 	meter  *storetest.Meter
 	values map[string]string
 }
 
-func newWorld(t testing.TB, opts ...apptest.Option) *world {
+func newWorld(t testing.TB, opts ...testkit.Option) *world {
 	t.Helper()
-	w := &world{clock: apptest.NewClock(), values: map[string]string{"source": string(jsonx.Must(noteSource))}}
-	w.Hub = apptest.Start(t, append([]apptest.Option{apptest.WithClock(w.clock), apptest.WithoutWorker(), apptest.WithManualScheduler(),
-		apptest.WithBackend(func(b store.Backend) store.Backend {
+	w := &world{clock: testkit.NewClock(), values: map[string]string{"source": string(jsonx.Must(noteSource))}}
+	w.Hub = testkit.Start(t, append([]testkit.Option{testkit.WithClock(w.clock), testkit.WithoutWorker(), testkit.WithManualScheduler(),
+		testkit.WithBackend(func(b store.Backend) store.Backend {
 			w.meter = storetest.NewMeter(b)
 			return w.meter
 		})}, opts...)...)
@@ -150,7 +150,7 @@ func (w *world) fill(t testing.TB, args string) string {
 			if op.NoTool != "" {
 				call = overREST
 			}
-			_, reply := call(t, w.Hub, apptest.OwnerToken, op, jsonx.Raw(w.fill(t, record.args)))
+			_, reply := call(t, w.Hub, testkit.OwnerToken, op, jsonx.Raw(w.fill(t, record.args)))
 			if w.values[name] = reply.Get(record.value).Raw; w.values[name] == "" {
 				t.Fatalf("%s gave no %s: %s", record.tool, record.value, reply.Raw)
 			}
@@ -195,11 +195,11 @@ func (w *world) mint(t *testing.T, args string) (token, id string) {
 }
 
 // channel calls an operation, and returns the outcome's HTTP status. Over MCP, every success is 200.
-type channel func(t testing.TB, hub *apptest.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result)
+type channel func(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result)
 
 var channels = map[string]channel{"mcp": overMCP, "rest": overREST}
 
-func overMCP(t testing.TB, hub *apptest.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
+func overMCP(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
 	t.Helper()
 	status, reply := hub.REST(t, token, http.MethodPost, "/mcp",
 		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, op.Name, args),
@@ -222,7 +222,7 @@ func overMCP(t testing.TB, hub *apptest.Hub, token string, op *ops.Operation, ar
 	}
 }
 
-func overREST(t testing.TB, hub *apptest.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
+func overREST(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
 	t.Helper()
 	path, body, header := restRequest(op, args)
 	return hub.REST(t, token, op.Method, path, body, header...)

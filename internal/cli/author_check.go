@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fixture"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/cli/fixture"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 )
 
 func workflowTestCommand() *cobra.Command {
@@ -112,7 +112,7 @@ func validateRegistered(cmd *cobra.Command, id string, strict, asJSON bool) erro
 		}
 		files[name] = one.Get("files").Map()[name]
 	}
-	def, diagnostics := workflow.Load(id, []byte(source.Get("code").Str), func(rel string) ([]byte, error) {
+	def, diagnostics := definition.Load(id, []byte(source.Get("code").Str), func(rel string) ([]byte, error) {
 		if text, ok := files[rel]; ok {
 			return []byte(text.Str), nil
 		}

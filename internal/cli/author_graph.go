@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 func workflowGraphCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func workflowGraphCommand() *cobra.Command {
 }
 
 // stepsToDraw returns steps of which only the name, kind, dependencies and whether there is a gate are sure to be set.
-func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps []*workflow.Step, err error) {
+func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps []*definition.Step, err error) {
 	if isWorkflowPath(arg, proj) {
 		bundle, err := loadOne(cmd.ErrOrStderr(), arg, proj)
 		if err != nil {
@@ -60,9 +60,9 @@ func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps [
 	}
 	for _, node := range source.Get("graph.nodes").Array() {
 		name := node.Get("id").Str
-		step := &workflow.Step{Name: name, Kind: workflow.Kind(node.Get("kind").Str), DependsOn: needs[name]}
+		step := &definition.Step{Name: name, Kind: definition.Kind(node.Get("kind").Str), DependsOn: needs[name]}
 		if node.Get("gate").Bool() {
-			step.Gate = new(workflow.Gate)
+			step.Gate = new(definition.Gate)
 		}
 		steps = append(steps, step)
 	}
@@ -70,9 +70,9 @@ func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps [
 }
 
 // mermaid numbers its nodes, since a step may have the name of a keyword such as end.
-func mermaid(steps []*workflow.Step) string {
-	shapes := map[workflow.Kind][2]string{
-		workflow.Agent: {"(", ")"}, workflow.Auto: {"[", "]"}, workflow.Guard: {"{", "}"}, workflow.Finalizer: {"[[", "]]"},
+func mermaid(steps []*definition.Step) string {
+	shapes := map[definition.Kind][2]string{
+		definition.Agent: {"(", ")"}, definition.Auto: {"[", "]"}, definition.Guard: {"{", "}"}, definition.Finalizer: {"[[", "]]"},
 	}
 	var b strings.Builder
 	b.WriteString("flowchart TD\n")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/schema"
 )
 
@@ -40,7 +40,7 @@ func writeStarter(out io.Writer, dir string) error {
 	if err != nil {
 		return err
 	}
-	id := cmp.Or(workflow.Slug(filepath.Base(absolute)), "starter")
+	id := cmp.Or(definition.Slug(filepath.Base(absolute)), "starter")
 	files := []struct{ path, text string }{
 		{filepath.Join(dir, "workflow.yaml"), strings.Replace(starterWorkflow, "id: starter", "id: "+strconv.Quote(id), 1)},
 		{filepath.Join(dir, "workflow.schema.json"), schema.Workflow},

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/backup"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/hub/backup"
 )
 
 func backupCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -75,10 +75,10 @@ func call(cmd *cobra.Command, h *hub, tool string, arguments jsonx.Raw) error {
 // performSteps performs what a call makes ready, as the local queue reaches no
 // other process. finish returns when nothing is left.
 func performSteps(ctx context.Context, a *app.App) (finish func()) {
-	stop := work.Start(a, work.Steps)
+	stop := workers.Start(a, workers.Steps)
 	return func() {
 		stop(context.WithoutCancel(ctx))
-		if err := work.Finish(ctx, a); err != nil {
+		if err := workers.Finish(ctx, a); err != nil {
 			a.Log.Warn("steps are left for the next server to perform", "error", err)
 		}
 	}

@@ -21,8 +21,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/stepwell/stepwell/internal/awstest"
 	"github.com/stepwell/stepwell/internal/cli"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 func TestMain(m *testing.M) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stepwell/stepwell/internal/doctor"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/cli/doctor"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func doctorCommand() *cobra.Command {

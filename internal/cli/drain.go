@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 const (
@@ -41,7 +41,7 @@ func untilSignal() (context.Context, context.CancelFunc) {
 // startWork runs the worker and the scheduler. They take nothing new once ctx
 // ends or drain is called, and drain waits for the steps in flight.
 func startWork(ctx context.Context, a *app.App) (drain func()) {
-	stop := work.Start(a, work.Steps, work.Ticks)
+	stop := workers.Start(a, workers.Steps, workers.Ticks)
 	context.AfterFunc(ctx, func() { stop(ctx) })
 	return func() {
 		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainLimit)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stepwell/stepwell/internal/project"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 // extensionsModule is the flag that replaces every workflow's extensions. It holds an absolute path.

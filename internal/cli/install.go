@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stepwell/stepwell/internal/api/mcp"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/clientconfig"
-	"github.com/stepwell/stepwell/internal/mcpapi"
+	"github.com/stepwell/stepwell/internal/cli/clientconfig"
+	"github.com/stepwell/stepwell/internal/cli/remotes"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/remotes"
 )
 
 // withInstall adds the commands that set a client up to `mcp`.
@@ -202,7 +202,7 @@ func (f *serverFlags) checkToolsets(cmd *cobra.Command) error {
 		return err
 	}
 	defer h.Close()
-	return mcpapi.New(h.registry, app.Version()).ServeStdio(cmd.Context(), strings.NewReader(""), io.Discard, ops.Origin{}, f.toolsets)
+	return mcp.New(h.registry, app.Version()).ServeStdio(cmd.Context(), strings.NewReader(""), io.Discard, ops.Origin{}, f.toolsets)
 }
 
 func (f *serverFlags) embeddedArgs(stderr io.Writer, settings app.Settings) ([]string, error) {

@@ -6,23 +6,23 @@ import (
 	"io"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 )
 
 // loaded is a set of workflow files, read and checked.
 type loaded struct {
 	// bundles are those of the files without errors.
 	bundles     []*workflows.Bundle
-	diagnostics workflow.Diagnostics
+	diagnostics definition.Diagnostics
 }
 
 // load checks every file, so that all problems are shown at once. When proj is nil, each file has its nearest project.
 func load(paths []string, proj *project.Project) loaded {
 	var all loaded
 	fail := func(file, code, message string) {
-		all.diagnostics = append(all.diagnostics, workflow.Diagnostic{File: file, Line: 1, Column: 1, Code: code, Message: message})
+		all.diagnostics = append(all.diagnostics, definition.Diagnostic{File: file, Line: 1, Column: 1, Code: code, Message: message})
 	}
 	fileOf := map[string]string{}
 	for _, path := range paths {

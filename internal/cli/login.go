@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/stepwell/stepwell/internal/access/tokens"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/remotes"
-	"github.com/stepwell/stepwell/internal/tokens"
+	"github.com/stepwell/stepwell/internal/cli/remotes"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func loadRemotes() (*remotes.Config, app.Settings, error) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stepwell/stepwell/internal/api/mcp"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/mcpapi"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -44,7 +44,7 @@ func mcpCommand() *cobra.Command {
 				if relay {
 					return fmt.Errorf("--relay-gates is for the local store, and the hub is %s, where the token's scopes say who decides; pass --local, or leave it out", h)
 				}
-				return mcpapi.NewThin(h.registry, app.Version(), h.client).ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), ops.Origin{}, toolsets)
+				return mcp.NewThin(h.registry, app.Version(), h.client).ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout(), ops.Origin{}, toolsets)
 			}
 			a := h.app
 			a.Workflows.ExtensionsModule = string(module)

@@ -9,9 +9,9 @@ import (
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/cloud"
 	"github.com/stepwell/stepwell/internal/app/embedded"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 // owner is whom commands act as: whoever can open the store owns it.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/remotes"
+	"github.com/stepwell/stepwell/internal/cli/remotes"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // remoteRow is a remote without its token.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // runCommand holds the commands about runs. Given a workflow in place of one, it is `run start`.

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue"
 )
 
 // The exit codes of a command that follows a run. 0 is success, and 1 any other ending.
@@ -134,7 +134,7 @@ func runFollowCommand() *cobra.Command {
 // followRun prints a run's events, with --json one object to a line.
 func followRun(cmd *cobra.Command, h *hub, id string) error {
 	var after int64
-	run, err := watchRun(cmd, h, id, func() error {
+	view, err := watchRun(cmd, h, id, func() error {
 		return eachEvent(cmd.Context(), h, id, &after, func(e gjson.Result) {
 			if wantJSON(cmd) {
 				fmt.Fprintln(cmd.OutOrStdout(), e.Raw)
@@ -143,7 +143,7 @@ func followRun(cmd *cobra.Command, h *hub, id string) error {
 			}
 		})
 	})
-	if status := run.Get("status").Str; err == nil && status != string(runs.Succeeded) {
+	if status := view.Get("status").Str; err == nil && status != string(run.Succeeded) {
 		return exitCode(1, fmt.Errorf("the run ended as %s; see `stepwell run inspect %s`", status, id))
 	}
 	return coded(cmd.Context(), err, followTransport)
@@ -222,7 +222,7 @@ func (h *hub) wake(ctx context.Context, id string) error {
 	if !h.ownsWork() {
 		return nil
 	}
-	row, err := runs.Summaries.Get(ctx, h.app.Backends.DB.Begin(), id)
+	row, err := run.Summaries.Get(ctx, h.app.Backends.DB.Begin(), id)
 	if row == nil || row.Due == 0 || row.Due > stamp.Now() {
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 func runExportCommand() *cobra.Command {
@@ -85,7 +85,7 @@ func verifyFile(cmd *cobra.Command, path, head string) error {
 		defer file.Close()
 		in = file
 	}
-	verdict, err := runs.VerifyExport(in, head)
+	verdict, err := run.VerifyExport(in, head)
 	if err != nil {
 		return fmt.Errorf("cannot verify %s: %w", path, err)
 	}
@@ -124,7 +124,7 @@ func runFacts(ctx context.Context, h *hub, id string) ([]runFact, error) {
 	facts := []runFact{
 		{"workflow", run.Get("capabilitySlug").Str + " version " + run.Get("workflowVersion").Raw},
 		{"status", run.Get("status").Str},
-		{"input", workflow.EvidenceHash(jsonx.Raw(run.Get("input").Raw))[:shownHash]},
+		{"input", definition.EvidenceHash(jsonx.Raw(run.Get("input").Raw))[:shownHash]},
 	}
 	flow, err := h.Call(ctx, "get_run_flow", runRef{RunID: id})
 	for _, node := range flow.Get("nodes").Array() {

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // runAge is the value of --older-than.
@@ -42,9 +42,9 @@ func (a *runAge) Set(text string) error {
 
 // runFilter is the arguments of list_runs.
 type runFilter struct {
-	Workflow string      `json:"workflow,omitzero"`
-	Status   runs.Status `json:"status,omitzero"`
-	Until    stamp.Time  `json:"until,omitzero"`
+	Workflow string     `json:"workflow,omitzero"`
+	Status   run.Status `json:"status,omitzero"`
+	Until    stamp.Time `json:"until,omitzero"`
 }
 
 func (f runFilter) all(ctx context.Context, h *hub) ([]gjson.Result, error) {
@@ -59,7 +59,7 @@ type stepRunRef struct {
 
 // idleRuns finds the open runs, not at a gate, in which nothing has happened since f.Until.
 func idleRuns(ctx context.Context, h *hub, f runFilter) (idle []gjson.Result, err error) {
-	for _, f.Status = range []runs.Status{runs.Running, runs.Queued, runs.Paused} {
+	for _, f.Status = range []run.Status{run.Running, run.Queued, run.Paused} {
 		rows, err := f.all(ctx, h)
 		if err != nil {
 			return nil, err
@@ -165,7 +165,7 @@ func runCleanupCommand() *cobra.Command {
 			}
 			var ids []string
 			for _, row := range idle {
-				if row.Get("status").Str != string(runs.Paused) {
+				if row.Get("status").Str != string(run.Paused) {
 					ids = append(ids, row.Get("id").Str)
 				}
 			}
@@ -244,7 +244,7 @@ func runDrainCommand() *cobra.Command {
 				return fmt.Errorf("%s has a scheduler, which does what is due by itself; drain is for a local store that no server is using", h)
 			}
 			var ids []string
-			for row, err := range runs.Summaries.All(cmd.Context(), h.app.Backends.DB.Begin(), runs.DueBy(stamp.Now())) {
+			for row, err := range run.Summaries.All(cmd.Context(), h.app.Backends.DB.Begin(), run.DueBy(stamp.Now())) {
 				if err != nil {
 					return err
 				}

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stepwell/stepwell/internal/api/hubclient"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/hubclient"
-	"github.com/stepwell/stepwell/internal/remotes"
-	"github.com/stepwell/stepwell/internal/runner"
-	"github.com/stepwell/stepwell/internal/runners"
+	"github.com/stepwell/stepwell/internal/cli/remotes"
+	"github.com/stepwell/stepwell/internal/runner/daemon"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 func runnerCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func runnerCommand() *cobra.Command {
 			if err := (remotes.Remote{URL: hub.URL, AllowHTTP: globalSwitch(cmd, "allow-http")}).CheckTransport(); err != nil {
 				return err
 			}
-			config, err := runner.Load(file)
+			config, err := daemon.Load(file)
 			if err != nil {
 				return err
 			}
@@ -47,10 +47,10 @@ func runnerCommand() *cobra.Command {
 			if err != nil && config.WorkDir == "" {
 				return fmt.Errorf("set work_dir in %s: %w", file, err)
 			}
-			r := &runner.Runner{
+			r := &daemon.Runner{
 				Config: config, Hub: hub, Version: app.Version(), Home: filepath.Join(cache, "stepwell"), Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 			}
-			return r.Run(cmd.Context(), func(v runners.View) {
+			return r.Run(cmd.Context(), func(v dispatch.View) {
 				fmt.Fprintf(cmd.OutOrStdout(), "Runner %s (%s) works for %s\n", v.Name, v.ID, hub.URL)
 			})
 		},

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 )
 
 const projectUsage = "project `folder` (default: the nearest one above each file)"
@@ -50,9 +50,9 @@ func validateCommand() *cobra.Command {
 
 func validate(cmd *cobra.Command, all loaded, strict, asJSON bool) error {
 	result := struct {
-		Valid    bool                 `json:"valid"`
-		Errors   workflow.Diagnostics `json:"errors"`
-		Warnings workflow.Diagnostics `json:"warnings"`
+		Valid    bool                   `json:"valid"`
+		Errors   definition.Diagnostics `json:"errors"`
+		Warnings definition.Diagnostics `json:"warnings"`
 	}{Errors: all.diagnostics.Errors(), Warnings: all.diagnostics.Warnings()}
 	result.Valid = len(result.Errors) == 0 && (!strict || len(result.Warnings) == 0)
 

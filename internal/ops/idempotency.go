@@ -8,11 +8,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // KeyArgument names the idempotency key among the arguments.
@@ -105,7 +105,7 @@ func (v *invocation) newKey() (*idempotencyKey, error) {
 	}
 	id := jsonx.Must([]string{v.call.Caller.ID, v.op.Name, v.decoded.key})
 	// The key is not stored, so salting with it keeps a secret argument from being guessed from its hash.
-	return &idempotencyKey{id: engine.Hash(id), hash: engine.Hash(slices.Concat(id, canonical))}, nil
+	return &idempotencyKey{id: digest.Of(id), hash: digest.Of(slices.Concat(id, canonical))}, nil
 }
 
 // find returns the key's record, or nil. The store may keep an expired one for days.

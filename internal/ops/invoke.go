@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Codes of failures that the registry itself reports.

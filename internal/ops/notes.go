@@ -8,7 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // maxNotes keeps a reply short and cheap, however wrong the arguments are.

@@ -8,7 +8,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 // Spec describes an operation.

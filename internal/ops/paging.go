@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Paging is embedded in the input of every list.

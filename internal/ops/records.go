@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Noun is how operations speak of one type of record.

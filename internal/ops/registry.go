@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Registry holds the operations. It is filled at start-up and only read afterwards.

@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"cmp"
@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // Action is one call that moves a run on.
@@ -54,10 +54,10 @@ func (r *Run) NextActions(since int64) []Action {
 		return []Action{r.answerAction(q, since)}
 	}
 	// A step whose precondition is false comes last, so that taking the first action always makes progress if any does.
-	var ready, unmet []*workflow.Step
+	var ready, unmet []*definition.Step
 	for _, step := range r.EligibleSteps() {
 		switch {
-		case step.Kind != workflow.Agent, r.State.Delegated(step):
+		case step.Kind != definition.Agent, r.State.Delegated(step):
 		case r.Unmet(step) == "":
 			ready = append(ready, step)
 		default:
@@ -81,7 +81,7 @@ func (r *Run) NextActions(since int64) []Action {
 }
 
 // StepAction is what whoever answers an agent step is given.
-func (r *Run) StepAction(step *workflow.Step) Action {
+func (r *Run) StepAction(step *definition.Step) Action {
 	schema := cmp.Or(step.InputSchema, step.OutputSchema)
 	fixed := Arguments{RunID: r.State.ID, Command: step.Name}
 	with := fixed

@@ -1,10 +1,10 @@
-package runs
+package run
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Briefing is the agents and skills that a run's workflow requires, as they were when the run started.

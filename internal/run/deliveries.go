@@ -1,13 +1,14 @@
-package runs
+package run
 
 import (
 	"cmp"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // Site is the part of an errand's Config that says where its links lead.
@@ -81,7 +82,7 @@ func (r *Run) Deliveries() (list []Delivery) {
 }
 
 // Delivery shows the errand that a task stands for.
-func (r *Run) Delivery(task *workflow.Step) Delivery {
+func (r *Run) Delivery(task *definition.Step) Delivery {
 	e, st := r.State.Errand(task), r.State.Of(task)
 	d := Delivery{Kind: e.Kind, Name: e.Name, ApprovalID: e.Question, Reminder: e.Reminder, Attempts: len(st.Attempts), UpdatedAt: st.At}
 	if st.Error != nil {
@@ -91,7 +92,7 @@ func (r *Run) Delivery(task *workflow.Step) Delivery {
 	case st.Status == engine.Completed:
 		d.Message = ""
 		_ = jsonx.Unmarshal(r.Read(st.Output), &d.Outcome) // A runner may have put anything there.
-		d.Status = cmp.Or(engine.Cut(d.Status, 40), DeliverySucceeded)
+		d.Status = cmp.Or(shorten.To(d.Status, 40), DeliverySucceeded)
 	case st.Status == engine.Skipped:
 		d.Status = DeliverySkipped
 	case st.Status == engine.Failed && e.Kind == HookKind:
@@ -103,6 +104,6 @@ func (r *Run) Delivery(task *workflow.Step) Delivery {
 	default:
 		d.Status, d.WaitingFor, d.NextAttemptAt = DeliveryPending, engine.ForWorker, st.RetryAt
 	}
-	d.Message, d.URL, d.RunID = engine.Cut(d.Message, outcomeRunes), engine.Cut(d.URL, outcomeRunes), engine.Cut(d.RunID, 64)
+	d.Message, d.URL, d.RunID = shorten.To(d.Message, outcomeRunes), shorten.To(d.URL, outcomeRunes), shorten.To(d.RunID, 64)
 	return d
 }

@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"cmp"
@@ -9,12 +9,13 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -30,19 +31,19 @@ const (
 // The process's steps have room for their inputs from the claim, and for their
 // replies from arrival to commit. These are apart, so that a slow call keeps no finished one waiting.
 var (
-	inputs  = memory.NewPool(32 << 20)
-	replies = memory.NewPool(16 << 20)
+	inputs  = memlimit.NewPool(32 << 20)
+	replies = memlimit.NewPool(16 << 20)
 )
 
 var errNoRoom = errors.New("no room for the step's input")
 
 // attempt is one claimed step, and then its result.
 type attempt struct {
-	step         *workflow.Step
+	step         *definition.Step
 	claim        *engine.Claim
 	effect       *Effect
 	result       engine.Result
-	input, reply *memory.Share
+	input, reply *memlimit.Share
 }
 
 // drive is one worker's visit to one run.
@@ -162,7 +163,7 @@ func fits(ctx context.Context, timeout time.Duration) bool {
 }
 
 // claim leases a step, or blocks it and returns nil.
-func (d *drive) claim(ctx context.Context, r *Run, step *workflow.Step) (*attempt, error) {
+func (d *drive) claim(ctx context.Context, r *Run, step *definition.Step) (*attempt, error) {
 	job, err := r.Job(ctx, step)
 	if err != nil {
 		return nil, err
@@ -210,10 +211,10 @@ func (a *attempt) perform(ctx context.Context) {
 }
 
 // StepKey is the idempotency key of every attempt at a step, in this run and in its retries.
-func (r *Run) StepKey(step *workflow.Step) string {
+func (r *Run) StepKey(step *definition.Step) string {
 	line := cmp.Or(r.State.Start.Lineage, r.State.ID)
 	if step.Kind == engine.ErrandKind {
 		line = r.State.ID // Each run owes its own.
 	}
-	return engine.Hash([]byte(line + "/" + step.Name))[:32]
+	return digest.Of([]byte(line + "/" + step.Name))[:32]
 }

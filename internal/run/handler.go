@@ -1,13 +1,13 @@
-package runs
+package run
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // inputBudget keeps a handler's input inside Lambda's 6 MB, with room for its config and secrets.
@@ -35,17 +35,17 @@ func (j Job) HandlerInput() handler.Input {
 // One that redaction has changed is left out.
 func (j Job) resources(room int) (outputs jsonx.Raw, omitted []string) {
 	state := j.Run.State
-	settled := slices.DeleteFunc(slices.Clone(j.Bundle.Def.Steps), func(step *workflow.Step) bool {
+	settled := slices.DeleteFunc(slices.Clone(j.Bundle.Def.Steps), func(step *definition.Step) bool {
 		status := state.Of(step).Status
 		return status != engine.Completed && status != engine.Failed
 	})
-	rank := func(step *workflow.Step) int {
+	rank := func(step *definition.Step) int {
 		if slices.Contains(j.Step.Needs, step.Index) {
 			return state.Of(step).Order + state.Settled
 		}
 		return state.Of(step).Order
 	}
-	slices.SortFunc(settled, func(a, b *workflow.Step) int { return cmp.Compare(rank(b), rank(a)) })
+	slices.SortFunc(settled, func(a, b *definition.Step) int { return cmp.Compare(rank(b), rank(a)) })
 	kept := make(map[string]jsonx.Raw, len(settled))
 	for _, step := range settled {
 		if size := j.Run.OutputSize(step); size > room || j.Run.lostData(step) {

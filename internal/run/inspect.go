@@ -1,15 +1,15 @@
-package runs
+package run
 
 import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 // Declare adds the operations that read a run's evidence.
@@ -75,7 +75,7 @@ func (s *Service) stepOutput(ctx context.Context, call *ops.Call, in *outputIn) 
 		out.Status = "pending"
 	}
 	if out.Output != nil {
-		out.EvidenceHash, out.Display = workflow.EvidenceHash(out.Output), step.Display.Display(out.Output, call.Now)
+		out.EvidenceHash, out.Display = definition.EvidenceHash(out.Output), step.Display.Display(out.Output, call.Now)
 		if out.Trace, out.Debug, err = r.notes(ctx, step); err != nil {
 			return nil, err
 		}
@@ -84,7 +84,7 @@ func (s *Service) stepOutput(ctx context.Context, call *ops.Call, in *outputIn) 
 }
 
 // notes reads a step's trace and debug output, which only its entry holds.
-func (r *Run) notes(ctx context.Context, step *workflow.Step) (trace, debug jsonx.Raw, err error) {
+func (r *Run) notes(ctx context.Context, step *definition.Step) (trace, debug jsonx.Raw, err error) {
 	at := r.State.Of(step).NotesAt
 	if at == 0 {
 		return nil, nil, nil

@@ -1,12 +1,12 @@
-package runs
+package run
 
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Key names the latest run that was started for one intent. It belongs to no caller, and never expires.
@@ -15,7 +15,7 @@ type Key struct {
 	Scope, Name string
 }
 
-func (k Key) id() string { return engine.Hash(jsonx.Must([]string{k.Scope, k.Name})) }
+func (k Key) id() string { return digest.Of(jsonx.Must([]string{k.Scope, k.Name})) }
 
 type keyRecord struct {
 	ID    string `json:"id"`

@@ -1,13 +1,13 @@
-package runs
+package run
 
 import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
 )
 
 // Job is a step or an errand that is about to be claimed. Call and Run are for
@@ -16,13 +16,13 @@ type Job struct {
 	Call   *ops.Call
 	Run    *Run
 	Bundle *workflows.Bundle
-	Step   *workflow.Step
+	Step   *definition.Step
 	// Errand is set when Step stands for one.
 	Errand *engine.Errand
 }
 
 // Job returns the job for one of the run's tasks.
-func (r *Run) Job(ctx context.Context, task *workflow.Step) (Job, error) {
+func (r *Run) Job(ctx context.Context, task *definition.Step) (Job, error) {
 	bundle, err := r.Bundle(ctx)
 	return Job{Call: r.call, Run: r, Bundle: bundle, Step: task, Errand: r.State.Errand(task)}, err
 }
@@ -71,7 +71,7 @@ func (c *Crew) delegate(ctx context.Context, job Job) (*Effect, *engine.Block, e
 	switch {
 	case job.Errand != nil:
 		p, need = c.Errands[job.Errand.Kind], engine.Requirement{Kind: engine.NeedsErrand, Name: job.Errand.Kind}
-	case job.Step.Kind == workflow.Agent:
+	case job.Step.Kind == definition.Agent:
 		if p, need = nil, (engine.Requirement{Kind: engine.NeedsAgent}); job.Run.State.Start.Answerer == engine.ByModel {
 			p = c.Agents
 		}

@@ -1,9 +1,9 @@
-package runs
+package run
 
 import (
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // PromoteErrand is the kind of the errand that merges a run's work into its repository.
@@ -31,7 +31,7 @@ type Promotion struct {
 
 // Promotion returns how the run's latest promotion stands, or nil if none was asked for.
 func (r *Run) Promotion() *Promotion {
-	var last *workflow.Step
+	var last *definition.Step
 	for task := range r.State.Tasks(r.Def) {
 		if e := r.State.Errand(task); e != nil && e.Kind == PromoteErrand {
 			last = task

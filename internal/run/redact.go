@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"bytes"
@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // redactedNote ends the warning of a step whose output held a secret that it was not given.
@@ -52,7 +52,7 @@ func (s *Service) refuseSecrets(ctx context.Context, call *ops.Call, req *Reques
 }
 
 // Report is the engine's Report, for a result from which it has taken all secrets. Every attempt ends here.
-func (r *Run) Report(step *workflow.Step, claimID string, result engine.Result) bool {
+func (r *Run) Report(step *definition.Step, claimID string, result engine.Result) bool {
 	// This loads the redactor, or voids the turn.
 	r.Redacted(jsonx.Object())
 	if hide := r.redactor; !hide.Idle() {
@@ -73,15 +73,15 @@ func marked(raw jsonx.Raw) bool { return bytes.Contains(raw, []byte(secrets.Reda
 
 // redactedAt reports whether a secret may have been taken out of a step's output. A caller's
 // answer is refused instead, so a marker in one is what the caller wrote.
-func (r *Run) redactedAt(step *workflow.Step) bool {
+func (r *Run) redactedAt(step *definition.Step) bool {
 	start := r.State.Start
-	fromOutside := step.Calls() || step.Kind == workflow.Agent && (start.Answerer != engine.ByCaller || start.Lineage != "")
+	fromOutside := step.Calls() || step.Kind == definition.Agent && (start.Answerer != engine.ByCaller || start.Lineage != "")
 	return fromOutside && marked(r.Output(step.Name))
 }
 
 // lostData reports whether redaction took more from a step's output than the echo of a secret that the
 // step was given. The worker or the runner takes out such an echo, which no other step has a right to.
-func (r *Run) lostData(step *workflow.Step) bool {
+func (r *Run) lostData(step *definition.Step) bool {
 	return strings.Contains(r.State.Of(step).Warning, redactedNote)
 }
 

@@ -1,22 +1,22 @@
-// Package runs is where every change to a run is made. A caller opens a Run,
+// Package run is where every change to a run is made. A caller opens a Run,
 // gives the engine a command, and saves: that stages the journal entry, the
 // summary row if it changed, and the wake-up that follows the commit.
-package runs
+package run
 
 import (
 	"context"
 	"errors"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/journal"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Config wires a Service.

@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"cmp"
@@ -7,13 +7,14 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 // TitleRunes is the length at which a run's title is cut.
@@ -65,7 +66,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	if err != nil {
 		return nil, err
 	}
-	var violations []workflow.Violation
+	var violations []definition.Violation
 	if req.Params, violations = req.Target.Def.ParamsSchema.Fill(Object(req.Params)); violations != nil {
 		return nil, fault.Invalid("The params cannot be used: %s.", engine.Explain(violations))
 	}
@@ -103,7 +104,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 // Title returns the title that params give a run, if any.
 func Title(params jsonx.Raw) (title string) {
 	if raw := jsonx.Member(params, "title"); raw.Kind() == '"' && jsonx.Unmarshal(raw, &title) == nil {
-		return engine.Cut(strings.TrimSpace(title), TitleRunes)
+		return shorten.To(strings.TrimSpace(title), TitleRunes)
 	}
 	return ""
 }
@@ -117,13 +118,13 @@ func Object(params jsonx.Raw) jsonx.Raw {
 }
 
 // Violations checks a run's params against its workflow's schema.
-func Violations(def *workflow.Definition, params jsonx.Raw) []workflow.Violation {
+func Violations(def *definition.Definition, params jsonx.Raw) []definition.Violation {
 	params = Object(params)
 	violations := def.ParamsSchema.Validate(params)
 	if len(violations) == 0 {
 		return nil
 	}
-	for _, name := range workflow.HubInputs() {
+	for _, name := range definition.HubInputs() {
 		if !def.ParamsSchema.Declares(name) {
 			params = jsonx.Set(params, name, nil)
 		}
@@ -145,7 +146,7 @@ func ParseBudget(raw jsonx.Raw) (b engine.Budget, issues []string) {
 		var n float64
 		switch err := jsonx.Unmarshal(value, &n); {
 		case name != "maxTokens" && name != "maxCostMicros":
-			issues = append(issues, "budget."+engine.Cut(name, 40)+" is not maxTokens or maxCostMicros")
+			issues = append(issues, "budget."+shorten.To(name, 40)+" is not maxTokens or maxCostMicros")
 		case err != nil || n < 1 || n > largestBudget:
 			issues = append(issues, "budget."+name+" must be a number from 1 to 10^12")
 		case name == "maxTokens":

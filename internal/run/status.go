@@ -1,9 +1,9 @@
-package runs
+package run
 
 import (
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 // Status is a run's status in the hub's words.

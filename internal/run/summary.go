@@ -1,12 +1,13 @@
-package runs
+package run
 
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Summary is a run's row in the lists and in the due index. It holds nothing
@@ -70,11 +71,11 @@ func WithStatus(s Status) store.Query {
 func summarize(t *engine.Turn, outlook engine.Outlook) Summary {
 	s, waitingFor := t.State, t.WaitingFor()
 	summary := Summary{
-		ID: s.ID, Workflow: s.Start.Workflow, WorkflowName: engine.Cut(t.Def.Name, shortText), Version: s.Start.Version, Title: s.Start.Title, Item: s.Item,
+		ID: s.ID, Workflow: s.Start.Workflow, WorkflowName: shorten.To(t.Def.Name, shortText), Version: s.Start.Version, Title: s.Start.Title, Item: s.Item,
 		Origin: s.Start.Origin, Status: statusOf(t, outlook, waitingFor), WaitingFor: waitingFor, Due: outlook.Due(), CreatedAt: s.CreatedAt, EndedAt: s.EndedAt,
 	}
 	if summary.Status.Failure() {
-		summary.Error = engine.Cut(s.End.Reason, shortText)
+		summary.Error = shorten.To(s.End.Reason, shortText)
 	}
 	return summary
 }

@@ -1,9 +1,9 @@
-package runs
+package run
 
 import (
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 // Unwatched reports whether a run began with no caller who follows it, so that its troubles are the operator's to hear of.

@@ -1,9 +1,9 @@
-package runs
+package run
 
 import (
 	"math"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 // nearLimit is the percentage of a budget from which a run is near it.

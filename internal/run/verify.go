@@ -1,4 +1,4 @@
-package runs
+package run
 
 import (
 	"context"
@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 type verifyIn struct {
@@ -57,7 +57,7 @@ func VerifyExport(r io.Reader, witness string) (*Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, err := exported.Verify(witness, func(hash string, data []byte) (*workflow.Definition, error) {
+	head, err := exported.Verify(witness, func(hash string, data []byte) (*definition.Definition, error) {
 		b, err := workflows.DecodeBundle(hash, data)
 		if err != nil {
 			return nil, err

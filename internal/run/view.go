@@ -1,14 +1,14 @@
-package runs
+package run
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // Row is a run in a list.
@@ -134,7 +134,7 @@ func (r *Run) startedAt() stamp.Time {
 func (r *Run) Outputs(budget int) (outputs jsonx.Raw, omitted []string) {
 	var members []jsonx.Pair
 	for _, step := range slices.Backward(r.Def.Steps) {
-		if r.State.Of(step).Status != engine.Completed || step.Kind == workflow.Finalizer {
+		if r.State.Of(step).Status != engine.Completed || step.Kind == definition.Finalizer {
 			continue
 		}
 		if size := r.OutputSize(step) + len(step.Name); size > budget {

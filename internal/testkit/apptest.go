@@ -1,6 +1,6 @@
-// Package apptest starts the real server inside a test: the wiring of
+// Package testkit starts the real server inside a test: the wiring of
 // `stepwell serve` on SQLite, behind a loopback HTTP server.
-package apptest
+package testkit
 
 import (
 	"cmp"
@@ -15,11 +15,11 @@ import (
 
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/embedded" //nolint:depguard // Only tests import this package.
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // OwnerToken is every Hub's owner's token.
@@ -132,14 +132,14 @@ func openBackends(t testing.TB, o options) app.Backends {
 }
 
 func startWork(t testing.TB, a *app.App, o options) {
-	var loops []work.Loop
+	var loops []workers.Loop
 	if !o.noWorker {
-		loops = append(loops, work.Steps)
+		loops = append(loops, workers.Steps)
 	}
 	if !o.noTicks {
-		loops = append(loops, work.Ticks)
+		loops = append(loops, workers.Ticks)
 	}
-	stop := work.Start(a, loops...)
+	stop := workers.Start(a, loops...)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()

@@ -1,4 +1,4 @@
-package apptest_test
+package testkit_test
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const note = `
@@ -22,10 +22,10 @@ steps:
 `
 
 func TestHubsShareAHomeAndKeepTheirOwnClocks(t *testing.T) {
-	home, clock := t.TempDir(), apptest.NewClock()
+	home, clock := t.TempDir(), testkit.NewClock()
 	clock.Advance(1000 * time.Hour)
-	first := apptest.Start(t, apptest.WithHome(home), apptest.WithoutWorker())
-	second := apptest.Start(t, apptest.WithHome(home), apptest.WithClock(clock), apptest.WithManualScheduler())
+	first := testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker())
+	second := testkit.Start(t, testkit.WithHome(home), testkit.WithClock(clock), testkit.WithManualScheduler())
 	first.Register(t, note)
 	second.Tick(t)
 
@@ -37,7 +37,7 @@ func TestHubsShareAHomeAndKeepTheirOwnClocks(t *testing.T) {
 }
 
 func TestHubChecksTheToken(t *testing.T) {
-	status, _, err := apptest.Start(t).Post(t.Context(), "wrong", "{}")
+	status, _, err := testkit.Start(t).Post(t.Context(), "wrong", "{}")
 	if err != nil || status != http.StatusUnauthorized {
 		t.Errorf("got %d, %v", status, err)
 	}
@@ -53,7 +53,7 @@ func (f *failing) Errorf(string, ...any) { f.errors.Add(1) }
 
 func TestA500FailsTheTestUnlessItIsExpected(t *testing.T) {
 	watched := &failing{TB: t}
-	hub := apptest.Start(watched, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(watched, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	hub.Register(t, note)
 	hub.Workflows.OnDisable = append(hub.Workflows.OnDisable, func(context.Context, *ops.Call, string) error { return errors.New("broken") })
 	hub.Call(t, "delete_workflow", `{"id":"note"}`)

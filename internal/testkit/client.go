@@ -1,4 +1,4 @@
-package apptest
+package testkit
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Call calls a tool over MCP as the owner, and returns the result's object, which

@@ -1,10 +1,10 @@
-package apptest
+package testkit
 
 import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Clock stands still until a test moves it.

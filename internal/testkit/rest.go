@@ -1,4 +1,4 @@
-package apptest
+package testkit
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // REST sends a request to a path such as "/api/runs?limit=5". An empty token sends none. body

@@ -18,8 +18,8 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

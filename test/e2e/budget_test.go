@@ -7,20 +7,20 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
 // metered starts a hub in which only the test's own calls use the store.
-func metered(t *testing.T, options ...apptest.Option) (hub *apptest.Hub, agent rig.Agent, meter *storetest.Meter) {
-	hub = apptest.Start(t, append(options, apptest.WithoutWorker(), apptest.WithManualScheduler(),
-		apptest.WithBackend(func(b store.Backend) store.Backend {
+func metered(t *testing.T, options ...testkit.Option) (hub *testkit.Hub, agent rig.Agent, meter *storetest.Meter) {
+	hub = testkit.Start(t, append(options, testkit.WithoutWorker(), testkit.WithManualScheduler(),
+		testkit.WithBackend(func(b store.Backend) store.Backend {
 			meter = storetest.NewMeter(b)
 			return meter
 		}))...)
-	return hub, rig.Agent{Hub: rig.Dial(hub.URL, apptest.OwnerToken), Answer: referenceAnswer}, meter
+	return hub, rig.Agent{Hub: rig.Dial(hub.URL, testkit.OwnerToken), Answer: referenceAnswer}, meter
 }
 
 func TestBudgetOfTheReferenceRun(t *testing.T) {
@@ -85,7 +85,7 @@ func TestBudgetOfAColdCallOnALongRun(t *testing.T) {
 	for i := 1; i < steps; i++ {
 		source += fmt.Sprintf("  s%d: {description: Go on., execution: agent, depends_on: [s%d]}\n", i, i-1)
 	}
-	home := apptest.WithHome(t.TempDir())
+	home := testkit.WithHome(t.TempDir())
 	hub, agent, _ := metered(t, home)
 	hub.Register(t, source)
 	reply := start(t, agent.Hub, "long", nil)

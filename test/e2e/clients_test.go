@@ -11,15 +11,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
 // inProcess starts a hub that has the reference workflow.
-func inProcess(t *testing.T) (*apptest.Hub, *rig.Client) {
-	hub := apptest.Start(t)
+func inProcess(t *testing.T) (*testkit.Hub, *rig.Client) {
+	hub := testkit.Start(t)
 	hub.RegisterPath(t, referenceDir)
-	return hub, rig.Dial(hub.URL, apptest.OwnerToken)
+	return hub, rig.Dial(hub.URL, testkit.OwnerToken)
 }
 
 func listTools(t *testing.T, client *rig.Client, query string) gjson.Result {
@@ -171,7 +171,7 @@ func TestAStepThatOutlastsTheCallStillFinishesOnce(t *testing.T) {
 	github := withIssue(t)
 	project := github.Project(t, commentDir)
 	rig.Write(t, project, ".env", github.Env)
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	hub.RegisterPath(t, project)
 
 	// A call stops waiting two seconds before its request's deadline.
@@ -182,7 +182,7 @@ func TestAStepThatOutlastsTheCallStillFinishesOnce(t *testing.T) {
 		handler.ServeHTTP(w, r.WithContext(ctx))
 	}))
 	defer server.Close()
-	hurried, args := rig.Dial(server.URL, apptest.OwnerToken), `{"workflow_id":"comment","idempotency_key":"slow","params":`+commentParams+`}`
+	hurried, args := rig.Dial(server.URL, testkit.OwnerToken), `{"workflow_id":"comment","idempotency_key":"slow","params":`+commentParams+`}`
 
 	posting := github.Hold("POST")
 	first := hurried.Call(t, "start_run", args)
@@ -196,7 +196,7 @@ func TestAStepThatOutlastsTheCallStillFinishesOnce(t *testing.T) {
 	}
 
 	posting.Release()
-	transcript := rig.Agent{Hub: rig.Dial(hub.URL, apptest.OwnerToken)}.Finish(t, first)
+	transcript := rig.Agent{Hub: rig.Dial(hub.URL, testkit.OwnerToken)}.Finish(t, first)
 	contains(t, transcript.Shown(), "Posted: Seen by a wombat.")
 	if requests := github.Requests(); len(requests) != 1 {
 		t.Errorf("GitHub was asked:\n%s", strings.Join(requests, "\n"))

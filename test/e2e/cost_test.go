@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
@@ -155,7 +155,7 @@ steps:
 
 	b := bill{calls: 2, wakeUps: 1}
 	b.units = warmUnits(meter, func() {
-		relay(agent.Hub, func(string) { must(t, work.Finish(t.Context(), local.App)) })
+		relay(agent.Hub, func(string) { must(t, workers.Finish(t.Context(), local.App)) })
 	})
 	b.requests = warmRequests(hub, func() {
 		relay(hub, func(run string) {

@@ -21,7 +21,7 @@ import (
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/stepwell/stepwell/internal/awstest"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

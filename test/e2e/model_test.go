@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

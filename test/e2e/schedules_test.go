@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/dynamo"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/dynamo"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
@@ -48,7 +48,7 @@ func TestRacingSchedulerFunctionsStartEachDueRunOnce(t *testing.T) {
 	listed := hub.Call(t, "list_schedules", nil)
 	expect(t, listed, "schedules.#", fmt.Sprint(schedules))
 	db := store.New(dynamo.New(hub.Stack.Config, hub.Stack.Table), nil)
-	started, err := runs.Summaries.List(t.Context(), db.Begin(), store.Listing[runs.Summary]{Query: runs.All()})
+	started, err := run.Summaries.List(t.Context(), db.Begin(), store.Listing[run.Summary]{Query: run.All()})
 	must(t, err)
 	if len(started.Items) != schedules {
 		t.Fatalf("%d runs started, want %d", len(started.Items), schedules)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

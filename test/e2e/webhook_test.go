@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/adapter/github/githubtest"
-	"github.com/stepwell/stepwell/internal/adapter/slack/slacktest"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit/githubtest"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit/slacktest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

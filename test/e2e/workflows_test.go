@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/adapter/github/githubtest"
+	"github.com/stepwell/stepwell/internal/testkit/githubtest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // wantCalls is every request that the open runs still owe the service. The writes
@@ -45,9 +45,9 @@ func (r *release) finish(t *testing.T, b app.Backends) {
 	call(t, before, "set_secret", `{"key":"NOTICE_URL","value":%q}`, service.URL+"/notice")
 
 	// By then every lease, back-off and timeout has run out.
-	clock := apptest.NewClock()
+	clock := testkit.NewClock()
 	clock.Set(r.At.Add(2 * time.Hour))
-	hub := apptest.Start(t, apptest.WithBackends(b), apptest.WithClock(clock), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithBackends(b), testkit.WithClock(clock), testkit.WithManualScheduler())
 	hub.Tick(t)
 	d := &driver{t: t, hub: hub, second: hub.Mint(t, "bo", "api", "mcp", "approvals")}
 	d.runner = d.post("/api/runners/register", `{"name":"later","capacity":32,"tags":["remote"],"agent":true,"handlers":["build","hold","absent"]}`)
@@ -71,14 +71,14 @@ func (r *release) finish(t *testing.T, b app.Backends) {
 
 type driver struct {
 	t   *testing.T
-	hub *apptest.Hub
+	hub *testkit.Hub
 	// second is another person's token, for a quorum.
 	second string
 	runner gjson.Result
 }
 
 // drive returns the run's status once it has ended and is owed nothing.
-func (d *driver) drive(name string, run run) string {
+func (d *driver) drive(name string, run storedRun) string {
 	t, hub := d.t, d.hub
 	for deadline := time.Now().Add(time.Minute); ; {
 		state := call(t, hub, "get_run_state", `{"run_id":%q}`, run.ID)
@@ -112,11 +112,11 @@ func (d *driver) owed(id string) bool {
 }
 
 // decide answers the run's open questions, and reports whether it had any.
-func (d *driver) decide(run run) bool {
+func (d *driver) decide(run storedRun) bool {
 	r, err := d.hub.Runs.Open(d.t.Context(), newCall(d.hub), run.ID)
 	must(d.t, err)
 	for _, q := range r.State.Open {
-		token, choice := apptest.OwnerToken, cmp.Or(run.Choice, "approve")
+		token, choice := testkit.OwnerToken, cmp.Or(run.Choice, "approve")
 		if q.Kind == "escalation" {
 			choice = "done"
 		}
@@ -141,13 +141,13 @@ func (d *driver) work() bool {
 }
 
 func (d *driver) post(path, body string) gjson.Result {
-	status, reply := d.hub.REST(d.t, apptest.OwnerToken, http.MethodPost, path, body)
+	status, reply := d.hub.REST(d.t, testkit.OwnerToken, http.MethodPost, path, body)
 	if status >= http.StatusBadRequest || strings.Contains(reply.Raw, `"accepted":false`) {
 		d.t.Fatalf("%s: %d %.600s", path, status, reply.Raw)
 	}
 	return reply
 }
 
-func newCall(hub *apptest.Hub) *ops.Call {
+func newCall(hub *testkit.Hub) *ops.Call {
 	return &ops.Call{Now: hub.Clock(), Tx: hub.Backends.DB.Begin()}
 }

@@ -18,27 +18,27 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/app/cloud"
 	"github.com/stepwell/stepwell/internal/app/embedded"
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/backup"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/queue/local"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/backup"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue/local"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 // release is an unpacked copy of what a release left, with what its server said just before it was killed.
 type release struct {
 	dir string
 
-	At             stamp.Time        `json:"at"`
-	Token          string            `json:"token"`
-	Secrets        map[string]string `json:"secrets"`
-	EndpointSecret string            `json:"endpointSecret"`
-	Artifact       string            `json:"artifact"`
-	Runs           map[string]run    `json:"runs"`
+	At             stamp.Time           `json:"at"`
+	Token          string               `json:"token"`
+	Secrets        map[string]string    `json:"secrets"`
+	EndpointSecret string               `json:"endpointSecret"`
+	Artifact       string               `json:"artifact"`
+	Runs           map[string]storedRun `json:"runs"`
 	Reads          []struct {
 		Tool string    `json:"tool"`
 		Args jsonx.Raw `json:"args"`
@@ -47,7 +47,7 @@ type release struct {
 	} `json:"reads"`
 }
 
-type run struct {
+type storedRun struct {
 	ID     string `json:"id"`
 	Head   string `json:"head"`
 	Status string `json:"status"`
@@ -91,9 +91,9 @@ func eachRelease(t *testing.T, test func(*testing.T, *release)) {
 
 func TestExportsVerify(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r *release) {
-		for name, run := range r.Runs {
-			v, err := runs.VerifyExport(bytes.NewReader(r.file(t, "exports/"+name+".jsonl")), run.Head)
-			if err != nil || !v.Valid || v.HeadHash != run.Head {
+		for name, stored := range r.Runs {
+			v, err := run.VerifyExport(bytes.NewReader(r.file(t, "exports/"+name+".jsonl")), stored.Head)
+			if err != nil || !v.Valid || v.HeadHash != stored.Head {
 				t.Errorf("%s: %+v, %v", name, v, err)
 			}
 		}
@@ -141,10 +141,10 @@ func (r *release) open(t *testing.T) app.Backends {
 }
 
 // still starts a hub at the moment when the release stopped, in which nothing moves by itself.
-func (r *release) still(t *testing.T, b app.Backends) *apptest.Hub {
-	clock := apptest.NewClock()
+func (r *release) still(t *testing.T, b app.Backends) *testkit.Hub {
+	clock := testkit.NewClock()
 	clock.Set(r.At)
-	return apptest.Start(t, apptest.WithBackends(b), apptest.WithClock(clock), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	return testkit.Start(t, testkit.WithBackends(b), testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
 }
 
 // check wants the answers that the release gave.
@@ -184,7 +184,7 @@ func (r *release) check(t *testing.T, b app.Backends) {
 }
 
 // call fails the test on a refusal.
-func call(t *testing.T, hub *apptest.Hub, tool, args string, values ...any) gjson.Result {
+func call(t *testing.T, hub *testkit.Hub, tool, args string, values ...any) gjson.Result {
 	t.Helper()
 	reply := hub.Call(t, tool, fmt.Sprintf(args, values...))
 	if reply.Get("error").Str != "" || reply.Get("error_code").Str != "" {

@@ -11,11 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 const shapeFile = "testdata/fold.txt"
@@ -85,13 +86,13 @@ func foldedRuns(t *testing.T) (lines []string) {
 	for _, name := range r.names() {
 		export, err := journal.ReadExport(bytes.NewReader(r.file(t, "exports/"+name+".jsonl")))
 		must(t, err)
-		head, err := export.Verify("", func(hash string, data []byte) (*workflow.Definition, error) {
+		head, err := export.Verify("", func(hash string, data []byte) (*definition.Definition, error) {
 			bundle, err := workflows.DecodeBundle(hash, data)
 			must(t, err)
 			return bundle.Def, nil
 		})
 		must(t, err)
-		lines = append(lines, fmt.Sprintf("run %s %.16s", name, engine.Hash(jsonx.Must(head.State))))
+		lines = append(lines, fmt.Sprintf("run %s %.16s", name, digest.Of(jsonx.Must(head.State))))
 	}
 	return lines
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/journal"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const firstRelease = "testdata/format-1.zip"
@@ -74,17 +74,17 @@ func plant(t *testing.T, b app.Backends, key store.Key, data []byte) {
 }
 
 // follow plants a well-chained entry after the run's last, with more members in the entry and in its record.
-func follow(t *testing.T, b app.Backends, run run, inEntry, inRecord string) store.Key {
+func follow(t *testing.T, b app.Backends, run storedRun, inEntry, inRecord string) store.Key {
 	last, err := b.DB.Backend.Query(t.Context(), store.Query{PK: "run#" + run.ID, Descending: true, Limit: 1})
 	must(t, err)
 	before := gjson.GetBytes(last[0].Data, "entry")
 	seq := before.Get("seq").Int() + 1
 	entry := fmt.Sprintf(`{"seq":%d,"at":%s,"events":[{"noted":{"type":"later"}}]%s}`, seq, before.Get("at").Raw, inEntry)
-	plant(t, b, entryKey(run.ID, seq), fmt.Appendf(nil, `{"hash":%q,"entry":%s%s}`, engine.Hash([]byte(run.Head+entry)), entry, inRecord))
+	plant(t, b, entryKey(run.ID, seq), fmt.Appendf(nil, `{"hash":%q,"entry":%s%s}`, digest.Of([]byte(run.Head+entry)), entry, inRecord))
 	return entryKey(run.ID, seq)
 }
 
-func wantVerdict(t *testing.T, hub *apptest.Hub, run run, problem string) {
+func wantVerdict(t *testing.T, hub *testkit.Hub, run storedRun, problem string) {
 	t.Helper()
 	v := call(t, hub, "verify_run", `{"runId":%q}`, run.ID)
 	if v.Get("valid").Bool() != (problem == "") || !strings.Contains(v.Get("problem").Str, problem) {
@@ -106,11 +106,11 @@ func TestAForgedCheckpointOfTheFirstFoldIsCaughtAndNeverUsed(t *testing.T) {
 	hash := gjson.GetBytes(record, "checkpoint.sha256").Str
 	state, err := blob.Read(t.Context(), b.DB.Blobs, folder+hash)
 	must(t, err)
-	must(t, b.DB.Blobs.Put(t.Context(), folder+engine.Hash(forge(state)), forge(state)))
-	plant(t, b, apart, bytes.Replace(record, []byte(hash), []byte(engine.Hash(forge(state))), 1))
+	must(t, b.DB.Blobs.Put(t.Context(), folder+digest.Of(forge(state)), forge(state)))
+	plant(t, b, apart, bytes.Replace(record, []byte(hash), []byte(digest.Of(forge(state))), 1))
 
 	hub := r.still(t, b)
-	for _, run := range []run{r.Runs["long-inline"], r.Runs["long"]} {
+	for _, run := range []storedRun{r.Runs["long-inline"], r.Runs["long"]} {
 		wantVerdict(t, hub, run, "checkpoint")
 		if failed := call(t, hub, "get_run_state", `{"run_id":%q}`, run.ID).Get("failed_steps"); failed.Raw != "[]" {
 			t.Errorf("the failed steps are %s", failed.Raw)
@@ -122,7 +122,7 @@ func TestAnotherFoldsCheckpointIsCheckedByItsSealAndReplaced(t *testing.T) {
 	r := unpack(t, firstRelease)
 	b, run := r.open(t), r.Runs["long"]
 	const state = `{"held":"in another way"}`
-	key := follow(t, b, run, fmt.Sprintf(`,"checkpoint":{"fold":%d,"sha256":%q}`, journal.Fold+1, engine.Hash([]byte(state))), `,"checkpoint":{"json":`+state+`}`)
+	key := follow(t, b, run, fmt.Sprintf(`,"checkpoint":{"fold":%d,"sha256":%q}`, journal.Fold+1, digest.Of([]byte(state))), `,"checkpoint":{"json":`+state+`}`)
 	hub := r.still(t, b)
 	wantVerdict(t, hub, run, "")
 	call(t, hub, "pause_run", `{"runId":%q}`, run.ID)
@@ -175,7 +175,7 @@ func TestWhatANewerReleaseStoredIsRefusedAndKept(t *testing.T) {
 
 	bundle := []byte(gjson.GetBytes(r.file(t, "exports/note.jsonl"), "bundle").Str)
 	for _, data := range [][]byte{extend(bundle), jsonx.Set(bundle, "definition", extend(jsonx.Member(bundle, "definition")))} {
-		if _, err := workflows.DecodeBundle(engine.Hash(data), data); err == nil || !strings.Contains(err.Error(), "upgrade Stepwell") {
+		if _, err := workflows.DecodeBundle(digest.Of(data), data); err == nil || !strings.Contains(err.Error(), "upgrade Stepwell") {
 			t.Errorf("a newer bundle gives %v", err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 var errDead = errors.New("the process has crashed")
@@ -56,8 +56,8 @@ func (p *process) wire(backends app.Backends) *process {
 func (p *process) tick(ctx context.Context) { _ = p.app.Scheduler.Tick(ctx) }
 
 func (p *process) visit(ctx context.Context, runID string) {
-	errands := map[string]runs.Performer{"notice": p, "hook": p, "response": p}
-	_ = p.app.Runs.Drive(ctx, runID, &runs.Crew{Steps: p, Errands: errands, Runners: p.app.Runners})
+	errands := map[string]run.Performer{"notice": p, "hook": p, "response": p}
+	_ = p.app.Runs.Drive(ctx, runID, &run.Crew{Steps: p, Errands: errands, Runners: p.app.Runners})
 }
 
 // enter waits for the goroutine's turn, and may then refuse its request.
@@ -158,18 +158,18 @@ func (b processBlobs) Delete(ctx context.Context, key string) error {
 }
 
 // Prepare makes the process a runs.Performer, which stands in for the adapters and the network.
-func (p *process) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
-	run, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Step)
+func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
+	id, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Step)
 	if job.Errand != nil {
 		kind := job.Errand.Kind
-		return &runs.Effect{Do: p.reach(name, func() result { return p.w.receive(run, kind, key) })}, nil, nil
+		return &run.Effect{Do: p.reach(name, func() result { return p.w.receive(id, kind, key) })}, nil, nil
 	}
 	if _, block := p.app.Workflows.Bind(job.Bundle, job.Step); block != nil {
 		return nil, block, nil
 	}
 	kind, input := p.w.plan.step(name).kind, job.Run.CallParams(job.Step)
-	do := p.reach(name, func() result { return p.w.serve(run, name, key, input) })
-	return &runs.Effect{ReadOnly: kind == readStep, Writes: kind == writeStep, Do: do}, nil, nil
+	do := p.reach(name, func() result { return p.w.serve(id, name, key, input) })
+	return &run.Effect{ReadOnly: kind == readStep, Writes: kind == writeStep, Do: do}, nil, nil
 }
 
 // reach makes a call. The service is out of the store's reach: only a crash comes between it and the journal.

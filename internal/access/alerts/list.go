@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Declare adds the operation.

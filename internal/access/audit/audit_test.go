@@ -3,11 +3,11 @@ package audit_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func TestChangesAndDenialsListNewestFirst(t *testing.T) {
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	const secret = `{"key":"A","value":"a-value"}`
 	hub.CallAs(t, hub.Mint(t, "agent"), "set_secret", secret)
 	hub.Call(t, "set_secret", secret)

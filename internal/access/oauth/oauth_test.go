@@ -14,20 +14,20 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/stepwell/stepwell/internal/access/oauth"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/oauth"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const hubURL = "https://hub.example"
 
 // world is a hub and its issuer.
 type world struct {
-	*apptest.Hub
+	*testkit.Hub
 	t       *testing.T
-	clock   *apptest.Clock
+	clock   *testkit.Clock
 	issuer  string
 	key     atomic.Pointer[jose.JSONWebKey]
 	down    atomic.Bool
@@ -41,7 +41,7 @@ func newKey(id string) *jose.JSONWebKey {
 
 // start takes the names and values of settings in turn.
 func start(t *testing.T, settings ...string) *world {
-	w := &world{t: t, clock: apptest.NewClock()}
+	w := &world{t: t, clock: testkit.NewClock()}
 	w.key.Store(newKey("first"))
 	issuer := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		switch {
@@ -58,12 +58,12 @@ func start(t *testing.T, settings ...string) *world {
 	}))
 	t.Cleanup(issuer.Close)
 	w.issuer = issuer.URL + "/realm/"
-	opts := []apptest.Option{apptest.WithClock(w.clock), apptest.WithManualScheduler()}
+	opts := []testkit.Option{testkit.WithClock(w.clock), testkit.WithManualScheduler()}
 	settings = append([]string{"STEPWELL_OIDC_ISSUER", w.issuer, "STEPWELL_PUBLIC_URL", hubURL}, settings...)
 	for i := 0; i < len(settings); i += 2 {
-		opts = append(opts, apptest.WithSetting(settings[i], settings[i+1]))
+		opts = append(opts, testkit.WithSetting(settings[i], settings[i+1]))
 	}
-	w.Hub = apptest.Start(t, opts...)
+	w.Hub = testkit.Start(t, opts...)
 	return w
 }
 
@@ -115,7 +115,7 @@ func TestOnlyAValidTokenForThisHubIsAccepted(t *testing.T) {
 	}
 	w.want("a shared secret", w.sign(&jose.JSONWebKey{Key: make([]byte, 32), KeyID: "first", Algorithm: "HS256"}, nil), "401")
 	w.want("no signature", "eyJhbGciOiJub25lIn0."+strings.Split(w.token(nil), ".")[1]+".", "401")
-	w.want("the owner", apptest.OwnerToken, "owner [admin]")
+	w.want("the owner", testkit.OwnerToken, "owner [admin]")
 	w.want("a minted token", w.Mint(t, "ci", "read"), "ci [read]")
 	if n := w.fetches.Load(); n != 0 {
 		t.Errorf("keys were fetched %d times before any token needed them", n)
@@ -190,7 +190,7 @@ func TestAnIssuerThatIsDownIsNotABadToken(t *testing.T) {
 	w := start(t)
 	w.down.Store(true)
 	w.want("no keys yet", w.token(nil), "503")
-	w.want("the owner", apptest.OwnerToken, "owner [admin]")
+	w.want("the owner", testkit.OwnerToken, "owner [admin]")
 	w.down.Store(false)
 	w.clock.Advance(10 * time.Second)
 	w.want("back up", w.token(nil), agent)
@@ -218,8 +218,8 @@ func TestLaterWorkHoldsUntilTheTokenExpires(t *testing.T) {
 
 func TestClientsAreToldWhereToSignIn(t *testing.T) {
 	const document = "/.well-known/oauth-protected-resource"
-	w, plain := start(t), apptest.Start(t)
-	for hub, want := range map[*apptest.Hub]string{w.Hub: `Bearer resource_metadata="` + hubURL + document + `/mcp", scope="stepwell"`, plain: "Bearer"} {
+	w, plain := start(t), testkit.Start(t)
+	for hub, want := range map[*testkit.Hub]string{w.Hub: `Bearer resource_metadata="` + hubURL + document + `/mcp", scope="stepwell"`, plain: "Bearer"} {
 		response, body, err := hub.Send(t.Context(), "", http.MethodPost, "/mcp", "{}")
 		if err != nil || response.Header.Get("WWW-Authenticate") != want || string(body) != `{"error":"Unauthorized"}` {
 			t.Errorf("got %v %s %v, want %s", response.Response, body, err, want)

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // CodeKeyUnusable is the code of a failure for want of the right key.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/secrets"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 var redactor = secrets.NewRedactor("hunter2!", `p"w d/é&x`, "12345678", "5678abcd", "secret", "short", "pasted-key\n")

@@ -12,18 +12,18 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/secrets/keyfile"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/access/secrets/keyfile"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-func start(t *testing.T, opts ...apptest.Option) *apptest.Hub {
-	return apptest.Start(t, append(opts, apptest.WithoutWorker(), apptest.WithManualScheduler())...)
+func start(t *testing.T, opts ...testkit.Option) *testkit.Hub {
+	return testkit.Start(t, append(opts, testkit.WithoutWorker(), testkit.WithManualScheduler())...)
 }
 
-func set(t *testing.T, hub *apptest.Hub, key, value string) gjson.Result {
+func set(t *testing.T, hub *testkit.Hub, key, value string) gjson.Result {
 	t.Helper()
 	return hub.Call(t, "set_secret", map[string]string{"key": key, "value": value})
 }
@@ -83,7 +83,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestALeaseEndsBeforeAnotherProcessAnswersSetSecret(t *testing.T) {
-	writer, clock := start(t), apptest.NewClock()
+	writer, clock := start(t), testkit.NewClock()
 	meter := storetest.NewMeter(writer.Backends.DB.Backend)
 	db := store.New(meter, writer.Backends.DB.Blobs)
 	reader := secrets.New(db, writer.Backends.Keys)
@@ -139,7 +139,7 @@ func TestASealedValueIsBoundToItsLabel(t *testing.T) {
 func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 	home := t.TempDir()
 	path := filepath.Join(home, "secrets.key")
-	old := start(t, apptest.WithHome(home))
+	old := start(t, testkit.WithHome(home))
 	set(t, old, "A", "value-a")
 	set(t, old, "B", "value-b")
 	wantError := func(want string) {
@@ -152,7 +152,7 @@ func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 
 	must(t, os.Remove(path))
 	wantError("is missing")
-	hub := start(t, apptest.WithHome(home))
+	hub := start(t, testkit.WithHome(home))
 	if _, err := hub.Secrets.Key(t.Context(), "links"); err == nil || set(t, hub, "A", "newish-a").Get("code").Str != secrets.CodeKeyUnusable {
 		t.Error("the key was replaced while a secret needed it")
 	}

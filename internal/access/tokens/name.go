@@ -5,9 +5,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // identity is the one spelling of a name. It outlives its tokens, since votes and audit rows still show it.

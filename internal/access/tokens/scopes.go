@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -17,10 +17,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -73,7 +73,7 @@ func New(db *store.DB, clock stamp.Clock, ownerDigest string) (*Service, error) 
 }
 
 // Digest returns a token's hex SHA-256.
-func Digest(token string) string { return engine.Hash([]byte(token)) }
+func Digest(token string) string { return digest.Of([]byte(token)) }
 
 func mint(now stamp.Time) (id, token string) {
 	digits := (fmt.Sprintf("%012x", int64(now)) + ops.NewID("")[1:])[:idDigits]

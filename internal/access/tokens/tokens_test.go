@@ -6,19 +6,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
-	"github.com/stepwell/stepwell/internal/tokens"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-func start(t *testing.T, opts ...apptest.Option) *apptest.Hub {
-	return apptest.Start(t, append(opts, apptest.WithoutWorker(), apptest.WithManualScheduler())...)
+func start(t *testing.T, opts ...testkit.Option) *testkit.Hub {
+	return testkit.Start(t, append(opts, testkit.WithoutWorker(), testkit.WithManualScheduler())...)
 }
 
-func admitted(t *testing.T, hub *apptest.Hub, token string) bool {
+func admitted(t *testing.T, hub *testkit.Hub, token string) bool {
 	t.Helper()
 	status, _, err := hub.Post(t.Context(), token, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
 	if err != nil || status != http.StatusOK && status != http.StatusUnauthorized {
@@ -28,8 +28,8 @@ func admitted(t *testing.T, hub *apptest.Hub, token string) bool {
 }
 
 func TestATokenWorksUntilRevokedOrExpired(t *testing.T) {
-	clock := apptest.NewClock()
-	hub := start(t, apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	hub := start(t, testkit.WithClock(clock))
 	agent := hub.Mint(t, "agent")
 	me := hub.CallAs(t, agent, "whoami", nil).Get("token")
 	if me.Get("name").Str != "agent" || me.Get("scopes").Raw != `["api","mcp"]` {
@@ -55,7 +55,7 @@ func TestATokenWorksUntilRevokedOrExpired(t *testing.T) {
 
 func TestATokenIsShownOnceAndNeverStored(t *testing.T) {
 	var stored strings.Builder
-	hub := start(t, apptest.WithBackend(func(b store.Backend) store.Backend {
+	hub := start(t, testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: func(writes []store.Write) error {
 			for _, w := range writes {
 				stored.WriteString(w.Item.PK + w.Item.SK + string(w.Item.Data))
@@ -88,8 +88,8 @@ func TestCreateRefusals(t *testing.T) {
 
 func TestCostOfAuthentication(t *testing.T) {
 	var meter *storetest.Meter
-	clock := apptest.NewClock()
-	hub := start(t, apptest.WithClock(clock), apptest.WithBackend(func(b store.Backend) store.Backend {
+	clock := testkit.NewClock()
+	hub := start(t, testkit.WithClock(clock), testkit.WithBackend(func(b store.Backend) store.Backend {
 		meter = storetest.NewMeter(b)
 		return meter
 	}))
@@ -98,7 +98,7 @@ func TestCostOfAuthentication(t *testing.T) {
 		token      string
 		wait       time.Duration
 		gets, puts int
-	}{{token, 0, 1, 1}, {token, time.Minute, 1, 0}, {token, 4 * time.Minute, 1, 1}, {token + "0", 0, 0, 0}, {"stw_", 0, 0, 0}, {apptest.OwnerToken, 0, 0, 0}} {
+	}{{token, 0, 1, 1}, {token, time.Minute, 1, 0}, {token, 4 * time.Minute, 1, 1}, {token + "0", 0, 0, 0}, {"stw_", 0, 0, 0}, {testkit.OwnerToken, 0, 0, 0}} {
 		clock.Advance(c.wait)
 		meter.Take()
 		admitted(t, hub, c.token)

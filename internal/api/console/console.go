@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/gateway"
+	"github.com/stepwell/stepwell/internal/api/gateway"
 )
 
 // Path is where the console is served.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/console"
-	"github.com/stepwell/stepwell/internal/gateway"
+	"github.com/stepwell/stepwell/internal/api/console"
+	"github.com/stepwell/stepwell/internal/api/gateway"
 )
 
 // ask sends a request without a token to a hub behind the stage Prod.

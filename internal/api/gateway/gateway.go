@@ -10,9 +10,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // Authenticator says whose a bearer token is. An error means that it could not tell.
@@ -70,14 +70,14 @@ const requestBytes = 24 << 20
 
 type gateway struct {
 	Config
-	room *memory.Pool
+	room *memlimit.Pool
 }
 
 // New returns the handler for every request that the server gets.
 func New(cfg Config) http.Handler {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	return &gateway{cfg, memory.NewPool(requestBytes)}
+	return &gateway{cfg, memlimit.NewPool(requestBytes)}
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -140,11 +140,11 @@ func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request, baseURL st
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
-	body, err := memory.ReadBody(w, r, ops.MaxRequestBytes)
+	body, err := memlimit.ReadBody(w, r, ops.MaxRequestBytes)
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		refuse(w, http.StatusRequestEntityTooLarge, "Request body too large")
-	case errors.Is(err, memory.ErrBusy):
+	case errors.Is(err, memlimit.ErrBusy):
 		w.Header().Set("Retry-After", "1")
 		refuse(w, http.StatusServiceUnavailable, "The server has too many large requests at once. Send this one again.")
 	case err != nil:

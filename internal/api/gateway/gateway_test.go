@@ -17,11 +17,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/gateway"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/mcpapi"
+	"github.com/stepwell/stepwell/internal/api/gateway"
+	"github.com/stepwell/stepwell/internal/api/mcp"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 type tokens struct{}
@@ -61,7 +61,7 @@ func newGateway(adjust func(*gateway.Config)) http.Handler {
 		},
 	})
 	cfg := gateway.Config{
-		Auth: tokens{}, MCP: mcpapi.New(reg, "1.0.0"), API: showOrigin{}, Log: log, AllowedOrigins: []string{"https://app.example/"},
+		Auth: tokens{}, MCP: mcp.New(reg, "1.0.0"), API: showOrigin{}, Log: log, AllowedOrigins: []string{"https://app.example/"},
 		Public: map[string]http.Handler{"/api/downloads/": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprint(w, "public ", gateway.BaseURL(r.Context()))
 		})},

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/loopback"
+	"github.com/stepwell/stepwell/internal/core/loopback"
 )
 
 type baseURLKey struct{}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // reply holds a Handler's reply back, so that a slow client reads it from a
@@ -15,7 +15,7 @@ import (
 type reply struct {
 	http.ResponseWriter
 	status int
-	body   memory.Spool
+	body   memlimit.Spool
 }
 
 func (r *reply) WriteHeader(status int) { r.status = status }

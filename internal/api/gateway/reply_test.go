@@ -10,7 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/stepwell/stepwell/internal/gateway"
+	"github.com/stepwell/stepwell/internal/api/gateway"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/hubclient"
+	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func TestAWriteWhoseReplyIsLostHappensOnce(t *testing.T) {
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	hub.Register(t, "id: w\nname: W\nversion: 1\nsteps:\n  think: {description: Think., execution: agent}\n")
 	target, _ := url.Parse(hub.URL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
@@ -27,7 +27,7 @@ func TestAWriteWhoseReplyIsLostHappensOnce(t *testing.T) {
 	}
 	flaky := httptest.NewServer(proxy)
 	defer flaky.Close()
-	client, err := hubclient.New(flaky.URL, apptest.OwnerToken)
+	client, err := hubclient.New(flaky.URL, testkit.OwnerToken)
 	if err == nil {
 		err = client.Post(t.Context(), "/workflows/w/run", struct{}{}, nil)
 	}

@@ -1,5 +1,5 @@
-// Package lambdahttp runs an http.Handler on the events of an API Gateway HTTP API (payload version 2.0).
-package lambdahttp
+// Package lambda runs an http.Handler on the events of an API Gateway HTTP API (payload version 2.0).
+package lambda
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/stepwell/stepwell/internal/gateway"
+	"github.com/stepwell/stepwell/internal/api/gateway"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -1,4 +1,4 @@
-package lambdahttp_test
+package lambda_test
 
 import (
 	"bytes"
@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/stepwell/stepwell/internal/gateway"
-	"github.com/stepwell/stepwell/internal/lambdahttp"
+	"github.com/stepwell/stepwell/internal/api/gateway"
+	"github.com/stepwell/stepwell/internal/api/lambda"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -31,7 +31,7 @@ func event(stage, path string) events.APIGatewayV2HTTPRequest {
 
 func expect(t *testing.T, e events.APIGatewayV2HTTPRequest, status int, body string) {
 	t.Helper()
-	reply, err := lambdahttp.Handler(gateway.New(gateway.Config{Dev: true, MCP: show{}, API: show{}}))(t.Context(), e)
+	reply, err := lambda.Handler(gateway.New(gateway.Config{Dev: true, MCP: show{}, API: show{}}))(t.Context(), e)
 	if err != nil || reply.StatusCode != status || !strings.Contains(reply.Body, body) {
 		t.Errorf("got %+v, %v; want %d %s", reply, err, status, body)
 	}
@@ -65,7 +65,7 @@ func TestBinaryRepliesCookiesAndRequestIDs(t *testing.T) {
 	ctx = lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{AwsRequestID: "l1"})
 	e := event("$default", "/")
 	e.RequestContext.RequestID, e.Cookies = "g1", []string{"a=1", "b=2"}
-	reply, err := lambdahttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	reply, err := lambda.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ops.Logger(r.Context()).Info("served")
 		for _, cookie := range r.Cookies() {
 			http.SetCookie(w, cookie)
@@ -79,7 +79,7 @@ func TestBinaryRepliesCookiesAndRequestIDs(t *testing.T) {
 
 func TestReplyPastLambdasLimitIsExplained(t *testing.T) {
 	for text, status := range map[string]int{"a": 200, `"`: 413} {
-		reply, err := lambdahttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		reply, err := lambda.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, strings.Repeat(text, 4<<20))
 		}))(t.Context(), event("$default", "/"))
 		if err != nil || reply.StatusCode != status {

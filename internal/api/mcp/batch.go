@@ -1,4 +1,4 @@
-package mcpapi
+package mcp
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 const (

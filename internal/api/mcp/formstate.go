@@ -1,4 +1,4 @@
-package mcpapi
+package mcp
 
 import (
 	"context"
@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 // formLifetime is how long a person has to answer a form.

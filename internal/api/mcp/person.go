@@ -1,4 +1,4 @@
-package mcpapi
+package mcp
 
 import (
 	"context"
@@ -8,9 +8,10 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -68,7 +69,7 @@ func (s *Server) showApproval(ctx context.Context, m *message, id string) (jsonx
 func cardForm(card gjson.Result) mcp.ElicitationParams {
 	question := strings.TrimSpace(card.Get("title").Str + "\n\n" + card.Get("description").Str)
 	if payload := card.Get("payload").Raw; payload != "" && payload != "{}" {
-		if question += "\n\n" + engine.Cut(payload, maxShownRunes); engine.Cut(payload, maxShownRunes) != payload {
+		if question += "\n\n" + shorten.To(payload, maxShownRunes); shorten.To(payload, maxShownRunes) != payload {
 			question += fmt.Sprintf("\n\nThere is more: `stepwell approval show %s --local` prints it all.", card.Get("id").Str)
 		}
 	}

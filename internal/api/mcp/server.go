@@ -1,10 +1,10 @@
-// Package mcpapi offers the registry's operations as MCP tools, over HTTP and stdio.
+// Package mcp offers the registry's operations as MCP tools, over HTTP and stdio.
 //
 // mcp-go decides what each message means and negotiates the protocol version.
 // This package frames the messages, because mcp-go's transports refuse batches,
 // hold connections open and re-encode users' JSON. It also carries a call's
 // arguments and reply past mcp-go as bytes, so that each is parsed once.
-package mcpapi
+package mcp
 
 import (
 	"bytes"
@@ -18,8 +18,8 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/hubclient"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -1,4 +1,4 @@
-package mcpapi_test
+package mcp_test
 
 import (
 	"bufio"
@@ -14,14 +14,14 @@ import (
 	"testing"
 
 	"github.com/mark3labs/mcp-go/client"
-	"github.com/mark3labs/mcp-go/mcp"
+	mcpgo "github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/mcpapi"
+	"github.com/stepwell/stepwell/internal/api/mcp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 type value struct {
@@ -33,7 +33,7 @@ type value struct {
 var owner = ops.Origin{Caller: ops.Owner}
 
 // newServer's "wait" returns once "release" has been called.
-func newServer() *mcpapi.Server {
+func newServer() *mcp.Server {
 	reg := ops.NewRegistry(nil, stamp.Now, slog.New(slog.DiscardHandler))
 	released := make(chan struct{})
 	for _, spec := range []ops.Spec{
@@ -58,7 +58,7 @@ func newServer() *mcpapi.Server {
 			return in, ctx.Err()
 		}})
 	}
-	return mcpapi.New(reg, "1.2.3")
+	return mcp.New(reg, "1.2.3")
 }
 
 func post(origin ops.Origin, target, body string, headers ...string) *httptest.ResponseRecorder {
@@ -114,11 +114,11 @@ func TestClientNeedsNoSharedProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	if _, err := c.Initialize(t.Context(), mcp.InitializeRequest{}); err != nil {
+	if _, err := c.Initialize(t.Context(), mcpgo.InitializeRequest{}); err != nil {
 		t.Fatal(err)
 	}
-	result, err := c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "hub", Arguments: map[string]any{"value": `{"a":1}`}}})
-	if err != nil || mcp.GetTextFromContent(result.Content[0]) != `{"value":{"a":1}}` {
+	result, err := c.CallTool(t.Context(), mcpgo.CallToolRequest{Params: mcpgo.CallToolParams{Name: "hub", Arguments: map[string]any{"value": `{"a":1}`}}})
+	if err != nil || mcpgo.GetTextFromContent(result.Content[0]) != `{"value":{"a":1}}` {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -1,4 +1,4 @@
-package mcpapi
+package mcp
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // maxOpenForms is well under maxInFlight, so that calls which wait for a person never keep the answers from being read.

@@ -1,4 +1,4 @@
-package mcpapi
+package mcp
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -1,4 +1,4 @@
-package restapi
+package rest
 
 import (
 	"bytes"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

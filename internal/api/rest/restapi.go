@@ -1,6 +1,6 @@
-// Package restapi serves the registry's operations as REST routes under /api,
+// Package rest serves the registry's operations as REST routes under /api,
 // and describes them at /openapi.json. It knows no operation by name.
-package restapi
+package rest
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -1,4 +1,4 @@
-package restapi_test
+package rest_test
 
 import (
 	"context"
@@ -11,12 +11,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/api/rest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/restapi"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 type thing struct {
@@ -44,7 +44,7 @@ func (o *outcome) RESTStatus() int { return o.status }
 
 func echo[T any](_ context.Context, _ *ops.Call, in *T) (*T, error) { return in, nil }
 
-func newServer(t testing.TB) *restapi.Server {
+func newServer(t testing.TB) *rest.Server {
 	reg := ops.NewRegistry(storetest.Open(t), stamp.Now, slog.New(slog.DiscardHandler))
 	route := func(method, path string) ops.Spec { return ops.Spec{Name: method + path, Method: method, Path: path} }
 	answer := func(spec ops.Spec, handle func(in *thing) (*outcome, error)) ops.Op[thing, outcome] {
@@ -72,10 +72,10 @@ func newServer(t testing.TB) *restapi.Server {
 		return &outcome{Text: err.Message, status: in.Limit}
 	}
 	ops.Add(reg, refusing)
-	return restapi.New(reg, "1")
+	return rest.New(reg, "1")
 }
 
-func send(s *restapi.Server, r *http.Request, body string) *httptest.ResponseRecorder {
+func send(s *rest.Server, r *http.Request, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	s.Serve(w, r, ops.Origin{Caller: ops.Owner, Channel: "rest"}, []byte(body))
 	return w

@@ -1,4 +1,4 @@
-package restapi
+package rest
 
 import (
 	"net/url"

@@ -9,11 +9,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
+	"github.com/stepwell/stepwell/internal/access/secrets/ssm"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/queue/sqs"
-	"github.com/stepwell/stepwell/internal/secrets/ssm"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/dynamo"
+	"github.com/stepwell/stepwell/internal/storage/queue/sqs"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/dynamo"
 )
 
 // Open returns the table, bucket and queue that the settings name. It sends no request.

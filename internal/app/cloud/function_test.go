@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 func TestFunctionsRefuseToStart(t *testing.T) {
@@ -67,7 +67,7 @@ func TestAPIFunctionLinksNeitherEffectsNorSQLite(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, banned := range []string{"/internal/effects\n", "/internal/worker\n", "modernc.org/sqlite\n"} {
+	for _, banned := range []string{"/internal/work/perform\n", "/internal/work/worker\n", "modernc.org/sqlite\n"} {
 		if strings.Contains(string(linked), banned) {
 			t.Errorf("it links %s", banned)
 		}

@@ -10,14 +10,14 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/stepwell/stepwell/internal/access/secrets/keyfile"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/blob/disk"
-	"github.com/stepwell/stepwell/internal/queue/local"
-	"github.com/stepwell/stepwell/internal/scheduler"
-	"github.com/stepwell/stepwell/internal/secrets/keyfile"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/sqlite"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/blob/disk"
+	"github.com/stepwell/stepwell/internal/storage/queue/local"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/sqlite"
+	"github.com/stepwell/stepwell/internal/work/scheduler"
 )
 
 // expireEvery spares an idle server a write lock at each tick.

@@ -1,6 +1,6 @@
-// Package work wires what performs steps, which the API function must not link,
+// Package workers wires what performs steps, which the API function must not link,
 // and runs the worker and the scheduler inside a long-lived process.
-package work
+package workers
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/answers"
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/copilot"
-	"github.com/stepwell/stepwell/internal/deliveries"
-	"github.com/stepwell/stepwell/internal/effects"
-	"github.com/stepwell/stepwell/internal/model/providers"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/worker"
+	"github.com/stepwell/stepwell/internal/connect/model/providers"
+	"github.com/stepwell/stepwell/internal/hub/copilot"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/work/deliveries"
+	"github.com/stepwell/stepwell/internal/work/modelanswer"
+	"github.com/stepwell/stepwell/internal/work/perform"
+	"github.com/stepwell/stepwell/internal/work/worker"
 )
 
 // Worker makes a's worker.
@@ -29,15 +29,15 @@ func answerer(a *app.App) copilot.Answerer {
 	return w
 }
 
-func performer(a *app.App) *runs.Crew {
+func performer(a *app.App) *run.Crew {
 	errands := &deliveries.Service{
 		Runs: a.Runs, Launch: a.Launch, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
 		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
 	}
-	crew := &runs.Crew{Errands: errands.Performers()}
-	crew.Steps = effects.New(effects.Config{Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir})
+	crew := &run.Crew{Errands: errands.Performers()}
+	crew.Steps = perform.New(perform.Config{Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir})
 	if choice := a.Settings.Model; choice != nil {
-		crew.Agents = answers.Performer{Service: a.Answers, Connect: providers.For(choice)}
+		crew.Agents = modelanswer.Performer{Service: a.Answers, Connect: providers.For(choice)}
 	}
 	crew.Runners = a.Runners
 	return crew

@@ -5,7 +5,7 @@ package adapter
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Request is one attempt at a step's call.

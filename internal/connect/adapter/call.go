@@ -3,7 +3,7 @@ package adapter
 import (
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 // The values of Request.Method.

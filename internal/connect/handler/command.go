@@ -5,10 +5,10 @@ import (
 	"context"
 	"io"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
-	"github.com/stepwell/stepwell/internal/process"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // Command is a program that reads an Input on standard input and replies on standard output.
@@ -33,7 +33,7 @@ func (c Command) Call(ctx context.Context, in Input, logs io.Writer) engine.Resu
 }
 
 // spooled keeps a reply up to one byte past its limit, and drops the rest.
-type spooled struct{ memory.Spool }
+type spooled struct{ memlimit.Spool }
 
 func (s *spooled) Write(p []byte) (int, error) {
 	_, err := s.Spool.Write(p[:min(len(p), MaxReplyBytes+1-s.Len())])

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/process"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 var input = handler.Input{Handler: "h", RunID: "r", Params: jsonx.Raw(`{"n":1}`)}

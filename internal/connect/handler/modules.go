@@ -9,10 +9,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
-	"github.com/stepwell/stepwell/internal/process"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 //go:embed shim.cjs
@@ -91,7 +91,7 @@ func (m Modules) ask(ctx context.Context, in *Input, logs io.Writer) ([]byte, er
 	if err != nil {
 		return nil, fmt.Errorf("running Node.js: %w", err)
 	}
-	data, err := memory.ReadAll(ctx, io.LimitReader(file, MaxReplyBytes+1))
+	data, err := memlimit.ReadAll(ctx, io.LimitReader(file, MaxReplyBytes+1))
 	if err == nil && len(data) == 0 {
 		err = errors.New("its process ended without a reply, through process.exit or a promise that never settles")
 	}

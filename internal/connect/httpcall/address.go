@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
 )
 
 // ParseBase reads the base_url of the adapter named use.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
 )
 
 // Auth is the auth setting of an adapter's config.

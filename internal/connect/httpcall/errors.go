@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 type statusDetails struct {

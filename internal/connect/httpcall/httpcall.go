@@ -13,9 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 const maxRedirects = 5
@@ -102,6 +102,6 @@ func exchange(client *http.Client, req *http.Request) (*Reply, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	body, err := memory.ReadAll(req.Context(), io.LimitReader(resp.Body, adapter.MaxReplyBytes+1))
+	body, err := memlimit.ReadAll(req.Context(), io.LimitReader(resp.Body, adapter.MaxReplyBytes+1))
 	return &Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}, err
 }

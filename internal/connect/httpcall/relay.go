@@ -9,8 +9,8 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // Relay is Do for a request that a library built, and whose reply it reads as a
@@ -49,8 +49,8 @@ type relayed struct {
 func (b *relayed) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	// The library keeps what it reads, and a stream does not say how long it is.
-	if b.read += n; b.read > memory.Small && b.read-n <= memory.Small {
-		err = cmp.Or(memory.Take(b.ctx, adapter.MaxReplyBytes), err)
+	if b.read += n; b.read > memlimit.Small && b.read-n <= memlimit.Small {
+		err = cmp.Or(memlimit.Take(b.ctx, adapter.MaxReplyBytes), err)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.broke(err)

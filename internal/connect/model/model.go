@@ -6,7 +6,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Client asks one model. It never repeats a call that was turned away: waiting is its caller's business.

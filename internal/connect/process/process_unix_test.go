@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/process"
+	"github.com/stepwell/stepwell/internal/connect/process"
 )
 
 // stubborn starts a grandchild that ignores SIGTERM. The pipe on its output closes only once it is dead.

@@ -11,8 +11,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (

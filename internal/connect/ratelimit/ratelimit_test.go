@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/ratelimit"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/connect/ratelimit"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // A crowd and a stream of newcomers ask through two hubs, and come back up to a second late.
@@ -24,7 +24,7 @@ func TestACrowdKeepsToTheRateAndNobodyStarves(t *testing.T) {
 	var limiters []ratelimit.Limiter
 	origin := stamp.Now()
 	for range 2 {
-		hub := apptest.Start(t, apptest.WithHome(home), apptest.WithoutWorker(), apptest.WithManualScheduler())
+		hub := testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler())
 		limiters = append(limiters, ratelimit.Limiter{DB: hub.Backends.DB, Clock: func() stamp.Time { return origin.Add(now) }})
 	}
 	// After an outage of the workers, every appointment is due at once.
@@ -65,8 +65,8 @@ func TestACrowdKeepsToTheRateAndNobodyStarves(t *testing.T) {
 }
 
 func TestAHoldEndsWithoutABurst(t *testing.T) {
-	clock, rate := apptest.NewClock(), ratelimit.Rate{PerSecond: 2, Burst: 10}
-	l := ratelimit.Limiter{DB: apptest.Start(t).Backends.DB, Clock: clock.Now}
+	clock, rate := testkit.NewClock(), ratelimit.Rate{PerSecond: 2, Burst: 10}
+	l := ratelimit.Limiter{DB: testkit.Start(t).Backends.DB, Clock: clock.Now}
 	if err := l.Hold(t.Context(), "k", rate, time.Minute); err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"slices"
@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // block reads typed settings from one map of a file. A wrong value is reported and read as
@@ -55,7 +57,7 @@ func (b block) place(key string) position {
 }
 
 func (b block) path(key string) string {
-	return strings.Trim(b.name+"."+clip(key, maxNameBytes), ".")
+	return strings.Trim(b.name+"."+shorten.Marked(key, maxNameBytes), ".")
 }
 
 // refuse reports an error at a key, in a sentence that starts with the key's path.
@@ -170,7 +172,7 @@ func (b block) among(key string, n *node, allowed []string) bool {
 		return true
 	}
 	b.fail(n.position, codeValue, "%s is %q, which is not one of %s%s",
-		b.path(key), clip(n.text, 80), strings.Join(allowed, ", "), b.hint(n.text, allowed))
+		b.path(key), shorten.Marked(n.text, 80), strings.Join(allowed, ", "), b.hint(n.text, allowed))
 	return false
 }
 
@@ -185,7 +187,7 @@ func (b block) whole(key string, least, most int64) int64 {
 			return i
 		}
 	}
-	b.refuse(key, codeValue, "must be a whole number from %d to %d, not %s", least, most, clip(string(n.json()), 80))
+	b.refuse(key, codeValue, "must be a whole number from %d to %d, not %s", least, most, shorten.Marked(string(n.json()), 80))
 	return 0
 }
 
@@ -241,6 +243,6 @@ func distinct(texts []string) []string {
 // checkName refuses a name that cannot serve as a key in storage or be shown on one line.
 func (r *report) checkName(at position, what, name string) {
 	if strings.TrimSpace(name) == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
-		r.fail(at, codeValue, "%s %q must be 1 to %d bytes long, not blank, and on one line", what, clip(name, 80), maxNameBytes)
+		r.fail(at, codeValue, "%s %q must be 1 to %d bytes long, not blank, and on one line", what, shorten.Marked(name, 80), maxNameBytes)
 	}
 }

@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Class is what the words of a choice say.

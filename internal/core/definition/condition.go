@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"errors"
@@ -7,7 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Condition is "path op literal", or a path alone. Its JSON is its text.
@@ -144,7 +145,7 @@ func (c *Condition) Guard(s Scope) (Result, error) {
 		return c.result(v, false), fmt.Errorf("cannot decide %q: %s has no value", c.text, c.path.text)
 	case c.orders() && (v.Type != gjson.Number || c.literal.Type != gjson.Number):
 		return c.result(v, false), fmt.Errorf("cannot decide %q: %s needs two numbers, and %s is %s",
-			c.text, c.op, c.path.text, clip(compactJSON(v), 80))
+			c.text, c.op, c.path.text, shorten.Marked(compactJSON(v), 80))
 	}
 	return c.result(v, c.holds(v)), nil
 }

@@ -1,9 +1,9 @@
-package workflow
+package definition
 
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // scope holds JSON under "params", a step's name, or "$" and a step's name.

@@ -1,10 +1,10 @@
-package workflow
+package definition
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Decode restores a Definition from its JSON. It repeats none of Load's checks,

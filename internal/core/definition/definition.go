@@ -1,13 +1,13 @@
-// Package workflow loads and checks workflow files, and evaluates what they
+// Package definition loads and checks workflow files, and evaluates what they
 // contain: conditions, templates, input maps and schemas. It is pure: no I/O
 // and no clock.
 //
 // Load turns a file into a Definition, with defaults applied, step templates
 // expanded and profiles and context files read in. A Definition's JSON is what
 // runs are pinned to, so its field names are a stored format.
-package workflow
+package definition
 
-import "github.com/stepwell/stepwell/internal/jsonx"
+import "github.com/stepwell/stepwell/internal/core/jsonx"
 
 // Definition is a checked workflow. It is immutable and safe for concurrent use.
 type Definition struct {

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Diagnostic is one problem in a file. Lines and columns count from 1.
@@ -88,7 +90,7 @@ func (r *report) add(at position, count int, warning bool, code, format string, 
 	if count > maxDiagnostics {
 		code, format, args = codeLimit, "more problems follow; fix these %d and check again", []any{maxDiagnostics}
 	}
-	message := clip(fmt.Sprintf(format, args...), 1000)
+	message := shorten.Marked(fmt.Sprintf(format, args...), 1000)
 	r.list = append(r.list, Diagnostic{r.file, max(at.line, 1), max(at.column, 1), code, message, warning})
 }
 
@@ -126,12 +128,4 @@ func didYouMean(name string, known []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", best)
-}
-
-// clip shortens text for a message.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

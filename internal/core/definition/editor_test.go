@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/schema"
 )
 
@@ -87,9 +87,9 @@ func TestEditorSchemaAgreesOnFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	examples, _ := filepath.Glob("../../examples/*/workflow.yaml")
-	corpus, _ := filepath.Glob("../../../shared/corpus/realm/*/workflow.yaml")
-	for _, file := range slices.Concat(examples, corpus, []string{"../cli/starter/workflow.yaml"}) {
+	examples, _ := filepath.Glob("../../../examples/*/workflow.yaml")
+	corpus, _ := filepath.Glob("../../../../shared/corpus/realm/*/workflow.yaml")
+	for _, file := range slices.Concat(examples, corpus, []string{"../../cli/starter/workflow.yaml"}) {
 		source, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

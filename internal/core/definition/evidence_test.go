@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestEvidenceHashIsThatOfJavaScriptsCompactJSON(t *testing.T) {

@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // A time without a zone is read as UTC.

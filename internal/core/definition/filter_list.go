@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"iter"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // onList hands run the JSON of each item, which is far smaller than a parsed value.

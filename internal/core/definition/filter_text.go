@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"strings"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 func onText(run func(s string, args []string) string) filter {

@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"bytes"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const literalKey = "$literal"

@@ -1,9 +1,11 @@
-package workflow
+package definition
 
 import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // pathUse is a path as read by one key of a step.
@@ -35,7 +37,7 @@ func (d *draft) readConditions(key string, items []*node) []*Condition {
 			problem = d.conditionProblem(key, c)
 		}
 		if problem != "" {
-			b.fail(n.position, codeCondition, "%s %q: %s", b.path(key), clip(n.text, 200), problem)
+			b.fail(n.position, codeCondition, "%s %q: %s", b.path(key), shorten.Marked(n.text, 200), problem)
 			continue
 		}
 		conditions = append(conditions, c)
@@ -153,7 +155,7 @@ func (d *draft) checkInputs(all block, depth int) int {
 		case n.kind == textNode && strings.TrimSpace(n.text) != "":
 			d.readInputPath(b.path(e.key), n)
 		case len(n.entries) == 0:
-			b.refuse(e.key, codeValue, "must be a path or a map with keys; write a fixed value as {$literal: %s}", clip(string(n.json()), 80))
+			b.refuse(e.key, codeValue, "must be a path or a map with keys; write a fixed value as {$literal: %s}", shorten.Marked(string(n.json()), 80))
 		case len(n.entries) == 1 && n.entries[0].key == literalKey:
 		case depth > maxInputDepth:
 			b.refuse(e.key, codeLimit, "is nested more than %d maps deep", maxInputDepth)
@@ -168,7 +170,7 @@ func (d *draft) readInputPath(key string, n *node) {
 	p := resourcePath(n.text)
 	if p.root == rootUnknown || p.root == rootContext {
 		d.block.warn(n.position, codePath, "%s is %q, which is not a path from run.params or context.resources.<step>; "+
-			"write fixed text as {$literal: text}", key, clip(n.text, 80))
+			"write fixed text as {$literal: text}", key, shorten.Marked(n.text, 80))
 		return
 	}
 	d.reads = append(d.reads, pathUse{valuePath: p, at: n.position, key: key})

@@ -1,9 +1,11 @@
-package workflow
+package definition
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 const defaultReminders = 3
@@ -60,7 +62,7 @@ func (d *draft) checkGoAheads() {
 		d.block.advise("gate", codeDeadGate, "has no choice that lets the run go on; name one in gate.proceed_on")
 	case n > 1:
 		d.block.refuse("gate", "GATE_GO_AHEAD_UNCLEAR", "has the choices %s, and no condition reads which is made; list those that let the run go on in gate.proceed_on",
-			clip(strings.Join(d.Gate.Choices, ", "), 300))
+			shorten.Marked(strings.Join(d.Gate.Choices, ", "), 300))
 	}
 }
 

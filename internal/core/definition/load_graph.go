@@ -1,9 +1,11 @@
-package workflow
+package definition
 
 import (
 	"math/big"
 	"slices"
 	"strings"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // graph holds, for each step, the set of steps that it depends on through any chain.
@@ -59,7 +61,7 @@ func (g *graph) cycle(at position, start int) {
 		names = append(names, g.names[i])
 	}
 	g.fail(at, "DEPENDENCY_CYCLE", "depends_on forms a cycle: %s → %s; remove one of these dependencies",
-		clip(strings.Join(names, " → "), 600), g.names[start])
+		shorten.Marked(strings.Join(names, " → "), 600), g.names[start])
 }
 
 // follows reports whether step i depends on step j.

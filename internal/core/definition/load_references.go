@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // references warns of paths that can never have a value, and of comparisons with a value
@@ -24,7 +26,7 @@ func (l *loader) checkReferences(g *graph) {
 	for i, d := range l.drafts {
 		for _, use := range d.reads {
 			if problem := r.pathProblem(i, use); problem != "" {
-				l.warn(use.at, codePath, "%s reads %s, but %s", use.key, clip(use.text, 200), problem)
+				l.warn(use.at, codePath, "%s reads %s, but %s", use.key, shorten.Marked(use.text, 200), problem)
 			}
 		}
 		for _, use := range d.conditions {
@@ -139,7 +141,7 @@ func (r references) checkLiteral(use conditionUse) {
 		hint = "; these are text, so put the value in quotes"
 	}
 	r.warn(use.at, "CHOICE_NOT_OFFERED", "%s compares %s with %s, but it can only be one of %s%s",
-		use.key, use.path.text, clip(compactJSON(use.literal), 80), clip(strings.Join(o.choices, ", "), 300), hint)
+		use.key, use.path.text, shorten.Marked(compactJSON(use.literal), 80), shorten.Marked(strings.Join(o.choices, ", "), 300), hint)
 }
 
 // outline is what a schema plainly says of a value's fields and choices.

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const header = "id: w\nname: W\nversion: 1\n"
@@ -334,7 +334,7 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 func TestCorpus(t *testing.T) {
-	const corpus = "../../../shared/corpus/"
+	const corpus = "../../../../shared/corpus/"
 	if _, err := os.Stat(corpus + "realm"); err != nil {
 		t.Skip("the corpus is absent")
 	}
@@ -369,7 +369,7 @@ func TestCorpus(t *testing.T) {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../docs/workflows.md")
+	page, err := os.ReadFile("../../../docs/workflows.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,8 +1,10 @@
-package workflow
+package definition
 
 import (
 	"cmp"
 	"strings"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 const (
@@ -111,7 +113,7 @@ func requestPath(b block, key string) string {
 		return strings.ToLower(path)
 	case "", "body":
 	default:
-		b.advise(key, codePath, "is %q, but a request path starts with body. or headers.", clip(path, 80))
+		b.advise(key, codePath, "is %q, but a request path starts with body. or headers.", shorten.Marked(path, 80))
 	}
 	return path
 }

@@ -1,8 +1,10 @@
-package workflow
+package definition
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 const (
@@ -76,7 +78,7 @@ func checkBraces(b block, key string, t *Template) {
 	rest := t.expand(func(*expression) string { return "" })
 	for _, after := range strings.Split(rest, "{{")[1:] {
 		if resourcePath(strings.TrimSpace(after)).root != rootUnknown {
-			b.refuse(key, codeValue, "has an expression that does not end with }}, or holds a brace: {{%s", clip(after, 60))
+			b.refuse(key, codeValue, "has an expression that does not end with }}, or holds a brace: {{%s", shorten.Marked(after, 60))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"fmt"
@@ -7,8 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // HubInputs are the params that the hub reads itself, so a params_schema need not know them.
@@ -43,7 +44,7 @@ func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
 			continue
 		}
 		if v := c.path.resolve(s); v.Type != gjson.Null && v.Type != gjson.Number {
-			return fault.Invalid("Step %q cannot tell whether to ask: %s needs a number, and %s is %s.", step.Name, c.op, c.path.text, clip(compactJSON(v), 80)).Coded(codeCondition)
+			return fault.Invalid("Step %q cannot tell whether to ask: %s needs a number, and %s is %s.", step.Name, c.op, c.path.text, shorten.Marked(compactJSON(v), 80)).Coded(codeCondition)
 		}
 	}
 	return d.firstTypo(step, paths, s)
@@ -52,7 +53,7 @@ func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
 func (d *Definition) firstTypo(step *Step, paths []valuePath, s Scope) *fault.Error {
 	for _, p := range paths {
 		if problem := d.misspelt(p, d.Step); problem != "" && !p.resolve(s).Exists() {
-			return fault.Invalid("Step %q reads %s, which has no value, and %s. Correct the workflow.", step.Name, clip(p.text, 200), problem).Coded(codePath)
+			return fault.Invalid("Step %q reads %s, which has no value, and %s. Correct the workflow.", step.Name, shorten.Marked(p.text, 200), problem).Coded(codePath)
 		}
 	}
 	return nil
@@ -62,7 +63,7 @@ func (d *Definition) firstTypo(step *Step, paths []valuePath, s Scope) *fault.Er
 func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string {
 	if p.root == rootOutput || p.root == rootSettlement {
 		if stepNamed(p.step) == nil {
-			return fmt.Sprintf("there is no step %q", clip(p.step, 80))
+			return fmt.Sprintf("there is no step %q", shorten.Marked(p.step, 80))
 		}
 	}
 	var schemas []*fields
@@ -72,7 +73,7 @@ func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string 
 		}
 	}
 	if key, declared, found := undeclared(schemas, p.keys); found {
-		return fmt.Sprintf("the schema declares no field %q%s", clip(key, 80), didYouMean(key, declared))
+		return fmt.Sprintf("the schema declares no field %q%s", shorten.Marked(key, 80), didYouMean(key, declared))
 	}
 	return ""
 }
@@ -109,7 +110,7 @@ func (d *Definition) Gaps(step *Step, s Scope, now stamp.Time) string {
 	var gaps []string
 	for _, p := range step.InputMap.paths() {
 		if step.Calls() && !d.resolve(p, s).Exists() {
-			gaps = append(gaps, clip(p.text, 100)+" has no value, and is left out of the input")
+			gaps = append(gaps, shorten.Marked(p.text, 100)+" has no value, and is left out of the input")
 		}
 	}
 	for _, e := range step.expressions() {
@@ -117,7 +118,7 @@ func (d *Definition) Gaps(step *Step, s Scope, now stamp.Time) string {
 			continue // Only the step's gate shows it.
 		}
 		if _, err := e.filtered(d.resolve(e.path, s), now); err != nil {
-			gaps = append(gaps, fmt.Sprintf("%s is empty in the prompt (%v)", clip(e.text, 100), err))
+			gaps = append(gaps, fmt.Sprintf("%s is empty in the prompt (%v)", shorten.Marked(e.text, 100), err))
 		}
 	}
 	const most = 5

@@ -1,10 +1,10 @@
-package workflow
+package definition
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestDefaultsFillWhatIsMissing(t *testing.T) {

@@ -1,9 +1,9 @@
-package workflow
+package definition
 
 import (
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // nodeKind is a node's JSON type, worded for messages.

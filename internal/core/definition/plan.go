@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"cmp"
@@ -7,7 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Plan is an agent's own list of steps.
@@ -57,7 +58,7 @@ func (p Plan) check() []string {
 	for i, s := range p.Steps {
 		refuse := func(problem string) {
 			if len(refusals) < maxDiagnostics {
-				refusals = append(refusals, fmt.Sprintf("steps[%d] (%q): %s", i, clip(s.ID, 80), problem))
+				refusals = append(refusals, fmt.Sprintf("steps[%d] (%q): %s", i, shorten.Marked(s.ID, 80), problem))
 			}
 		}
 		switch {
@@ -74,7 +75,7 @@ func (p Plan) check() []string {
 		if len(s.DependsOn) > 1 {
 			refuse("depends_on may name one step, because steps run in list order")
 		} else if len(s.DependsOn) == 1 && !earlier[s.DependsOn[0]] {
-			refuse(fmt.Sprintf("depends_on names %q, which is not an earlier step", clip(s.DependsOn[0], 80)))
+			refuse(fmt.Sprintf("depends_on names %q, which is not an earlier step", shorten.Marked(s.DependsOn[0], 80)))
 		}
 		if len(s.InputSchema) > 0 && !s.InputSchema.IsValid() {
 			refuse("input_schema is not valid JSON")

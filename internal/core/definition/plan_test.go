@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestPlanIsChainedAndNamedByItsContent(t *testing.T) {

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"bytes"
@@ -11,7 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Schema is a JSON Schema. Its JSON is the schema as written. A nil Schema accepts everything.
@@ -136,7 +137,7 @@ func readInstance(d *jsontext.Decoder) (any, error) {
 	case '0':
 		number := token.String()
 		if !tractable(number) {
-			return nil, fmt.Errorf("the number %s has more than %d digits", clip(number, 30), maxNumberSize)
+			return nil, fmt.Errorf("the number %s has more than %d digits", shorten.Marked(number, 30), maxNumberSize)
 		}
 		return json.Number(number), nil
 	case 'n':
@@ -156,7 +157,7 @@ func readInstanceObject(d *jsontext.Decoder) (any, error) {
 		name := token.String()
 		// Paths read the first of two members, so checking the last would let the first through.
 		if _, repeated := object[name]; repeated {
-			return nil, fmt.Errorf("the key %q appears twice", clip(name, 80))
+			return nil, fmt.Errorf("the key %q appears twice", shorten.Marked(name, 80))
 		}
 		if object[name], err = readInstance(d); err != nil {
 			return nil, err

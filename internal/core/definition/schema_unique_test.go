@@ -1,9 +1,9 @@
-package workflow
+package definition
 
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestUniqueItemsComparesValuesAndNotSpellings(t *testing.T) {

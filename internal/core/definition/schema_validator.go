@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"errors"
@@ -12,7 +12,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 const schemaURL = "stepwell:///schema"
@@ -191,7 +192,7 @@ func (p pattern) MatchString(s string) bool {
 	p.owner.checkBudget()
 	matched, err := p.Regexp.MatchString(s)
 	if err != nil {
-		panic(overBudget{fmt.Errorf("the pattern %q takes too long on this value; simplify it", clip(p.String(), 80))})
+		panic(overBudget{fmt.Errorf("the pattern %q takes too long on this value; simplify it", shorten.Marked(p.String(), 80))})
 	}
 	return matched
 }

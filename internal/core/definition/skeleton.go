@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"slices"
@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // maxSkeletonReferences bounds a skeleton, which nested references could otherwise double at each level.

@@ -1,11 +1,11 @@
-package workflow
+package definition
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const aliased = header + `x-base: &base {description: d, execution: agent}

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"errors"
@@ -9,9 +9,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Template is text with {{ path | filter: arg }} expressions. Its JSON is its text.
@@ -226,7 +227,7 @@ func (e *expression) fault(err error) *fault.Error {
 	if errors.As(err, new(unknownFilterError)) {
 		code = codeFilter
 	}
-	return fault.Invalid("cannot fill in {{ %s }}: %v", clip(e.text, 200), err).Coded(code)
+	return fault.Invalid("cannot fill in {{ %s }}: %v", shorten.Marked(e.text, 200), err).Coded(code)
 }
 
 // indentJSON streams, because indenting deep nesting can multiply a value's size by thousands.

@@ -1,13 +1,13 @@
-package workflow
+package definition
 
 import (
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 var now = stamp.Of(time.Date(2027, 3, 5, 12, 30, 0, 0, time.UTC))

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 // Trigger starts a run from a webhook. A request path is "body.…" or "headers.<lower-case name>".
 type Trigger struct {

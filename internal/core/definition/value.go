@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // value is a piece of a user's JSON. The zero value is missing.

@@ -1,4 +1,4 @@
-package workflow
+package definition
 
 import (
 	"cmp"
@@ -11,7 +11,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Violation is one way in which a value breaks a schema, in the form that Ajv reports.
@@ -119,13 +120,13 @@ func describe(failure jsonschema.ErrorKind) []Violation {
 		return violation("type", "must be "+want, "type", want)
 	case *kind.Enum:
 		want := instanceJSON(k.Want)
-		return violation("enum", "must be equal to one of the allowed values: "+clip(string(want), 300), "allowedValues", want)
+		return violation("enum", "must be equal to one of the allowed values: "+shorten.Marked(string(want), 300), "allowedValues", want)
 	case *kind.Const:
 		want := instanceJSON(k.Want)
-		return violation("const", "must be equal to constant "+clip(string(want), 300), "allowedValue", want)
+		return violation("const", "must be equal to constant "+shorten.Marked(string(want), 300), "allowedValue", want)
 	case *kind.Format:
 		if k.Want == "regex" {
-			return violation("format", "must be an ECMAScript pattern in Unicode mode: "+clip(k.Err.Error(), 200), "format", k.Want)
+			return violation("format", "must be an ECMAScript pattern in Unicode mode: "+shorten.Marked(k.Err.Error(), 200), "format", k.Want)
 		}
 		return violation("format", fmt.Sprintf(`must match format "%s"`, k.Want), "format", k.Want)
 	case *kind.Pattern:
@@ -137,14 +138,14 @@ func describe(failure jsonschema.ErrorKind) []Violation {
 	case *kind.AdditionalProperties:
 		slices.Sort(k.Properties)
 		return perName(k.Properties, func(name string) []Violation {
-			return violation("additionalProperties", "must NOT have additional properties: '"+clip(name, 80)+"'", "additionalProperty", name)
+			return violation("additionalProperties", "must NOT have additional properties: '"+shorten.Marked(name, 80)+"'", "additionalProperty", name)
 		})
 	case *kind.Dependency:
 		return dependent("dependencies", k.Prop, k.Missing)
 	case *kind.DependentRequired:
 		return dependent("dependentRequired", k.Prop, k.Missing)
 	case *kind.PropertyNames:
-		return violation("propertyNames", "must NOT have a property named '"+clip(k.Property, 80)+"'", "propertyName", k.Property)
+		return violation("propertyNames", "must NOT have a property named '"+shorten.Marked(k.Property, 80)+"'", "propertyName", k.Property)
 	case *kind.UniqueItems:
 		j, i := k.Duplicates[0], k.Duplicates[1]
 		return violation("uniqueItems", fmt.Sprintf("must NOT have duplicate items (items %d and %d are identical)", j, i), "i", i, "j", j)

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // Answer is a caller's params for one step.
@@ -23,12 +24,12 @@ type Answer struct {
 
 // Feedback is an answer that was refused, and why.
 type Feedback struct {
-	Answer     jsonx.Raw            `json:"answer"`
-	Violations []workflow.Violation `json:"violations"`
+	Answer     jsonx.Raw              `json:"answer"`
+	Violations []definition.Violation `json:"violations"`
 }
 
 // Feedback returns why an agent step's last unasked answer was refused, or nil.
-func (t *Turn) Feedback(step *workflow.Step) (f *Feedback) {
+func (t *Turn) Feedback(step *definition.Step) (f *Feedback) {
 	if raw := t.Read(t.State.Of(step).Feedback); raw != nil {
 		t.fail(jsonx.Unmarshal(raw, &f))
 	}
@@ -37,13 +38,13 @@ func (t *Turn) Feedback(step *workflow.Step) (f *Feedback) {
 
 // SchemaRefusal is the details of a refused answer.
 type SchemaRefusal struct {
-	Errors     []workflow.Violation `json:"errors"`
-	Rejections int                  `json:"rejections,omitzero"`
-	Threshold  int                  `json:"threshold,omitzero"`
+	Errors     []definition.Violation `json:"errors"`
+	Rejections int                    `json:"rejections,omitzero"`
+	Threshold  int                    `json:"threshold,omitzero"`
 }
 
 // Explain lists violations in one line.
-func Explain(violations []workflow.Violation) string {
+func Explain(violations []definition.Violation) string {
 	lines := make([]string, len(violations))
 	for i, v := range violations {
 		lines[i] = v.String()
@@ -53,7 +54,7 @@ func Explain(violations []workflow.Violation) string {
 
 // Execute answers an eligible agent step, or gives an eligible auto step its
 // input. A refusal leaves the step eligible; the turn may still have counted it.
-func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
+func (t *Turn) Execute(step *definition.Step, a Answer) *fault.Error {
 	params, debug := a.Params, jsonx.Raw(nil)
 	if bytes.Contains(params, []byte(`"_debug"`)) {
 		params, debug = jsonx.Set(params, "_debug", nil), jsonx.Member(params, "_debug")
@@ -63,7 +64,7 @@ func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
 		code, violations = "VALIDATION_OUTPUT_SCHEMA", step.OutputSchema.Validate(params)
 	}
 	if a.flaw != "" || len(violations) == 0 && params.Kind() != '{' {
-		violations = []workflow.Violation{{SchemaPath: "#/type", Keyword: "type", Params: emptyObject, Message: cmp.Or(a.flaw, "must be a JSON object")}}
+		violations = []definition.Violation{{SchemaPath: "#/type", Keyword: "type", Params: emptyObject, Message: cmp.Or(a.flaw, "must be a JSON object")}}
 	}
 	if len(violations) == 0 {
 		params, violations = step.Fill(params)
@@ -95,7 +96,7 @@ func (t *Turn) Execute(step *workflow.Step, a Answer) *fault.Error {
 	return nil
 }
 
-func checkTrace(step *workflow.Step, trace jsonx.Raw) (warning string, err *fault.Error) {
+func checkTrace(step *definition.Step, trace jsonx.Raw) (warning string, err *fault.Error) {
 	if trace == nil {
 		trace = jsonx.Raw("[]")
 	}
@@ -115,9 +116,9 @@ const (
 	refusedKeyRunes = 64
 )
 
-func (t *Turn) refuseAnswer(step *workflow.Step, a Answer, code string, violations []workflow.Violation) *fault.Error {
+func (t *Turn) refuseAnswer(step *definition.Step, a Answer, code string, violations []definition.Violation) *fault.Error {
 	refusal := invalid(code, "The params for step %q do not fit its schema: %s. Fix them and call execute_step again.", step.Name, Explain(violations))
-	if step.Kind != workflow.Agent {
+	if step.Kind != definition.Agent {
 		return refusal.With(SchemaRefusal{Errors: violations})
 	}
 	refused := &Refused{Code: code}
@@ -130,7 +131,7 @@ func (t *Turn) refuseAnswer(step *workflow.Step, a Answer, code string, violatio
 		}
 		// A secret that has been cut can no longer be recognised.
 		t.redactText(&key)
-		refused.Keys = append(refused.Keys, Cut(key, refusedKeyRunes))
+		refused.Keys = append(refused.Keys, shorten.To(key, refusedKeyRunes))
 	}
 	t.emit(Event{Step: step.Name, Refused: refused})
 
@@ -146,14 +147,14 @@ func (t *Turn) refuseAnswer(step *workflow.Step, a Answer, code string, violatio
 		t.failStep(step, invalid("VALIDATION_EXHAUSTED", "Step %q was refused %d times, and has failed. The last answer: %s.", step.Name, count, Explain(violations)).
 			With(struct {
 				SchemaRefusal
-				Last []workflow.Violation `json:"last_ajv_errors"`
+				Last []definition.Violation `json:"last_ajv_errors"`
 			}{SchemaRefusal{violations, count, threshold}, violations}))
 	}
 	t.advance()
 	return nil
 }
 
-func (t *Turn) failStep(step *workflow.Step, err *fault.Error) {
+func (t *Turn) failStep(step *definition.Step, err *fault.Error) {
 	t.emit(Event{Step: step.Name, Failed: &Failure{Error: err}})
 	t.arm = ArmComplete
 	t.settled(step)
@@ -161,18 +162,8 @@ func (t *Turn) failStep(step *workflow.Step, err *fault.Error) {
 
 // NoteTrace records that a step has buffered trace entries, so that answering
 // any other step needs no read to find out.
-func (t *Turn) NoteTrace(step *workflow.Step) {
+func (t *Turn) NoteTrace(step *definition.Step) {
 	if !t.State.Of(step).Traced {
 		t.emit(Event{Step: step.Name, Traced: &struct{}{}})
 	}
-}
-
-// Cut returns the first n characters of s.
-func Cut(s string, n int) string {
-	for i := range s {
-		if n--; n < 0 {
-			return s[:i]
-		}
-	}
-	return s
 }

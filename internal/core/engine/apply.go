@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
 )
 
 // New returns the state of a run before its first entry.
-func New(id string, def *workflow.Definition) *State {
+func New(id string, def *definition.Definition) *State {
 	return &State{ID: id, Seq: -1, Steps: make([]*Step, len(def.Steps))}
 }
 
 // Apply returns the state after the entries, leaving s as it was.
-func Apply(def *workflow.Definition, s *State, entries ...*Entry) (*State, error) {
+func Apply(def *definition.Definition, s *State, entries ...*Entry) (*State, error) {
 	s = s.clone()
 	for _, entry := range entries {
 		if entry.Seq != s.Seq+1 {
@@ -31,7 +31,7 @@ func Apply(def *workflow.Definition, s *State, entries ...*Entry) (*State, error
 
 var errUnknownEvent = errors.New("an event is of a kind that this release does not know")
 
-func (s *State) apply(def *workflow.Definition, entry *Entry, e *Event) error {
+func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error {
 	s.Seq, s.UpdatedAt = entry.Seq, entry.At
 	s.Facts++
 	if entry.By.Name != "" && e.Noted == nil && e.Linked == nil {
@@ -97,13 +97,13 @@ func (s *State) endAttempt(step *Step, entry *Entry, status string) {
 	step.Claim = nil
 }
 
-func (s *State) applyToStep(def *workflow.Definition, entry *Entry, e *Event) error {
+func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) error {
 	task := s.Task(def, e.Step)
 	before := s.Of(task)
 	step := s.edit(task.Index, entry)
 	// Between attempts an agent step is pending again, so that a caller may answer it.
 	between := Waiting
-	if task.Kind == workflow.Agent {
+	if task.Kind == definition.Agent {
 		between = Pending
 	}
 	switch {
@@ -160,7 +160,7 @@ func (s *State) applyToStep(def *workflow.Definition, entry *Entry, e *Event) er
 	return nil
 }
 
-func (s *State) applyOutput(def *workflow.Definition, step *Step, p *Produced) error {
+func (s *State) applyOutput(def *definition.Definition, step *Step, p *Produced) error {
 	step.Output, step.Source, step.Error = p.Output, p.From, nil
 	step.Warning, step.Defaulted = p.Warning, p.Defaulted
 	s.Inline += len(p.Output.JSON)
@@ -210,7 +210,7 @@ func (s *State) applyVote(b *Ballot) error {
 	return nil
 }
 
-func (s *State) applyDecision(def *workflow.Definition, entry *Entry, d *Decision) error {
+func (s *State) applyDecision(def *definition.Definition, entry *Entry, d *Decision) error {
 	q, err := s.editQuestion(d.Question)
 	if err != nil {
 		return err
@@ -228,10 +228,10 @@ func (s *State) applyDecision(def *workflow.Definition, entry *Entry, d *Decisio
 }
 
 // applyEnd skips what will now never run, without an event for each step.
-func (s *State) applyEnd(def *workflow.Definition, entry *Entry, end *Ended) {
+func (s *State) applyEnd(def *definition.Definition, entry *Entry, end *Ended) {
 	s.End, s.EndedAt, s.Pause = end, entry.At, nil
 	for i, d := range def.Steps {
-		if status := s.at(i).Status; d.Kind != workflow.Finalizer && !status.Settled() && status != Running {
+		if status := s.at(i).Status; d.Kind != definition.Finalizer && !status.Settled() && status != Running {
 			step := s.edit(i, entry)
 			step.Skip = &Skip{Kind: SkipRunEnded}
 			s.settle(step, Skipped)

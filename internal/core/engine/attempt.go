@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const (
@@ -44,11 +44,11 @@ type Result struct {
 }
 
 // startable reports whether a task waits for someone to take it, and nothing in the run forbids that.
-func (s *State) startable(kind workflow.Kind, st *Step) bool {
+func (s *State) startable(kind definition.Kind, st *Step) bool {
 	switch kind {
 	case ErrandKind:
 		return st.Status == Waiting
-	case workflow.Agent:
+	case definition.Agent:
 		return st.Status == Pending && st.Offered && s.moving()
 	default:
 		return st.Status == Waiting && !s.Halted()
@@ -56,13 +56,13 @@ func (s *State) startable(kind workflow.Kind, st *Step) bool {
 }
 
 // forWorker reports whether a task is the worker's to take, now or after its back-off.
-func (s *State) forWorker(kind workflow.Kind, st *Step) bool {
+func (s *State) forWorker(kind definition.Kind, st *Step) bool {
 	// A runner's agent step passes through the worker after a back-off, as runners watch no timers.
-	return s.startable(kind, st) && st.Block == nil && (kind != workflow.Agent || s.Start.Answerer == ByModel || st.RetryAt != 0)
+	return s.startable(kind, st) && st.Block == nil && (kind != definition.Agent || s.Start.Answerer == ByModel || st.RetryAt != 0)
 }
 
 // Claimable returns the tasks that a worker may take now, in order.
-func (t *Turn) Claimable() (tasks []*workflow.Step) {
+func (t *Turn) Claimable() (tasks []*definition.Step) {
 	for task := range t.State.Tasks(t.Def) {
 		if st := t.State.Of(task); t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At {
 			tasks = append(tasks, task)
@@ -71,19 +71,19 @@ func (t *Turn) Claimable() (tasks []*workflow.Step) {
 	return tasks
 }
 
-func timeout(step *workflow.Step) time.Duration {
+func timeout(step *definition.Step) time.Duration {
 	seconds, usual := step.TimeoutSeconds, DefaultTimeout
-	if step.Kind == workflow.Agent {
+	if step.Kind == definition.Agent {
 		seconds, usual = step.LLMTimeoutSeconds, modelTimeout
 	}
 	return min(cmp.Or(time.Duration(seconds)*time.Second, usual), MaxTimeout)
 }
 
 // Timeout returns how long a step's next attempt in the worker may take.
-func (t *Turn) Timeout(step *workflow.Step) time.Duration { return t.clip(step, timeout(step)) }
+func (t *Turn) Timeout(step *definition.Step) time.Duration { return t.clip(step, timeout(step)) }
 
 // clip shortens an attempt to what is left of the step's total_timeout_seconds.
-func (t *Turn) clip(step *workflow.Step, limit time.Duration) time.Duration {
+func (t *Turn) clip(step *definition.Step, limit time.Duration) time.Duration {
 	if step.Retry == nil || step.Retry.TotalTimeoutSeconds == 0 {
 		return limit
 	}
@@ -91,18 +91,18 @@ func (t *Turn) clip(step *workflow.Step, limit time.Duration) time.Duration {
 }
 
 // Claim leases a claimable step. It must be committed before the effect begins.
-func (t *Turn) Claim(step *workflow.Step, holder string, readOnly bool) *Claim {
+func (t *Turn) Claim(step *definition.Step, holder string, readOnly bool) *Claim {
 	limit := t.Timeout(step)
 	claim := &Claim{
 		ID: t.world.Token(), Holder: holder, TimeoutMs: limit.Milliseconds(), Until: t.At.Add(limit + LeaseGrace),
-		Repeatable: step.Kind != workflow.Finalizer && (readOnly || step.Idempotent),
+		Repeatable: step.Kind != definition.Finalizer && (readOnly || step.Idempotent),
 	}
 	t.emit(Event{Step: step.Name, Claimed: claim})
 	return claim
 }
 
 // Block sets aside a claimable task that the worker cannot do, which offers it to runners.
-func (t *Turn) Block(step *workflow.Step, block *Block) {
+func (t *Turn) Block(step *definition.Step, block *Block) {
 	t.emit(Event{Step: step.Name, Blocked: block})
 	t.queueFinalizer()
 }
@@ -117,7 +117,7 @@ func (t *Turn) Unblock() {
 }
 
 // Report settles an attempt. It reports false, and changes nothing, when the claim is no longer held.
-func (t *Turn) Report(step *workflow.Step, claimID string, r Result) bool {
+func (t *Turn) Report(step *definition.Step, claimID string, r Result) bool {
 	if claim := t.State.Of(step).Claim; claim == nil || claim.ID != claimID {
 		return false
 	}
@@ -125,7 +125,7 @@ func (t *Turn) Report(step *workflow.Step, claimID string, r Result) bool {
 		t.emit(Event{Step: step.Name, Used: &u})
 	}
 	switch {
-	case r.Pause != nil && (step.Kind == ErrandKind || step.Kind == workflow.Finalizer):
+	case r.Pause != nil && (step.Kind == ErrandKind || step.Kind == definition.Finalizer):
 		// A pause would not hold either back, and an errand may not change how its run stands.
 		t.failAttempt(step, Result{Err: fault.Unavailable("%q could not be done (%s). %s", step.Name, r.Pause.Reason, r.Pause.Message).Retry(0)})
 	case r.Pause != nil || r.Later > 0:
@@ -134,7 +134,7 @@ func (t *Turn) Report(step *workflow.Step, claimID string, r Result) bool {
 		t.failAttempt(step, r)
 	case step.Kind == ErrandKind:
 		t.emit(Event{Step: step.Name, Produced: &Produced{Output: t.Keep(r.Output), Warning: r.Warning}})
-	case step.Kind == workflow.Agent && r.Abort == "":
+	case step.Kind == definition.Agent && r.Abort == "":
 		t.reportAnswer(step, Answer{Params: r.Output, unasked: true, flaw: r.Flaw})
 	case r.Abort != "":
 		t.abortAt(step, &Skip{Kind: string(ArmHandlerAbort)}, &Ended{Arm: ArmHandlerAbort, Reason: r.Abort})
@@ -145,8 +145,8 @@ func (t *Turn) Report(step *workflow.Step, claimID string, r Result) bool {
 	return true
 }
 
-func (t *Turn) release(step *workflow.Step, r Result) {
-	if t.State.End != nil && step.Kind != ErrandKind && step.Kind != workflow.Finalizer {
+func (t *Turn) release(step *definition.Step, r Result) {
+	if t.State.End != nil && step.Kind != ErrandKind && step.Kind != definition.Finalizer {
 		t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipRunEnded}})
 		return
 	}
@@ -157,7 +157,7 @@ func (t *Turn) release(step *workflow.Step, r Result) {
 }
 
 // reportAnswer checks a model's or a runner's answer as it would a caller's.
-func (t *Turn) reportAnswer(step *workflow.Step, answer Answer) {
+func (t *Turn) reportAnswer(step *definition.Step, answer Answer) {
 	if t.State.End != nil {
 		t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipRunEnded}})
 		return
@@ -189,7 +189,7 @@ func (t *Turn) lapseLeases() {
 	}
 }
 
-func (t *Turn) resolveLost(step *workflow.Step, d *Decision) {
+func (t *Turn) resolveLost(step *definition.Step, d *Decision) {
 	switch d.Choice {
 	case ChoiceRetry:
 		t.emit(Event{Step: step.Name, Queued: &Queued{}})
@@ -200,6 +200,6 @@ func (t *Turn) resolveLost(step *workflow.Step, d *Decision) {
 	}
 }
 
-func lostError(step *workflow.Step) *fault.Error {
+func lostError(step *definition.Step) *fault.Error {
 	return denied("STEP_ABORTED", "The worker of step %q never reported how it ended. Check whether it took effect.", step.Name)
 }

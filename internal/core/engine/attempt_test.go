@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // calling starts a run whose one step calls a service.
-func calling(t *testing.T, service, keys string) (*game, *workflow.Step) {
+func calling(t *testing.T, service, keys string) (*game, *definition.Step) {
 	g := begin(t, fmt.Sprintf("id: w\nname: w\nversion: 1\nservices: {s: {adapter: http%s}}\n"+
 		"steps: {a: {description: d, execution: auto, uses_service: s, operation: o%s}}", service, keys), engine.Started{})
 	return g, g.def.Steps[0]
@@ -93,7 +93,7 @@ func TestHeartbeatsRenewALeaseUpToItsTimeout(t *testing.T) {
 }
 
 func TestCallingAnAutoStepByName(t *testing.T) {
-	def, diagnostics := workflow.Load("w.yaml", []byte("id: w\nname: w\nversion: 1\n"+
+	def, diagnostics := definition.Load("w.yaml", []byte("id: w\nname: w\nversion: 1\n"+
 		"steps: {a: {description: d, execution: auto, handler: h, input_schema: {type: object, required: [n]}}}"), nil)
 	if def == nil {
 		t.Fatal(diagnostics.Errors())

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Pause is why a run starts nothing until it is resumed.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Phase is a run's status in the step protocol.
@@ -82,7 +82,7 @@ func (t *Turn) refuseEnded() error {
 	return denied("STATE_RUN_TERMINAL", "The run has already ended as %s. Start a new run to do the work again.", t.State.End.Phase)
 }
 
-func (t *Turn) decideGuard(step *workflow.Step) {
+func (t *Turn) decideGuard(step *definition.Step) {
 	checks := make([]Check, len(step.AbortUnless))
 	for i, c := range step.AbortUnless {
 		r, err := c.Guard(t)
@@ -109,7 +109,7 @@ func (t *Turn) decideGuard(step *workflow.Step) {
 }
 
 // abortAt skips a step and aborts the run because of it.
-func (t *Turn) abortAt(step *workflow.Step, skip *Skip, end *Ended) {
+func (t *Turn) abortAt(step *definition.Step, skip *Skip, end *Ended) {
 	t.emit(Event{Step: step.Name, Skipped: skip})
 	t.settled(step)
 	end.Phase, end.Step = PhaseAborted, step.Name
@@ -122,10 +122,10 @@ func (t *Turn) endIfDone() {
 	if t.State.End != nil || t.State.Halted() {
 		return
 	}
-	var last, fatal, survived *workflow.Step
+	var last, fatal, survived *definition.Step
 	for _, step := range slices.Backward(t.Def.Steps) {
 		switch st := t.State.Of(step); {
-		case step.Kind == workflow.Finalizer:
+		case step.Kind == definition.Finalizer:
 		case !st.Status.Settled():
 			return
 		case st.Status == Completed && (last == nil || st.Order > t.State.Of(last).Order):
@@ -137,7 +137,7 @@ func (t *Turn) endIfDone() {
 			survived = step
 		}
 	}
-	failure := func(step *workflow.Step) string {
+	failure := func(step *definition.Step) string {
 		return fmt.Sprintf("Step %q failed: %s", step.Name, t.State.Of(step).Error.Message)
 	}
 	end := &Ended{Phase: PhaseCompleted, Arm: t.arm}

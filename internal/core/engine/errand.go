@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Errand is something that a run owes the world and that is no step of its
@@ -31,26 +31,26 @@ type Errand struct {
 }
 
 // ErrandKind is the Kind of the task that stands for an errand.
-const ErrandKind workflow.Kind = "errand"
+const ErrandKind definition.Kind = "errand"
 
 // errandPrefix starts no step's name: the loader reserves "$".
 const errandPrefix = "$errand/"
 
 // errandRetry spreads eight attempts over about twenty minutes.
-var errandRetry = &workflow.Retry{MaxAttempts: 8, Backoff: "exponential", BaseDelayMs: 10_000, TotalTimeoutSeconds: 24 * 3600}
+var errandRetry = &definition.Retry{MaxAttempts: 8, Backoff: "exponential", BaseDelayMs: 10_000, TotalTimeoutSeconds: 24 * 3600}
 
 // errandTask lets the n-th errand go through the machinery of steps. Its state follows theirs in State.Steps.
-func (s *State) errandTask(def *workflow.Definition, n int) *workflow.Step {
+func (s *State) errandTask(def *definition.Definition, n int) *definition.Step {
 	e, retry := s.Errands[n], *errandRetry
 	retry.OnTimeout = !e.Once
-	return &workflow.Step{
+	return &definition.Step{
 		Name: errandPrefix + strconv.Itoa(n+1), Kind: ErrandKind, Index: len(def.Steps) + n,
 		Retry: &retry, Idempotent: !e.Once, TimeoutSeconds: e.TimeoutSeconds,
 	}
 }
 
 // Task returns the step or errand with the name, or nil.
-func (s *State) Task(def *workflow.Definition, name string) *workflow.Step {
+func (s *State) Task(def *definition.Definition, name string) *definition.Step {
 	if step := def.Step(name); step != nil {
 		return step
 	}
@@ -62,8 +62,8 @@ func (s *State) Task(def *workflow.Definition, name string) *workflow.Step {
 }
 
 // Tasks yields the steps in file order, then the errands.
-func (s *State) Tasks(def *workflow.Definition) iter.Seq[*workflow.Step] {
-	return func(yield func(*workflow.Step) bool) {
+func (s *State) Tasks(def *definition.Definition) iter.Seq[*definition.Step] {
+	return func(yield func(*definition.Step) bool) {
 		for _, step := range def.Steps {
 			if !yield(step) {
 				return
@@ -78,7 +78,7 @@ func (s *State) Tasks(def *workflow.Definition) iter.Seq[*workflow.Step] {
 }
 
 // Errand returns the errand that a task stands for, or nil for a step.
-func (s *State) Errand(task *workflow.Step) *Errand {
+func (s *State) Errand(task *definition.Step) *Errand {
 	if task.Kind != ErrandKind {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (s *State) Errand(task *workflow.Step) *Errand {
 func (s *State) own() []*Step { return s.Steps[:len(s.Steps)-len(s.Errands)] }
 
 // Owe queues an errand, and returns the task that stands for it.
-func (t *Turn) Owe(e Errand) *workflow.Step {
+func (t *Turn) Owe(e Errand) *definition.Step {
 	t.emit(Event{Owed: &e})
 	return t.State.errandTask(t.Def, len(t.State.Errands)-1)
 }
@@ -114,7 +114,7 @@ func (t *Turn) oweFollowUps(end *Ended) {
 const maxReminders = 50
 
 // reminder returns when an open question's next reminder is due, or zero.
-func (s *State) reminder(def *workflow.Definition, q *Question) stamp.Time {
+func (s *State) reminder(def *definition.Definition, q *Question) stamp.Time {
 	terms := q.Terms(def)
 	if len(s.Start.Notices) == 0 || terms.ReminderSeconds == 0 || q.Reminders >= min(terms.ReminderMax, maxReminders) {
 		return 0

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Entry is one change to a run: the events of one Turn.

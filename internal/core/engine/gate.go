@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Clearance is a go-ahead for a step that asks first. It covers one performance.
@@ -17,13 +17,13 @@ type Clearance struct {
 }
 
 // mustAsk reports whether a step waits for a go-ahead before it is performed.
-func (s *State) mustAsk(step *workflow.Step) bool {
+func (s *State) mustAsk(step *definition.Step) bool {
 	st := s.Of(step)
 	return step.Gate != nil && st.Cleared == nil && (step.AsksFirst() || st.Withheld)
 }
 
 // askFirst opens the gate of a step that has not been performed. input is nil unless the step calls something.
-func (t *Turn) askFirst(step *workflow.Step, input jsonx.Raw) {
+func (t *Turn) askFirst(step *definition.Step, input jsonx.Raw) {
 	// The card shows the whole call, so a message that needs the step's output hides nothing by its absence.
 	message, err := t.gateMessage(step, func() jsonx.Raw { return nil })
 	if err != nil {
@@ -34,7 +34,7 @@ func (t *Turn) askFirst(step *workflow.Step, input jsonx.Raw) {
 
 // Withhold takes back a claimable step whose adapter says that it writes, if its
 // gate has yet to be asked. It reports whether it did.
-func (t *Turn) Withhold(step *workflow.Step) bool {
+func (t *Turn) Withhold(step *definition.Step) bool {
 	if step.Gate == nil || step.Gate.Ask != "" || t.State.Of(step).Cleared != nil {
 		return false
 	}
@@ -60,13 +60,13 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		Input     jsonx.Raw `json:"input,omitzero"`
 		Prompt    string    `json:"prompt,omitzero"`
 	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Input: t.Read(q.Input)}
-	if step.Kind == workflow.Agent {
+	if step.Kind == definition.Agent {
 		call.Prompt = t.Prompt(step)
 	}
 	return jsonx.Must(call)
 }
 
-func (t *Turn) openGate(step *workflow.Step) error {
+func (t *Turn) openGate(step *definition.Step) error {
 	message, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) })
 	if err == nil {
 		t.ask(step.Name, &Asked{Kind: KindGate}, message, step.Gate.TimeoutSeconds)
@@ -84,7 +84,7 @@ func (t *Turn) askAgain() {
 }
 
 // passGate carries out the choice that was made at a gate.
-func (t *Turn) passGate(step *workflow.Step, q *Question, d *Decision) {
+func (t *Turn) passGate(step *definition.Step, q *Question, d *Decision) {
 	proceeds := step.Gate.Proceeds(d.Choice)
 	switch {
 	case !proceeds && !step.ChoiceRead:
@@ -112,7 +112,7 @@ func (t *Turn) passGate(step *workflow.Step, q *Question, d *Decision) {
 }
 
 // choice returns the answer at a completed step's gate.
-func (t *Turn) choice(gate *workflow.Step) (choice string) {
+func (t *Turn) choice(gate *definition.Step) (choice string) {
 	st := t.State.Of(gate)
 	if st.Choice == "" {
 		// Format 1 kept a retry's choices inside its outputs.
@@ -122,7 +122,7 @@ func (t *Turn) choice(gate *workflow.Step) (choice string) {
 }
 
 // refused reports whether a step's gate was answered with anything but a go-ahead.
-func (t *Turn) refused(step *workflow.Step) bool {
+func (t *Turn) refused(step *definition.Step) bool {
 	return step.Gate != nil && t.State.Of(step).Status == Completed && !step.Gate.Proceeds(t.choice(step))
 }
 
@@ -132,7 +132,7 @@ func (t *Turn) stopAfterRefusals() {
 	if t.State.End != nil {
 		return
 	}
-	var skipped []*workflow.Step
+	var skipped []*definition.Step
 	for _, gate := range t.Def.Gates {
 		if !t.refused(gate) {
 			continue
@@ -152,7 +152,7 @@ func (t *Turn) stopAfterRefusals() {
 }
 
 // finalRefusal returns a gate that was refused and after which no step has run, or nil.
-func (t *Turn) finalRefusal() *workflow.Step {
+func (t *Turn) finalRefusal() *definition.Step {
 	for _, gate := range t.Def.Gates {
 		if !t.refused(gate) {
 			continue
@@ -160,7 +160,7 @@ func (t *Turn) finalRefusal() *workflow.Step {
 		ran := false
 		for i, later := range t.Def.Downstream(gate.Feeds...) {
 			status := t.State.at(i).Status
-			ran = ran || later && t.Def.Steps[i].Kind != workflow.Guard && (status == Completed || status == Failed)
+			ran = ran || later && t.Def.Steps[i].Kind != definition.Guard && (status == Completed || status == Failed)
 		}
 		if !ran {
 			return gate

@@ -3,13 +3,13 @@ package engine
 import (
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Kept is what a retry takes over of one step.
 type Kept struct {
-	Step      *workflow.Step
+	Step      *definition.Step
 	Output    jsonx.Raw
 	Choice    string
 	Defaulted bool
@@ -20,7 +20,7 @@ type Kept struct {
 }
 
 // Performed reports whether this run has done a step's work to its end.
-func (t *Turn) Performed(step *workflow.Step) bool {
+func (t *Turn) Performed(step *definition.Step) bool {
 	if !step.Performs() || t.State.mustAsk(step) {
 		return t.State.Of(step).Status == Completed && !t.refused(step)
 	}
@@ -34,7 +34,7 @@ func (t *Turn) Performed(step *workflow.Step) bool {
 //
 // An approval covers one performance. So each gate before a step that is done
 // again is asked again, if this run performed that step or if elsewhere says that another did.
-func (t *Turn) Inheritance(from *workflow.Step, elsewhere func(*workflow.Step) bool) (kept []Kept) {
+func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Step) bool) (kept []Kept) {
 	var roots []int
 	for i, step := range t.Def.Steps {
 		st := t.State.Of(step)
@@ -48,7 +48,7 @@ func (t *Turn) Inheritance(from *workflow.Step, elsewhere func(*workflow.Step) b
 	redo, spent := t.redone(roots, elsewhere)
 	for i, step := range t.Def.Steps {
 		switch st := t.State.Of(step); {
-		case step.Kind == workflow.Finalizer:
+		case step.Kind == definition.Finalizer:
 		case !redo[i] && st.Status == Completed:
 			k := Kept{Step: step, Output: t.Read(t.produced(st)), Choice: st.Choice, Defaulted: st.Defaulted}
 			if step.Gate != nil {
@@ -64,7 +64,7 @@ func (t *Turn) Inheritance(from *workflow.Step, elsewhere func(*workflow.Step) b
 }
 
 // redone marks the steps that a retry from roots does again, and those whose approvals do not cover that.
-func (t *Turn) redone(roots []int, elsewhere func(*workflow.Step) bool) (redo, spent []bool) {
+func (t *Turn) redone(roots []int, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
 	redo = t.Def.Downstream(roots...)
 	var repeated []int
 	for i, step := range t.Def.Steps {
@@ -83,9 +83,9 @@ func (t *Turn) redone(roots []int, elsewhere func(*workflow.Step) bool) (redo, s
 }
 
 // Undone returns a write that a retry would keep although a later rollback may have undone it, and that rollback; or nils.
-func (t *Turn) Undone(kept []Kept) (write, rollback *workflow.Step) {
+func (t *Turn) Undone(kept []Kept) (write, rollback *definition.Step) {
 	for _, step := range t.Def.Steps {
-		if step.Rule != workflow.OneFailed && step.Rule != workflow.AllFailed || !step.Calls() || !t.Performed(step) {
+		if step.Rule != definition.OneFailed && step.Rule != definition.AllFailed || !step.Calls() || !t.Performed(step) {
 			continue
 		}
 		if slices.ContainsFunc(kept, func(k Kept) bool { return k.Step == step }) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // runnerTimeout is the default limit of an attempt on a runner.
@@ -21,12 +21,12 @@ const (
 
 // Offer is a task that a runner may take.
 type Offer struct {
-	Task        *workflow.Step
+	Task        *definition.Step
 	Requirement Requirement
 }
 
 // Offers lists what runners may take now: the tasks that the worker could not do, and agent steps meant for them.
-func (s *State) Offers(def *workflow.Definition) (offers []Offer) {
+func (s *State) Offers(def *definition.Definition) (offers []Offer) {
 	for task := range s.Tasks(def) {
 		switch st := s.Of(task); {
 		case !s.startable(task.Kind, st):
@@ -40,7 +40,7 @@ func (s *State) Offers(def *workflow.Definition) (offers []Offer) {
 }
 
 // Lease claims an offered task for a runner, which must renew it within each term.
-func (t *Turn) Lease(task *workflow.Step, runnerID string, term time.Duration) *Claim {
+func (t *Turn) Lease(task *definition.Step, runnerID string, term time.Duration) *Claim {
 	limit := t.clip(task, cmp.Or(time.Duration(task.TimeoutSeconds)*time.Second, runnerTimeout))
 	claim := &Claim{
 		ID: t.world.Token(), Holder: runnerID, TimeoutMs: limit.Milliseconds(), Until: t.At.Add(min(term, limit+LeaseGrace)),
@@ -51,7 +51,7 @@ func (t *Turn) Lease(task *workflow.Step, runnerID string, term time.Duration) *
 }
 
 // Held returns the task that a claim is on, or nil if the claim has ended.
-func (t *Turn) Held(claimID string) *workflow.Step {
+func (t *Turn) Held(claimID string) *definition.Step {
 	for task := range t.State.Tasks(t.Def) {
 		if claim := t.State.Of(task).Claim; claim != nil && claim.ID == claimID {
 			return task
@@ -62,7 +62,7 @@ func (t *Turn) Held(claimID string) *workflow.Step {
 
 // Renew extends a held lease once half its term has gone, so that most
 // heartbeats write no entry. No lease outlasts its attempt's timeout by more than the grace.
-func (t *Turn) Renew(task *workflow.Step, term time.Duration) {
+func (t *Turn) Renew(task *definition.Step, term time.Duration) {
 	st := t.State.Of(task)
 	until := min(t.At.Add(term), st.At.Add(LeaseGrace)+stamp.Time(st.Claim.TimeoutMs))
 	if st.Claim.Until.Sub(t.At) < term/2 && until > st.Claim.Until {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Obstacle is why a step whose turn has come does not move.
@@ -32,14 +32,14 @@ func (t *Turn) Obstacles() (list []Obstacle) {
 	for _, step := range t.Def.Steps {
 		var o *Obstacle
 		switch st := t.State.Of(step); {
-		case st.Block != nil && (st.Block.Expected || step.Kind == workflow.Agent):
+		case st.Block != nil && (st.Block.Expected || step.Kind == definition.Agent):
 		case st.Block != nil:
 			o = &Obstacle{Step: step.Name, By: ByCapability, Reason: st.Block.Message, Code: st.Block.Code}
 		case st.Status == Gated && t.State.moving():
 			if _, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) }); err != nil {
 				o = &Obstacle{Step: step.Name, By: ByGateMessage, Reason: err.Error(), Code: fault.As(err).Code}
 			}
-		case step.Kind == workflow.Auto && t.Eligible(step):
+		case step.Kind == definition.Auto && t.Eligible(step):
 			o = t.obstacle(step)
 		}
 		if o != nil {
@@ -50,7 +50,7 @@ func (t *Turn) Obstacles() (list []Obstacle) {
 }
 
 // obstacle checks an eligible auto step.
-func (t *Turn) obstacle(step *workflow.Step) *Obstacle {
+func (t *Turn) obstacle(step *definition.Step) *Obstacle {
 	if reason := t.Unmet(step); reason != "" {
 		return &Obstacle{Step: step.Name, By: ByPrecondition, Reason: reason}
 	}
@@ -65,7 +65,7 @@ func (t *Turn) obstacle(step *workflow.Step) *Obstacle {
 }
 
 // Unmet describes a step's first false precondition; it is empty when all hold.
-func (t *Turn) Unmet(step *workflow.Step) string {
+func (t *Turn) Unmet(step *definition.Step) string {
 	for _, c := range step.Preconditions {
 		if r := c.Precondition(t); !r.Passed {
 			return fmt.Sprintf("precondition %s is false: found %s", r.Condition, cmp.Or(string(brief(r.Value)), "nothing"))

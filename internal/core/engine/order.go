@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
 )
 
 // verdict is what a trigger rule makes of a step's dependencies so far.
 type verdict struct{ met, dead, settled bool }
 
-func (s *State) judge(step *workflow.Step) verdict {
+func (s *State) judge(step *definition.Step) verdict {
 	var completed, failed, skipped int
 	afterFailure := false
 	for _, i := range step.Needs {
@@ -31,15 +31,15 @@ func (s *State) judge(step *workflow.Step) verdict {
 	switch {
 	case n == 0:
 		v.met = true
-	case step.Rule == workflow.AllFailed:
+	case step.Rule == definition.AllFailed:
 		v.met, v.dead = failed == n, completed+skipped > 0
-	case step.Rule == workflow.AllDone:
+	case step.Rule == definition.AllDone:
 		v.met = v.settled
-	case step.Rule == workflow.OneFailed:
+	case step.Rule == definition.OneFailed:
 		v.met, v.dead = failed > 0, completed+skipped == n
-	case step.Rule == workflow.OneSuccess:
+	case step.Rule == definition.OneSuccess:
 		v.met, v.dead = completed > 0, failed+skipped == n
-	case step.Rule == workflow.NoneFailed:
+	case step.Rule == definition.NoneFailed:
 		v.met, v.dead = completed+skipped == n && !afterFailure, failed > 0 || afterFailure
 	default:
 		v.met, v.dead = completed == n, failed+skipped > 0
@@ -51,8 +51,8 @@ func (s *State) judge(step *workflow.Step) verdict {
 func (s *State) moving() bool { return s.End == nil && len(s.Open) == 0 && !s.Halted() }
 
 // Eligible reports whether a step may start now.
-func (t *Turn) Eligible(step *workflow.Step) bool {
-	if t.State.Of(step).Status != Pending || step.Kind == workflow.Finalizer || !t.State.moving() {
+func (t *Turn) Eligible(step *definition.Step) bool {
+	if t.State.Of(step).Status != Pending || step.Kind == definition.Finalizer || !t.State.moving() {
 		return false
 	}
 	v := t.State.judge(step)
@@ -62,7 +62,7 @@ func (t *Turn) Eligible(step *workflow.Step) bool {
 }
 
 // EligibleSteps returns the steps that may start now, in file order.
-func (t *Turn) EligibleSteps() (steps []*workflow.Step) {
+func (t *Turn) EligibleSteps() (steps []*definition.Step) {
 	for _, step := range t.Def.Steps {
 		if t.Eligible(step) {
 			steps = append(steps, step)
@@ -71,7 +71,7 @@ func (t *Turn) EligibleSteps() (steps []*workflow.Step) {
 	return steps
 }
 
-func (t *Turn) whenFalse(step *workflow.Step) *Skip {
+func (t *Turn) whenFalse(step *definition.Step) *Skip {
 	var leaves []Leaf
 	var texts []string
 	for _, c := range step.When {
@@ -86,7 +86,7 @@ func (t *Turn) whenFalse(step *workflow.Step) *Skip {
 }
 
 // skipIfDead skips a pending step that can no longer run, or fails one whose when has a typo, and reports whether it did.
-func (t *Turn) skipIfDead(step *workflow.Step) bool {
+func (t *Turn) skipIfDead(step *definition.Step) bool {
 	if t.State.Of(step).Status != Pending {
 		return false
 	}
@@ -108,16 +108,16 @@ func (t *Turn) skipIfDead(step *workflow.Step) bool {
 }
 
 // unsatisfiable says which dependencies make a step's trigger rule impossible.
-func (t *Turn) unsatisfiable(step *workflow.Step) *Skip {
+func (t *Turn) unsatisfiable(step *definition.Step) *Skip {
 	skip := &Skip{Kind: SkipUnsatisfiable, Rule: string(step.Rule)}
 	wanted := Completed
-	if step.Rule == workflow.AllFailed || step.Rule == workflow.OneFailed {
+	if step.Rule == definition.AllFailed || step.Rule == definition.OneFailed {
 		wanted = Failed
 	}
 	for _, i := range step.Needs {
 		dep, st := t.Def.Steps[i], t.State.at(i)
 		failure := st.Status == Failed && !dep.AllowFailure || st.Status == Skipped && st.Skip.AfterFailure
-		if st.Status.Settled() && st.Status != wanted && (st.Status != Skipped || step.Rule != workflow.NoneFailed || failure) {
+		if st.Status.Settled() && st.Status != wanted && (st.Status != Skipped || step.Rule != definition.NoneFailed || failure) {
 			skip.BlockingDeps = append(skip.BlockingDeps, BlockingDep{Dep: dep.Name, State: st.Status})
 			skip.AfterFailure = skip.AfterFailure || failure
 		}
@@ -127,8 +127,8 @@ func (t *Turn) unsatisfiable(step *workflow.Step) *Skip {
 
 // settled passes a settlement on: dependents that can no longer run are
 // skipped, and the rest are looked at by advance.
-func (t *Turn) settled(step *workflow.Step) {
-	for todo := []*workflow.Step{step}; len(todo) > 0; todo = todo[1:] {
+func (t *Turn) settled(step *definition.Step) {
+	for todo := []*definition.Step{step}; len(todo) > 0; todo = todo[1:] {
 		for _, i := range todo[0].Feeds {
 			if next := t.Def.Steps[i]; t.skipIfDead(next) {
 				todo = append(todo, next)
@@ -165,20 +165,20 @@ func (t *Turn) advance() {
 }
 
 // takes reports whether the engine has anything to do with a pending step once it is eligible.
-func (t *Turn) takes(step *workflow.Step) bool {
-	return step.Kind != workflow.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered ||
+func (t *Turn) takes(step *definition.Step) bool {
+	return step.Kind != definition.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered ||
 		t.typo(step) != nil
 }
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
-func (t *Turn) take(step *workflow.Step) (held bool) {
+func (t *Turn) take(step *definition.Step) (held bool) {
 	switch {
 	case t.State.Of(step).Status == Gated:
 		return t.openGate(step) != nil
 	case !t.takes(step) || !t.Eligible(step):
 	case t.typo(step) != nil:
 		t.failStep(step, t.typo(step))
-	case step.Kind == workflow.Agent:
+	case step.Kind == definition.Agent:
 		if t.Unmet(step) != "" {
 			return true
 		}
@@ -187,7 +187,7 @@ func (t *Turn) take(step *workflow.Step) (held bool) {
 		} else {
 			t.emit(Event{Step: step.Name, Offered: &struct{}{}})
 		}
-	case step.Kind == workflow.Guard:
+	case step.Kind == definition.Guard:
 		t.decideGuard(step)
 	case t.obstacle(step) != nil:
 		return true
@@ -201,7 +201,7 @@ func (t *Turn) take(step *workflow.Step) (held bool) {
 	return false
 }
 
-func (t *Turn) bareOutput(step *workflow.Step) *Produced {
+func (t *Turn) bareOutput(step *definition.Step) *Produced {
 	switch {
 	case len(step.Needs) == 0:
 		return &Produced{From: ParamsSource}
@@ -213,7 +213,7 @@ func (t *Turn) bareOutput(step *workflow.Step) *Produced {
 }
 
 // produce records a step's output, which completes it or sends it to its gate.
-func (t *Turn) produce(step *workflow.Step, p *Produced) {
+func (t *Turn) produce(step *definition.Step, p *Produced) {
 	p.Gated = step.Gate != nil && t.State.Of(step).Cleared == nil
 	p.Warning = strings.TrimSpace(p.Warning + " " + t.Gaps(step))
 	t.emit(Event{Step: step.Name, Produced: p})

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Outlook is what a run is owed. It depends on the state alone, so it changes only with a journal entry.
@@ -22,7 +22,7 @@ type Outlook struct {
 func (o Outlook) Due() stamp.Time { return earliest(o.Work, o.Lease) }
 
 // Outlook works out what the run is owed.
-func (s *State) Outlook(def *workflow.Definition) (o Outlook) {
+func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 	for i, st := range s.Steps {
 		if st == nil || st.Status.Settled() {
 			continue
@@ -44,7 +44,7 @@ func (s *State) Outlook(def *workflow.Definition) (o Outlook) {
 		case st.Status == Running, forWorker:
 			o.InWorker, o.Busy = true, true
 		case st.Block != nil && !st.Block.Expected:
-			o.Blocked = o.Blocked || kind != workflow.Agent
+			o.Blocked = o.Blocked || kind != definition.Agent
 			o.Queued = o.Queued || st.Block.Requirement.Kind == NeedsHandler
 		case s.startable(kind, st):
 			o.Queued, o.Busy = true, true
@@ -60,7 +60,7 @@ func (s *State) Outlook(def *workflow.Definition) (o Outlook) {
 }
 
 // Delegated reports whether a model or a runner is about to take an agent step.
-func (s *State) Delegated(step *workflow.Step) bool {
+func (s *State) Delegated(step *definition.Step) bool {
 	st := s.Of(step)
 	return st.Offered && (st.Block == nil || st.Block.Expected)
 }
@@ -93,7 +93,7 @@ func (t *Turn) WaitingFor() Party {
 		return ForPerson
 	}
 	for _, step := range t.Def.Steps {
-		if step.Kind == workflow.Agent && t.Eligible(step) && !t.State.Delegated(step) && t.Unmet(step) == "" {
+		if step.Kind == definition.Agent && t.Eligible(step) && !t.State.Delegated(step) && t.Unmet(step) == "" {
 			return ForAgent
 		}
 	}

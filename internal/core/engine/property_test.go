@@ -11,10 +11,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // randomWorkflow makes a graph in no particular file order, and picks the steps that will fail.
@@ -70,7 +70,7 @@ func randomWorkflow(rng *rand.Rand, stoppers bool) (source string, fails map[str
 // game plays one run, and checks after every turn what must always hold.
 type game struct {
 	*testing.T
-	def          *workflow.Definition
+	def          *definition.Definition
 	live, folded *engine.State
 	fails        map[string]bool
 	stoppers     bool
@@ -121,7 +121,7 @@ func (g *game) moves() (moves []func()) {
 		if g.fails[step.Name] {
 			answer = jsonx.Raw(`{}`)
 		}
-		if step.Kind != workflow.Agent {
+		if step.Kind != definition.Agent {
 			g.Fatalf("the engine left %s undone", step.Name)
 		}
 		add(0, func(t *engine.Turn) { _ = t.Execute(step, engine.Answer{Params: answer}) })
@@ -142,7 +142,7 @@ func (g *game) moves() (moves []func()) {
 			result = engine.Result{Err: fault.Unavailable("down").Retry(0)}
 		}
 		add(0, func(t *engine.Turn) { t.Report(step, claim.ID, result) })
-		if step.Kind != workflow.Finalizer {
+		if step.Kind != definition.Finalizer {
 			add(time.Hour, (*engine.Turn).Tick)
 		} else if slices.ContainsFunc(g.live.Steps, func(st *engine.Step) bool { return st != nil && st.Claim != nil && st.Claim != claim }) {
 			g.Fatalf("finalizer %s runs beside another step", step.Name)
@@ -181,7 +181,7 @@ func (g *game) play(rng *rand.Rand) string {
 	ending := string(g.live.Phase())
 	for _, step := range g.def.Steps {
 		status := g.live.Of(step).Status
-		if owed := step.Kind != workflow.Finalizer || slices.Contains(g.live.End.Finalizers, step.Name); status.Settled() != owed {
+		if owed := step.Kind != definition.Finalizer || slices.Contains(g.live.End.Finalizers, step.Name); status.Settled() != owed {
 			g.Fatalf("%s is %q at the end", step.Name, status)
 		}
 		ending += fmt.Sprintf(" %s=%s", step.Name, status)
@@ -195,7 +195,7 @@ func TestRandomRuns(t *testing.T) {
 			rng, stoppers := rand.New(rand.NewPCG(seed, 1)), seed%2 == 1
 			source, fails := randomWorkflow(rng, stoppers)
 			t.Log(source)
-			def, diagnostics := workflow.Load("w.yaml", []byte(source), nil)
+			def, diagnostics := definition.Load("w.yaml", []byte(source), nil)
 			if def == nil {
 				t.Fatal(diagnostics.Errors())
 			}

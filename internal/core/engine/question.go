@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Kind is why a person is asked.
@@ -49,7 +50,7 @@ type Asked struct {
 	Before bool  `json:"before,omitzero"`
 	Input  Value `json:"input,omitzero"`
 	// Own are the terms of a hold, which no step holds for it.
-	Own *workflow.Gate `json:"terms,omitzero"`
+	Own *definition.Gate `json:"terms,omitzero"`
 }
 
 // Question is something that only a person may decide.
@@ -93,10 +94,10 @@ const (
 	ViaEnding = "ending"
 )
 
-var escalationTerms = &workflow.Gate{Choices: []string{ChoiceRetry, ChoiceDone, ChoiceFail}, Quorum: 1}
+var escalationTerms = &definition.Gate{Choices: []string{ChoiceRetry, ChoiceDone, ChoiceFail}, Quorum: 1}
 
 // Terms returns a question's choices and rules.
-func (q *Question) Terms(def *workflow.Definition) *workflow.Gate {
+func (q *Question) Terms(def *definition.Definition) *definition.Gate {
 	switch q.Kind {
 	case KindEscalation:
 		return escalationTerms
@@ -132,7 +133,7 @@ func (t *Turn) vote(b Ballot, declines bool) error {
 		if t.State.End != nil {
 			return t.refuseEnded()
 		}
-		return denied("STATE_BLOCKED", "The run has no gate %q. Call get_run_state for its pending_gate.", Cut(b.Question, refusedKeyRunes))
+		return denied("STATE_BLOCKED", "The run has no gate %q. Call get_run_state for its pending_gate.", shorten.To(b.Question, refusedKeyRunes))
 	}
 	terms := q.Terms(t.Def)
 	if err := MayDecide(terms, b.By); err != nil {
@@ -140,7 +141,7 @@ func (t *Turn) vote(b Ballot, declines bool) error {
 	}
 	switch {
 	case !declines && !slices.Contains(terms.Choices, b.Choice):
-		return invalid("VALIDATION_INPUT_SCHEMA", "%q is not a choice at this gate. Answer one of: %s.", Cut(b.Choice, refusedKeyRunes), strings.Join(terms.Choices, ", "))
+		return invalid("VALIDATION_INPUT_SCHEMA", "%q is not a choice at this gate. Answer one of: %s.", shorten.To(b.Choice, refusedKeyRunes), strings.Join(terms.Choices, ", "))
 	case q.Decision != nil && q.Decision.Choice != b.Choice:
 		return t.refuseDecided(q)
 	case q.Decision != nil, q.Counts(b):
@@ -157,7 +158,7 @@ func (t *Turn) vote(b Ballot, declines bool) error {
 
 // Tally returns the votes with b in place of its identity's earlier one, and
 // whether b decides: a quorum makes the same choice, or b is a refusal.
-func Tally(terms *workflow.Gate, votes []*Ballot, b *Ballot) (after []*Ballot, decides bool) {
+func Tally(terms *definition.Gate, votes []*Ballot, b *Ballot) (after []*Ballot, decides bool) {
 	after = withBallot(votes, b)
 	agreed := 0
 	for _, v := range after {
@@ -185,7 +186,7 @@ func (q *Question) Counts(b Ballot) bool {
 }
 
 // MayDecide refuses an identity that a question's approvers leave out.
-func MayDecide(terms *workflow.Gate, identity string) error {
+func MayDecide(terms *definition.Gate, identity string) error {
 	if len(terms.Approvers) == 0 || slices.Contains(terms.Approvers, identity) {
 		return nil
 	}
@@ -219,7 +220,7 @@ func (t *Turn) decide(q *Question, d *Decision) {
 }
 
 // expiry returns when the engine acts on a question, or zero if it never does.
-func (q *Question) expiry(def *workflow.Definition) stamp.Time {
+func (q *Question) expiry(def *definition.Definition) stamp.Time {
 	if q.Terms(def).OnExpiry == "" {
 		return 0
 	}
@@ -232,7 +233,7 @@ func (t *Turn) expireQuestions() {
 			continue
 		}
 		d := &Decision{Ballot: Ballot{Question: q.ID}, Via: ViaExpiry}
-		if terms := q.Terms(t.Def); terms.OnExpiry == workflow.ExpirySettleDefault {
+		if terms := q.Terms(t.Def); terms.OnExpiry == definition.ExpirySettleDefault {
 			d.Choice = terms.DefaultChoice
 			t.decide(q, d)
 			continue

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func (t *Turn) redact(raw jsonx.Raw) jsonx.Raw {

@@ -3,8 +3,8 @@ package engine
 import (
 	"time"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 // The error codes that retrying depends on.
@@ -21,7 +21,7 @@ const (
 )
 
 // budget is the time that all of a step's attempts and back-offs may take.
-func budget(step *workflow.Step, perAttempt time.Duration) time.Duration {
+func budget(step *definition.Step, perAttempt time.Duration) time.Duration {
 	retry := step.Retry
 	if retry.TotalTimeoutSeconds > 0 {
 		return time.Duration(retry.TotalTimeoutSeconds) * time.Second
@@ -34,7 +34,7 @@ func budget(step *workflow.Step, perAttempt time.Duration) time.Duration {
 }
 
 // failAttempt schedules the next attempt, or fails the step.
-func (t *Turn) failAttempt(step *workflow.Step, r Result) {
+func (t *Turn) failAttempt(step *definition.Step, r Result) {
 	st, retry := t.State.Of(step), step.Retry
 	err := Paced(r.Err, t.Def.Services[step.Service].RateLimit)
 	attempt := st.count(AttemptError) + 1
@@ -64,7 +64,7 @@ func (t *Turn) failAttempt(step *workflow.Step, r Result) {
 }
 
 // Paced applies a service's rate_limit settings to the wait that a 429 asks for.
-func Paced(err *fault.Error, limit *workflow.RateLimit) *fault.Error {
+func Paced(err *fault.Error, limit *definition.RateLimit) *fault.Error {
 	if err.Code != CodeRateLimited || limit == nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func Paced(err *fault.Error, limit *workflow.RateLimit) *fault.Error {
 	return &e
 }
 
-func exhausted(step *workflow.Step, attempts int, last *fault.Error, by string) *fault.Error {
+func exhausted(step *definition.Step, attempts int, last *fault.Error, by string) *fault.Error {
 	return denied("STEP_RETRY_EXHAUSTED", "Step %q gave up after %d attempt(s): %s", step.Name, attempts, last.Message).With(struct {
 		Step      string `json:"stepName"`
 		Attempts  int    `json:"attempts"`

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Params returns the run's params.
@@ -28,7 +28,7 @@ func (t *Turn) Output(name string) jsonx.Raw {
 }
 
 // Preview returns what a step has produced, settled or not.
-func (t *Turn) Preview(step *workflow.Step) jsonx.Raw {
+func (t *Turn) Preview(step *definition.Step) jsonx.Raw {
 	st := t.State.Of(step)
 	out := t.Read(t.produced(st))
 	// Until its own gate is answered, a bare step holds the choice of the step that it passes on.
@@ -53,7 +53,7 @@ func (t *Turn) produced(st *Step) Value {
 }
 
 // OutputSize returns about how long Preview's result is, without reading it.
-func (t *Turn) OutputSize(step *workflow.Step) int {
+func (t *Turn) OutputSize(step *definition.Step) int {
 	st := t.State.Of(step)
 	v := t.produced(st)
 	return v.Size + len(v.JSON) + len(st.Choice)
@@ -77,22 +77,22 @@ func (t *Turn) Settlement(name string) jsonx.Raw {
 }
 
 // Prompt renders a step's prompt. What cannot be resolved is empty, and Gaps names it.
-func (t *Turn) Prompt(step *workflow.Step) string {
+func (t *Turn) Prompt(step *definition.Step) string {
 	text, _ := t.Def.Render(step.Prompt, t, t.At)
 	return text
 }
 
 // Instructions renders a step's instructions.
-func (t *Turn) Instructions(step *workflow.Step) string {
+func (t *Turn) Instructions(step *definition.Step) string {
 	text, _ := t.Def.Render(step.InstructionsTemplate(), t, t.At)
 	return text
 }
 
 // Gaps returns the warning about values that a step's input and prompt lack, or "".
-func (t *Turn) Gaps(step *workflow.Step) string { return t.Def.Gaps(step, t, t.At) }
+func (t *Turn) Gaps(step *definition.Step) string { return t.Def.Gaps(step, t, t.At) }
 
 // typo returns why a step whose turn has come must fail instead, or nil.
-func (t *Turn) typo(step *workflow.Step) *fault.Error {
+func (t *Turn) typo(step *definition.Step) *fault.Error {
 	if !t.Eligible(step) {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (s ownOutput) Output(name string) jsonx.Raw {
 
 // gateMessage renders what a person is asked. A message with a hole in it is
 // an error: nobody should approve what they cannot see.
-func (t *Turn) gateMessage(step *workflow.Step, output func() jsonx.Raw) (string, error) {
+func (t *Turn) gateMessage(step *definition.Step, output func() jsonx.Raw) (string, error) {
 	scope := ownOutput{t, step.Name, output}
 	if step.Gate.Message != nil {
 		return t.Def.Render(step.Gate.Message, scope, t.At)
@@ -129,7 +129,7 @@ func (t *Turn) gateMessage(step *workflow.Step, output func() jsonx.Raw) (string
 }
 
 // input returns an auto step's input: the caller's, else the run's params for a first step.
-func (t *Turn) input(step *workflow.Step) jsonx.Raw {
+func (t *Turn) input(step *definition.Step) jsonx.Raw {
 	if given := t.State.Of(step).Input; !given.IsZero() {
 		return t.Read(given)
 	}
@@ -142,14 +142,14 @@ func (t *Turn) input(step *workflow.Step) jsonx.Raw {
 }
 
 // CallParams returns what a step's service or handler is given.
-func (t *Turn) CallParams(step *workflow.Step) jsonx.Raw {
+func (t *Turn) CallParams(step *definition.Step) jsonx.Raw {
 	if cleared := t.State.Of(step).Cleared; cleared != nil {
 		return t.Read(cleared.Input)
 	}
 	return t.callParams(step, t.input(step))
 }
 
-func (t *Turn) callParams(step *workflow.Step, input jsonx.Raw) jsonx.Raw {
+func (t *Turn) callParams(step *definition.Step, input jsonx.Raw) jsonx.Raw {
 	if step.InputMap != nil {
 		return step.InputMap.Resolve(t)
 	}

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
 )
 
 // Started is a run's first event.
@@ -71,7 +71,7 @@ type Budget struct {
 // Hold asks a person before a run's first step.
 type Hold struct {
 	Message string
-	Terms   *workflow.Gate
+	Terms   *definition.Gate
 }
 
 // Start begins the run and takes it as far as it goes without anyone's help. hold may be nil.
@@ -84,7 +84,7 @@ func (t *Turn) Start(started *Started, hold *Hold, kept []Kept) {
 		t.ask("", &Asked{Kind: KindHold, Own: hold.Terms}, hold.Message, hold.Terms.TimeoutSeconds)
 	}
 	for _, step := range t.Def.Steps {
-		if step.Kind != workflow.Finalizer && t.skipIfDead(step) {
+		if step.Kind != definition.Finalizer && t.skipIfDead(step) {
 			t.settled(step)
 		}
 	}

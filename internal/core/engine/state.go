@@ -9,9 +9,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // State is a run after some journal entry. Once a Turn or Apply has returned
@@ -145,7 +145,7 @@ func (s *Step) count(status string) (n int) {
 var untouched = &Step{}
 
 // Of returns the state of a step, which must not be changed.
-func (s *State) Of(step *workflow.Step) *Step { return s.at(step.Index) }
+func (s *State) Of(step *definition.Step) *Step { return s.at(step.Index) }
 
 func (s *State) at(i int) *Step {
 	if s.Steps[i] == nil {

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // The limits of a stored trace.
@@ -29,7 +30,7 @@ func CheckTrace(entries []TraceEntry) error {
 	for i, e := range entries {
 		for key, value := range jsonx.Members(e.Data) {
 			if kind := value.Kind(); kind == '{' || kind == '[' {
-				return invalid("invalid_arguments", "Trace entry %d: data.%s must be a string, a number, a boolean or null.", i, Cut(key, traceEventRunes))
+				return invalid("invalid_arguments", "Trace entry %d: data.%s must be a string, a number, a boolean or null.", i, shorten.To(key, traceEventRunes))
 			}
 		}
 	}
@@ -45,7 +46,7 @@ func StoredTrace(entries []TraceEntry) jsonx.Raw {
 	var kept []jsonx.Raw
 	size := 0
 	for i, e := range entries {
-		e.Event = cmp.Or(Cut(strings.TrimSpace(e.Event), traceEventRunes), "unknown_event")
+		e.Event = cmp.Or(shorten.To(strings.TrimSpace(e.Event), traceEventRunes), "unknown_event")
 		if strings.HasPrefix(e.Event, "trace.") { // The engine's own events cannot be forged.
 			continue
 		}
@@ -81,7 +82,7 @@ func trimData(data jsonx.Raw) (trimmed jsonx.Raw) {
 		}
 		var text string
 		if len(value) > traceStringRunes && jsonx.Unmarshal(value, &text) == nil {
-			value = jsonx.Must(Cut(text, traceStringRunes))
+			value = jsonx.Must(shorten.To(text, traceStringRunes))
 		}
 		trimmed = jsonx.Set(trimmed, key, value)
 	}

@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // World supplies what a decision cannot work out for itself.
@@ -20,7 +20,7 @@ type World interface {
 // Turn is one look at a run, and at most one change to it. Commands add events
 // to Entry and apply them to State at once, so each rule sees what the last one did.
 type Turn struct {
-	Def   *workflow.Definition
+	Def   *definition.Definition
 	State *State
 	Entry
 	// Apart holds new large values by hash. They must be stored before the entry.
@@ -38,7 +38,7 @@ type Turn struct {
 
 // NewTurn starts a turn. Its time is later than the last entry's, whatever the
 // clock says, so that a cursor on time never skips an entry.
-func NewTurn(def *workflow.Definition, state *State, now stamp.Time, by Actor, world World) *Turn {
+func NewTurn(def *definition.Definition, state *State, now stamp.Time, by Actor, world World) *Turn {
 	return &Turn{
 		Def: def, State: state, world: world, arm: ArmComplete,
 		Entry: Entry{Seq: state.Seq + 1, At: max(now, state.UpdatedAt+1), By: by, Prior: state.Facts},

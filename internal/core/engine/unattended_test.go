@@ -10,17 +10,17 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const term = time.Minute
 
 // begin starts a run of the source.
 func begin(t *testing.T, source string, started engine.Started) *game {
-	def, diagnostics := workflow.Load("w.yaml", []byte(source), nil)
+	def, diagnostics := definition.Load("w.yaml", []byte(source), nil)
 	if def == nil {
 		t.Fatal(diagnostics.Errors())
 	}
@@ -34,20 +34,20 @@ func begin(t *testing.T, source string, started engine.Started) *game {
 }
 
 // randomResult is any way in which an attempt can end.
-func randomResult(rng *rand.Rand, task *workflow.Step) engine.Result {
+func randomResult(rng *rand.Rand, task *definition.Step) engine.Result {
 	results := []engine.Result{
 		{Output: jsonx.Raw(`{"ok":true}`)}, {Output: jsonx.Raw(`{"ok":true}`)}, {Output: jsonx.Raw(`{}`)},
 		{Err: fault.Unavailable("down").Retry(0)}, {Err: fault.Unavailable("slow").Coded(engine.CodeTimeout)},
 		{Later: time.Minute}, {Pause: &engine.Pause{Reason: "credit"}},
 	}
 	r := results[rng.IntN(len(results))]
-	if task.Kind == workflow.Agent {
+	if task.Kind == definition.Agent {
 		r.Usage = []engine.Usage{{Model: "m", TotalTokens: 10, Calls: 1}}
 	}
 	return r
 }
 
-func (g *game) report(task *workflow.Step, r engine.Result) {
+func (g *game) report(task *definition.Step, r engine.Result) {
 	before, was := g.live, g.live.Of(task)
 	g.do(0, func(t *engine.Turn) { t.Report(task, was.Claim.ID, r) })
 	now, late := g.live.Of(task), g.turn(0)
@@ -58,7 +58,7 @@ func (g *game) report(task *workflow.Step, r engine.Result) {
 		g.Fatalf("%s changed how the run stands", task.Name)
 	case r.Later > 0 && !now.Status.Settled() && (len(now.Attempts) != len(was.Attempts) || now.SpentMs != was.SpentMs):
 		g.Fatalf("waiting cost %s an attempt or time", task.Name)
-	case (r.Later > 0 || r.Pause != nil) && slices.ContainsFunc(late.Claimable(), func(s *workflow.Step) bool { return s.Name == task.Name }):
+	case (r.Later > 0 || r.Pause != nil) && slices.ContainsFunc(late.Claimable(), func(s *definition.Step) bool { return s.Name == task.Name }):
 		g.Fatalf("%s was put off, and is taken again at once", task.Name)
 	case now.Refusals > was.Refusals && !now.Status.Settled() && late.Feedback(task) == nil:
 		g.Fatalf("%s was refused without feedback", task.Name)
@@ -76,7 +76,7 @@ func (g *game) unattendedMoves(rng *rand.Rand) (moves []func()) {
 		add(after, func(t *engine.Turn) {
 			t.Tick()
 			for _, task := range t.Claimable() {
-				if task.Kind == workflow.Agent && t.State.Start.Answerer == engine.ByRunner || rng.IntN(3) == 0 {
+				if task.Kind == definition.Agent && t.State.Start.Answerer == engine.ByRunner || rng.IntN(3) == 0 {
 					t.Block(task, &engine.Block{Requirement: engine.Requirement{Kind: engine.NeedsHandler}, Expected: true})
 				} else {
 					t.Claim(task, "w", false)
@@ -144,7 +144,7 @@ func TestRandomUnattendedRuns(t *testing.T) {
 			}
 			owed := map[string]int{}
 			for task := range g.live.Tasks(g.def) {
-				if task.Kind != workflow.Finalizer && !g.live.Of(task).Status.Settled() {
+				if task.Kind != definition.Finalizer && !g.live.Of(task).Status.Settled() {
 					t.Fatalf("nothing can move, but %s is open: %s", task.Name, jsonx.Must(g.live))
 				}
 				if e := g.live.Errand(task); e != nil && e.Reminder == 0 {

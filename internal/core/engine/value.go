@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Value is a user's JSON, held inline or, when large, stored apart under its hash.
@@ -16,12 +14,6 @@ type Value struct {
 
 // IsZero reports whether there is no value.
 func (v Value) IsZero() bool { return v.JSON == nil && v.SHA256 == "" }
-
-// Hash returns the hex SHA-256 that addresses data.
-func Hash(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
 
 const (
 	// InlineLimit is where a DynamoDB write starts to cost more than an S3 PUT.
@@ -48,7 +40,7 @@ func (t *Turn) place(raw jsonx.Raw) Value {
 	if len(raw) <= smallValue || len(raw) <= InlineLimit && t.State.Inline < inlineBudget {
 		return Value{JSON: raw}
 	}
-	v := Value{SHA256: Hash(raw), Size: len(raw)}
+	v := Value{SHA256: digest.Of(raw), Size: len(raw)}
 	if t.Apart == nil {
 		t.Apart = map[string]jsonx.Raw{}
 	}
@@ -80,7 +72,7 @@ func (t *Turn) Text(v Value) (text string) {
 // brief keeps a condition's value out of the journal when it is large.
 func brief(raw jsonx.Raw) jsonx.Raw {
 	if len(raw) > smallValue {
-		return jsonx.Must("(a value with SHA-256 " + Hash(raw) + ")")
+		return jsonx.Must("(a value with SHA-256 " + digest.Of(raw) + ")")
 	}
 	return raw
 }

@@ -8,7 +8,7 @@ import (
 	"net/http" //nolint:depguard // Only for the names of statuses.
 	"time"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Error is a refusal or a failure, with a message that says what to do next.

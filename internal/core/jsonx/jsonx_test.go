@@ -3,7 +3,7 @@ package jsonx_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestValuesStayAsSent(t *testing.T) {

@@ -14,15 +14,15 @@ import (
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/app/cloud"
 	"github.com/stepwell/stepwell/internal/app/embedded"
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/backup"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/sqlite"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/backup"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/sqlite"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 func local(t *testing.T, home string) app.Backends {
@@ -118,12 +118,12 @@ func TestMoveToAWSAndBack(t *testing.T) {
 		must(t, first.DB.Blobs.Put(t.Context(), key, data))
 	}
 	// A new stack's scheduler has been at work before anyone can restore.
-	f.start(t, apptest.WithBackends(aws)).Tick(t)
+	f.start(t, testkit.WithBackends(aws)).Tick(t)
 
 	from := first
 	for _, to := range []app.Backends{aws, last} {
 		must(t, restoreWithKey(t, to, save(t, from), from))
-		f.check(t, f.start(t, apptest.WithBackends(to)))
+		f.check(t, f.start(t, testkit.WithBackends(to)))
 		for key, want := range blobs {
 			if got, err := blob.Read(t.Context(), to.DB.Blobs, key); err != nil || !bytes.Equal(got, want) {
 				t.Errorf("%s has %d bytes in %s: %v", key, len(got), to.Name, err)
@@ -138,8 +138,8 @@ func TestMoveToAWSAndBack(t *testing.T) {
 			t.Errorf("%v became %v", want, got)
 		}
 	}
-	f.finish(t, f.start(t, apptest.WithBackends(aws)))
-	f.finish(t, f.start(t, apptest.WithBackends(last)))
+	f.finish(t, f.start(t, testkit.WithBackends(aws)))
+	f.finish(t, f.start(t, testkit.WithBackends(last)))
 }
 
 func TestRefusalsWriteNothing(t *testing.T) {
@@ -220,7 +220,7 @@ func TestInterruptedRestoreGoesOn(t *testing.T) {
 
 func TestBackupIsASnapshotWhileAServerWrites(t *testing.T) {
 	home, f := copyFixture(t)
-	server, changed := f.start(t, apptest.WithHome(home)), false
+	server, changed := f.start(t, testkit.WithHome(home)), false
 	call(t, server, "create_factory_item", `{"title":"This raises the format."}`)
 	archive := save(t, withHook(local(t, home), func() error {
 		if !changed {
@@ -232,7 +232,7 @@ func TestBackupIsASnapshotWhileAServerWrites(t *testing.T) {
 	}))
 	target := local(t, t.TempDir())
 	must(t, restoreWithKey(t, target, archive, server.Backends))
-	f.check(t, f.start(t, apptest.WithBackends(target)))
+	f.check(t, f.start(t, testkit.WithBackends(target)))
 }
 
 func TestTheArchiveAloneYieldsNoSecret(t *testing.T) {
@@ -245,7 +245,7 @@ func TestTheArchiveAloneYieldsNoSecret(t *testing.T) {
 		t.Error("the archive holds the key")
 	}
 	must(t, restore(t, target, archive))
-	hub := f.start(t, apptest.WithBackends(target))
+	hub := f.start(t, testkit.WithBackends(target))
 	_, _, err = hub.Secrets.Value(t.Context(), target.DB.Begin(), "SAMPLE")
 	refused(t, err, "is missing")
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -59,15 +59,15 @@ func copyFixture(t *testing.T) (home string, f facts) {
 }
 
 // start runs a hub at the time when the fixture was written, so that nothing in it has expired.
-func (f facts) start(t *testing.T, where apptest.Option) *apptest.Hub {
+func (f facts) start(t *testing.T, where testkit.Option) *testkit.Hub {
 	t.Helper()
-	clock := apptest.NewClock()
+	clock := testkit.NewClock()
 	clock.Set(f.At)
-	return apptest.Start(t, where, apptest.WithClock(clock), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	return testkit.Start(t, where, testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
 }
 
 // check reads every record, and changes none.
-func (f facts) check(t *testing.T, hub *apptest.Hub) {
+func (f facts) check(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
 	for _, r := range f.Reads {
 		if reply := hub.Call(t, r.Tool, r.Args); reply.Get(r.Path).String() != r.Want {
@@ -97,7 +97,7 @@ func (f facts) check(t *testing.T, hub *apptest.Hub) {
 }
 
 // finish ends the open runs, and starts one through the endpoint.
-func (f facts) finish(t *testing.T, hub *apptest.Hub) {
+func (f facts) finish(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
 	call(t, hub, "execute_step", `{"run_id":%q,"command":"s%d","params":{}}`, f.Open, longSteps)
 	call(t, hub, "submit_human_response", `{"run_id":%q,"gate_id":%q,"choice":"approve"}`, f.Gated, f.Gate)
@@ -111,7 +111,7 @@ func (f facts) finish(t *testing.T, hub *apptest.Hub) {
 }
 
 // call fails the test on a refusal.
-func call(t *testing.T, hub *apptest.Hub, tool, args string, values ...any) gjson.Result {
+func call(t *testing.T, hub *testkit.Hub, tool, args string, values ...any) gjson.Result {
 	t.Helper()
 	reply := hub.Call(t, tool, fmt.Sprintf(args, values...))
 	if reply.Get("error").Str != "" || reply.Get("error_code").Str != "" || reply.Get("status").Int() >= http.StatusBadRequest {

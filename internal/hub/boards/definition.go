@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/schedules"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/schedules"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Definition is a board in a form that another hub can import. The format is Runyard's.
@@ -187,7 +187,7 @@ func (s *Service) reconcile(ctx context.Context, call *ops.Call, wanted []Schedu
 		}
 		// Upsert keeps what it is not given, so each default is spelled out.
 		saved, err := s.Schedules.Upsert(ctx, call, &schedules.Request{Name: b.scheduleName(sc.Slug), Workflow: sc.Workflow, Settings: schedules.Settings{
-			Cron: sc.Cron, RunAt: sc.RunAt, Timezone: cmp.Or(sc.Timezone, "UTC"), Input: runs.Object(sc.Input),
+			Cron: sc.Cron, RunAt: sc.RunAt, Timezone: cmp.Or(sc.Timezone, "UTC"), Input: run.Object(sc.Input),
 			Description: new(cmp.Or(sc.Description, sc.Name)), Enabled: sc.Enabled,
 		}})
 		if known := fault.As(err); known != nil {

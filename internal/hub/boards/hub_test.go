@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -39,15 +39,15 @@ steps:
 
 // hub is a server in which nothing happens until the test says so.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
 	token string
 }
 
-func newHub(t *testing.T, opts ...apptest.Option) hub {
+func newHub(t *testing.T, opts ...testkit.Option) hub {
 	t.Helper()
 	t.Parallel()
-	h := hub{apptest.Start(t, append(opts, apptest.WithoutWorker(), apptest.WithManualScheduler())...), t, apptest.OwnerToken}
+	h := hub{testkit.Start(t, append(opts, testkit.WithoutWorker(), testkit.WithManualScheduler())...), t, testkit.OwnerToken}
 	for _, source := range []string{note, instant, doomed} {
 		h.Register(t, source)
 	}

@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func TestItemRecords(t *testing.T) {
-	clock := apptest.NewClock()
-	h := newHub(t, apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	h := newHub(t, testkit.WithClock(clock))
 	first := h.item(`,"project":"site","owner":"ops","dueAt":"2030-01-31T17:00:00Z","description":"` + strings.Repeat("é", 4000) + `"`)
 	h.get(first).want("workItem.status=intake", "workItem.type=feature", "workItem.priority=normal", "workItem.requester=owner", "workItem.clipped=")
 	clock.Advance(time.Second)
@@ -137,7 +137,7 @@ func (o *overtaking) Commit(ctx context.Context, writes []store.Write) error {
 
 func TestRacingWritersLoseNothing(t *testing.T) {
 	o := new(overtaking)
-	h := newHub(t, apptest.WithBackend(func(b store.Backend) store.Backend {
+	h := newHub(t, testkit.WithBackend(func(b store.Backend) store.Backend {
 		o.Backend = b
 		return o
 	}))

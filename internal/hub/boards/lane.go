@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 )
 
 // Lane is a column of a board. A status is in at most one.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 )
 
 // rule is what a board asks of a move between two statuses: that it is not made, or who makes it.

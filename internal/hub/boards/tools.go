@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func TestRacingConfirmationsRunOnce(t *testing.T) {
@@ -44,7 +44,7 @@ func TestAFaultAtEachWriteThenAnotherCallerRunsOnce(t *testing.T) {
 				}
 				return nil
 			}}
-			h := start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend {
+			h := start(t, testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend {
 				return &storetest.Faulty{Backend: b, Before: hooks["before"], After: hooks["after"]}
 			}))
 			agent := h.Mint(t, "agent")
@@ -65,8 +65,8 @@ func TestAFaultAtEachWriteThenAnotherCallerRunsOnce(t *testing.T) {
 }
 
 func TestConfirmingRechecks(t *testing.T) {
-	clock := apptest.NewClock()
-	h := start(t, apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	h := start(t, testkit.WithClock(clock))
 	gone := h.ask(t, owner, "Cancel it.", `{"reply":"Shall I?","actions":[{"operation":"cancel_run","arguments":{"runId":"gone"}}]}`)
 	expect(t, h.CallAs(t, h.Mint(t, "reader", "read"), "confirm_copilot_action", confirming(gone, "k")), "status", "403")
 	for _, key := range []string{"first", "second"} {

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/usage"
+	"github.com/stepwell/stepwell/internal/run/usage"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -54,7 +54,7 @@ func (w Answerer) Answer(ctx context.Context, id string) error {
 	default:
 		return err
 	}
-	reply.Role, reply.Content = model.Assistant, engine.Cut(d.redactor.Text(reply.Content), maxMessageRunes)
+	reply.Role, reply.Content = model.Assistant, shorten.To(d.redactor.Text(reply.Content), maxMessageRunes)
 	return w.DB.Update(ctx, func(tx *store.Tx) error { return d.deliver(ctx, &ops.Call{Now: w.Clock(), Tx: tx}, reply) })
 }
 

@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 )
 
 func TestWithoutAModel(t *testing.T) {
-	h := apptest.Start(t)
+	h := testkit.Start(t)
 	status := h.Call(t, "get_assistant_status", nil)
 	contains(t, status.Get("advice").Str, "STEPWELL_MODEL")
 	expect(t, h.Call(t, "ask_assistant", `{"messages":[{"role":"user","content":"Hi"}]}`), "status", "503", "error", status.Get("advice").Str)
@@ -112,7 +112,7 @@ func TestASlowModelLeavesTheCallPending(t *testing.T) {
 }
 
 func TestARevokedTokenStopsTheAnswer(t *testing.T) {
-	h := start(t, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	h := start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	token := h.Call(t, "create_token", `{"name":"agent"}`).Get("token")
 	id := h.post(t, token.Get("token").Str)
 	h.model.Respond(func(modeltest.Request) modeltest.Turn {
@@ -129,8 +129,8 @@ func TestARevokedTokenStopsTheAnswer(t *testing.T) {
 }
 
 func TestTheSweepMakesUpForALostWorker(t *testing.T) {
-	clock := apptest.NewClock()
-	h := start(t, apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	h := start(t, testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithClock(clock))
 	id := h.post(t, owner)
 	ctx, die := context.WithCancel(t.Context())
 	defer die()
@@ -138,7 +138,7 @@ func TestTheSweepMakesUpForALostWorker(t *testing.T) {
 		die()
 		return modeltest.Turn{Text: hello}
 	})
-	if work.Finish(ctx, h.App) == nil {
+	if workers.Finish(ctx, h.App) == nil {
 		t.Fatal("the worker outlived its context")
 	}
 	h.Tick(t)

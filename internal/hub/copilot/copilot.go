@@ -10,13 +10,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/answers"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/tokens"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/work/modelanswer"
 )
 
 const toolset = "copilot"
@@ -28,7 +28,7 @@ type Service struct {
 	Clock  stamp.Clock
 	Tokens *tokens.Service
 	// Answers holds the model, its key and the secrets.
-	Answers *answers.Service
+	Answers *modelanswer.Service
 
 	registry *ops.Registry
 }

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
 )
 
 const (
@@ -93,11 +94,11 @@ func (d *dialogue) conduct(ctx context.Context) (reply *Message, err error) {
 		said, err := client.Complete(ctx, req)
 		if err != nil {
 			return nil, fault.Unavailable("Model %s gave no answer (%s). Send the message again later.",
-				d.Answers.Model, engine.Cut(d.redactor.Text(err.Error()), maxErrorRunes))
+				d.Answers.Model, shorten.To(d.redactor.Text(err.Error()), maxErrorRunes))
 		}
 		d.count(said.Usage)
 		if said.Declined {
-			return nil, fault.Invalid("Model %s declined to answer, or was filtered. %s", d.Answers.Model, engine.Cut(d.redactor.Text(said.Text), maxErrorRunes))
+			return nil, fault.Invalid("Model %s declined to answer, or was filtered. %s", d.Answers.Model, shorten.To(d.redactor.Text(said.Text), maxErrorRunes))
 		}
 		// The token may have been revoked while the model thought.
 		if err := d.authorize(ctx); err != nil {
@@ -194,7 +195,7 @@ func (d *dialogue) propose(use Use) (*Action, error) {
 		return nil, fault.Invalid("The arguments of %s hold a secret.", op.Name)
 	}
 	a := &Action{
-		ID: ops.NewID("act"), ConversationID: d.record.ID, Label: engine.Cut(d.redactor.Text(cmp.Or(use.Label, op.Name)), maxLabelRunes),
+		ID: ops.NewID("act"), ConversationID: d.record.ID, Label: shorten.To(d.redactor.Text(cmp.Or(use.Label, op.Name)), maxLabelRunes),
 		Operation: op.Name, Arguments: jsonx.Set(use.Arguments, ops.KeyArgument, nil), Destructive: op.Destructive,
 		Status: proposed, ExpiresAt: d.Clock().Add(actionLifetime),
 	}

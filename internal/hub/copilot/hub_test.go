@@ -7,30 +7,30 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 )
 
 const (
-	owner   = apptest.OwnerToken
+	owner   = testkit.OwnerToken
 	hello   = `{"reply":"Hello."}`
 	runNote = `{"reply":"Shall I?","actions":[{"label":"Run it","operation":"run_workflow","arguments":{"id":"note","executionMode":"local"}}]}`
 )
 
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	model *modeltest.Server
 }
 
-func start(t *testing.T, opts ...apptest.Option) *hub {
+func start(t *testing.T, opts ...testkit.Option) *hub {
 	t.Helper()
 	server := modeltest.New(t)
 	for _, setting := range server.Env("anthropic") {
 		name, value, _ := strings.Cut(setting, "=")
-		opts = append(opts, apptest.WithSetting(name, value))
+		opts = append(opts, testkit.WithSetting(name, value))
 	}
-	h := &hub{apptest.Start(t, opts...), server}
+	h := &hub{testkit.Start(t, opts...), server}
 	h.Register(t, "{id: note, name: Note, version: 1, steps: {write: {description: Write a note., execution: agent}}}")
 	return h
 }
@@ -60,7 +60,7 @@ func confirming(proposal gjson.Result, key string) string {
 
 func (h *hub) work(t *testing.T) {
 	t.Helper()
-	if err := work.Finish(t.Context(), h.App); err != nil {
+	if err := workers.Finish(t.Context(), h.App); err != nil {
 		t.Fatal(err)
 	}
 }

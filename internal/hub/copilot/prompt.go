@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/model"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -38,7 +38,7 @@ type asking struct {
 
 func (a asking) patience() time.Duration {
 	if a.WaitSeconds == nil {
-		return runs.MaxWait
+		return run.MaxWait
 	}
 	return time.Duration(*a.WaitSeconds) * time.Second
 }
@@ -141,7 +141,7 @@ func (s *Service) pose(ctx context.Context, call *ops.Call, r *record, earlier [
 	for _, m := range append(earlier, question) {
 		r.add(call, m)
 	}
-	r.Title = cmp.Or(r.Title, engine.Cut(question.Content, titleRunes))
+	r.Title = cmp.Or(r.Title, shorten.To(question.Content, titleRunes))
 	r.Status, r.Owed = pending, &debt{Asker: call.Caller, DueAt: call.Now, BaseURL: call.BaseURL}
 	conversations.Put(call.Tx, r)
 	call.Tx.After(func(ctx context.Context) {

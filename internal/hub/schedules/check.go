@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // asScheduler is who fires a schedule. Only admins write schedules, so it has their rights.
@@ -26,7 +26,7 @@ func asScheduler(tx *store.Tx, now stamp.Time) *ops.Call {
 
 // firing is what a sound schedule needs to fire.
 type firing struct {
-	target     runs.Target
+	target     run.Target
 	recurrence *recurrence
 }
 
@@ -58,8 +58,8 @@ func reasonOf(err error) string {
 	return err.Error()
 }
 
-func misfit(def *workflow.Definition, input jsonx.Raw) *defect {
-	violations := runs.Violations(def, input)
+func misfit(def *definition.Definition, input jsonx.Raw) *defect {
+	violations := run.Violations(def, input)
 	if len(violations) == 0 {
 		return nil
 	}
@@ -72,7 +72,7 @@ func misfit(def *workflow.Definition, input jsonx.Raw) *defect {
 
 // undriven warns when a run of the workflow would wait for an agent that no schedule supplies.
 func (s *Service) undriven(b *workflows.Bundle) []string {
-	if s.Answered(b) || !slices.ContainsFunc(b.Def.Steps, func(step *workflow.Step) bool { return step.Kind == workflow.Agent }) {
+	if s.Answered(b) || !slices.ContainsFunc(b.Def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent }) {
 		return nil
 	}
 	return []string{"The workflow has agent steps, and no model answers them (see STEPWELL_MODEL). Each run waits until a runner or an agent drives it; see list_attention_runs."}

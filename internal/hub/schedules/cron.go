@@ -11,8 +11,8 @@ import (
 
 	cron "github.com/netresearch/go-cron"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // searchYears spans the longest wait for a 29 February.

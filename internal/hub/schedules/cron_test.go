@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 const minutes = "2006-01-02T15:04"

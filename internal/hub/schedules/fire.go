@@ -10,12 +10,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -95,7 +96,7 @@ func (s *Service) attempt(ctx context.Context, id string, tick stamp.Time) error
 	// Only a refusal is worded for users.
 	reason := "The scheduler's log has the error."
 	if known := fault.As(cause); known != nil {
-		reason = engine.Cut(known.Message, reasonRunes)
+		reason = shorten.To(known.Message, reasonRunes)
 	}
 	err := s.ifDue(ctx, id, tick, func(_ context.Context, call *ops.Call, sc *schedule) error {
 		if sc.Failures++; sc.Failures >= mostFailures {
@@ -162,14 +163,14 @@ func (sc *schedule) mustSkip(ctx context.Context, tx *store.Tx) (bool, error) {
 	if sc.Overlap != overlapSkip || sc.LastRunID == "" {
 		return false, nil
 	}
-	last, err := runs.Summaries.Get(ctx, tx, sc.LastRunID)
+	last, err := run.Summaries.Get(ctx, tx, sc.LastRunID)
 	return last != nil && last.EndedAt == 0, err
 }
 
 // start stages a run and the progress that names it.
-func (s *Service) start(ctx context.Context, call *ops.Call, sc *schedule, target runs.Target, trigger string) (*runs.Run, error) {
+func (s *Service) start(ctx context.Context, call *ops.Call, sc *schedule, target run.Target, trigger string) (*run.Run, error) {
 	origin := engine.Origin{Type: "schedule", Label: sc.Name, ScheduleID: sc.ID, ScheduleName: sc.Name, Trigger: trigger}
-	r, err := s.runs.Start(ctx, call, runs.Request{Target: target, Params: sc.Input, Started: engine.Started{Origin: origin}})
+	r, err := s.runs.Start(ctx, call, run.Request{Target: target, Params: sc.Input, Started: engine.Started{Origin: origin}})
 	if err != nil {
 		return nil, err
 	}

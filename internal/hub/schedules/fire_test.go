@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/hub/schedules"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/schedules"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func (h hub) wantAudited(action string, n int) []*ops.AuditRow {
@@ -160,7 +160,7 @@ func TestDisablingAWorkflowBreaksItsSchedulesInOneCommit(t *testing.T) {
 }
 
 func startFaulty(t *testing.T, faults *storetest.Faulty) hub {
-	return start(t, apptest.WithBackend(func(b store.Backend) store.Backend { faults.Backend = b; return faults }))
+	return start(t, testkit.WithBackend(func(b store.Backend) store.Backend { faults.Backend = b; return faults }))
 }
 
 func TestAPersistentErrorBacksOffAndThenBreaksTheSchedule(t *testing.T) {
@@ -205,7 +205,7 @@ func TestFiveThousandDueSchedulesFireOnceUnderTwoSchedulers(t *testing.T) {
 	if testing.Short() {
 		n = 600
 	}
-	home := apptest.WithHome(t.TempDir())
+	home := testkit.WithHome(t.TempDir())
 	a, b := start(t, home), start(t, home)
 	a.createMany(n)
 	var ticks sync.WaitGroup

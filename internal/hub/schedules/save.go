@@ -7,13 +7,13 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -135,7 +135,7 @@ func (d *Definition) apply(req *Request) error {
 	*d = ops.Overlay(*d, Definition{
 		Name: req.Name, Workflow: req.Workflow, Cron: req.Cron, RunAt: req.RunAt, Timezone: req.Timezone, Input: req.Input, Overlap: req.Overlap,
 	})
-	d.Name, d.Timezone, d.Overlap, d.Input = strings.TrimSpace(d.Name), cmp.Or(d.Timezone, "UTC"), cmp.Or(d.Overlap, overlapAllow), runs.Object(d.Input)
+	d.Name, d.Timezone, d.Overlap, d.Input = strings.TrimSpace(d.Name), cmp.Or(d.Timezone, "UTC"), cmp.Or(d.Overlap, overlapAllow), run.Object(d.Input)
 	if req.Description != nil {
 		d.Description = *req.Description
 	}
@@ -145,9 +145,9 @@ func (d *Definition) apply(req *Request) error {
 		d.Cron = ""
 	}
 	switch {
-	case d.Name == "" || engine.Cut(d.Name, maxName) != d.Name:
+	case d.Name == "" || shorten.To(d.Name, maxName) != d.Name:
 		return fault.Invalid("Give the schedule a name of 1 to %d characters.", maxName)
-	case engine.Cut(d.Description, maxDescription) != d.Description:
+	case shorten.To(d.Description, maxDescription) != d.Description:
 		return fault.Invalid("A schedule's description is at most %d characters.", maxDescription)
 	case d.Workflow == "":
 		return fault.Invalid("Give the schedule a workflow.")

@@ -11,24 +11,24 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Service keeps and fires schedules.
 type Service struct {
 	// Answered reports whether a workflow's agent steps are answered unasked. It is set once, while wiring.
 	Answered func(*workflows.Bundle) bool
-	runs     *runs.Service
+	runs     *run.Service
 }
 
 // New makes a Service.
-func New(r *runs.Service) *Service { return &Service{runs: r} }
+func New(r *run.Service) *Service { return &Service{runs: r} }
 
 const (
 	overlapAllow = "allow"
@@ -108,7 +108,7 @@ type defect struct{ status, reason string }
 
 func (p *Progress) breakWith(d *defect) {
 	p.moveTo(0)
-	p.LastStatus, p.BrokenReason = d.status, engine.Cut(d.reason, reasonRunes)
+	p.LastStatus, p.BrokenReason = d.status, shorten.To(d.reason, reasonRunes)
 }
 
 type progress struct {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/schedules"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/schedules"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -24,17 +24,17 @@ const (
 )
 
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 }
 
 // start starts a hub at 2027-02-01T00:00:30Z.
-func start(t *testing.T, opts ...apptest.Option) hub {
+func start(t *testing.T, opts ...testkit.Option) hub {
 	t.Helper()
-	clock := apptest.NewClock()
+	clock := testkit.NewClock()
 	clock.Set(stamp.Of(time.Date(2027, 2, 1, 0, 0, 30, 0, time.UTC)))
-	h := hub{apptest.Start(t, append(opts, apptest.WithClock(clock), apptest.WithManualScheduler(), apptest.WithoutWorker())...), t, clock}
+	h := hub{testkit.Start(t, append(opts, testkit.WithClock(clock), testkit.WithManualScheduler(), testkit.WithoutWorker())...), t, clock}
 	h.Register(t, report)
 	h.Register(t, review)
 	return h
@@ -83,9 +83,9 @@ func stored[T any](h hub, c store.Collection[T], q store.Query) (all []*T) {
 	return all
 }
 
-func (h hub) wantRuns(n int) []*runs.Summary {
+func (h hub) wantRuns(n int) []*run.Summary {
 	h.t.Helper()
-	all := stored(h, runs.Summaries, runs.All())
+	all := stored(h, run.Summaries, run.All())
 	if len(all) != n {
 		h.t.Fatalf("there are %d runs, want %d", len(all), n)
 	}

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Declare adds the operations.
@@ -188,7 +188,7 @@ func (s *Service) delete(ctx context.Context, call *ops.Call, in *Ref) (*deleteO
 }
 
 type runOut struct {
-	runs.Reply
+	run.Reply
 	Schedule *View `json:"schedule"`
 }
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // View is a schedule as the tools show it.
@@ -36,14 +36,14 @@ func (s *Service) views(ctx context.Context, call *ops.Call, all []*schedule) ([
 			runIDs = append(runIDs, sc.LastRunID)
 		}
 	}
-	lastRuns, err := runs.Summaries.GetMany(ctx, call.Tx, runIDs)
+	lastRuns, err := run.Summaries.GetMany(ctx, call.Tx, runIDs)
 	if err != nil {
 		return nil, err
 	}
 	views := make([]*View, len(all))
 	for i, sc := range all {
 		v := &View{Definition: sc.Definition, Progress: sc.Progress, Kind: "cron", State: "disabled"}
-		if at := slices.IndexFunc(lastRuns, func(r *runs.Summary) bool { return r.ID == sc.LastRunID }); at >= 0 {
+		if at := slices.IndexFunc(lastRuns, func(r *run.Summary) bool { return r.ID == sc.LastRunID }); at >= 0 {
 			v.LastStatus = string(lastRuns[at].Status)
 		}
 		if sc.enabled() || sc.noDefinition || sc.noProgress {

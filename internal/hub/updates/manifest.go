@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/loopback"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/loopback"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 // How long a process remembers a manifest, and a failure to get one.

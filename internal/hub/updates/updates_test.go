@@ -13,9 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/updates"
-	"github.com/stepwell/stepwell/internal/updates/updatestest"
+	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/updatestest"
 )
 
 // expect checks paths and parts of their values, in turn.
@@ -29,12 +29,12 @@ func expect(t *testing.T, reply gjson.Result, pairs ...string) {
 }
 
 func TestOffUnlessEnabled(t *testing.T) {
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	expect(t, hub.Call(t, "get_update_status", nil), "status", "disabled", "enabled", "false", "applyEnabled", "false")
 	expect(t, hub.Call(t, "apply_update", nil), "status", "503", "@this", "replace the stepwell binary")
 
 	publisher := updatestest.NewPublisher(t)
-	hub = apptest.Start(t, apptest.WithSetting("STEPWELL_UPDATE_URL", string(publisher.Source)))
+	hub = testkit.Start(t, testkit.WithSetting("STEPWELL_UPDATE_URL", string(publisher.Source)))
 	hub.Updates.OnAWS, hub.Updates.Version = true, "(devel)"
 	expect(t, hub.Call(t, "apply_update", nil), "status", "503", "@this", "AllowUpdates=true")
 	if n := publisher.Requests.Load(); n != 0 {
@@ -44,8 +44,8 @@ func TestOffUnlessEnabled(t *testing.T) {
 }
 
 func TestTheManifestIsRemembered(t *testing.T) {
-	clock := apptest.NewClock()
-	hub := apptest.Start(t, apptest.WithClock(clock))
+	clock := testkit.NewClock()
+	hub := testkit.Start(t, testkit.WithClock(clock))
 	publisher := updatestest.Enable(t, hub.Updates)
 	after := func(d time.Duration) gjson.Result {
 		clock.Advance(d)
@@ -102,7 +102,7 @@ func TestTheSettingIsHTTPSOrLoopback(t *testing.T) {
 }
 
 func TestOnlyANewerExpectedReleaseIsRequestedAndOnlyOnce(t *testing.T) {
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	publisher := updatestest.Enable(t, hub.Updates)
 	for _, version := range []string{"1.8.9", "1.9.0-rc.1", "v1.9.0", "1.9.0+again"} {
 		publisher.Publish(version, updatestest.Template)
@@ -114,7 +114,7 @@ func TestOnlyANewerExpectedReleaseIsRequestedAndOnlyOnce(t *testing.T) {
 	var calls sync.WaitGroup
 	for i := range 8 {
 		calls.Go(func() {
-			if _, err := hub.Try(t.Context(), apptest.OwnerToken, "apply_update", fmt.Sprintf(`{"tag":"v2.0.0","idempotencyKey":"k%d"}`, i%4)); err != nil {
+			if _, err := hub.Try(t.Context(), testkit.OwnerToken, "apply_update", fmt.Sprintf(`{"tag":"v2.0.0","idempotencyKey":"k%d"}`, i%4)); err != nil {
 				t.Error(err)
 			}
 		})

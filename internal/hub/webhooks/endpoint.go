@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"cmp"
@@ -12,13 +12,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -154,7 +154,7 @@ type upsertIn struct {
 
 func (s *Service) upsert(ctx context.Context, call *ops.Call, in *upsertIn) (*endpointOut, error) {
 	given, secret := in.Endpoint.Settings, strings.TrimSpace(in.Endpoint.Secret)
-	slug := cmp.Or(given.Slug, workflow.Slug(given.Name))
+	slug := cmp.Or(given.Slug, definition.Slug(given.Name))
 	if slug == "" || strings.Trim(slug, slugCharacters) != "" {
 		return nil, fault.Invalid("Give endpoint.slug, made of letters, digits, hyphens and underscores.")
 	}

@@ -1,4 +1,4 @@
-package inbound_test
+package webhooks_test
 
 import (
 	"crypto/sha256"
@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -29,7 +29,7 @@ func (h *hub) upsert(t *testing.T, fields string) gjson.Result {
 	return h.Call(t, "upsert_workflow_endpoint", `{"endpoint":{"slug":"inbox",`+fields+`}}`)
 }
 
-func withInbox(t *testing.T, fields string, opts ...apptest.Option) *hub {
+func withInbox(t *testing.T, fields string, opts ...testkit.Option) *hub {
 	t.Helper()
 	h := start(t, opts...)
 	h.Register(t, source("orders", ""))
@@ -44,7 +44,7 @@ func TestOnlyItsSecretOpensAnEndpoint(t *testing.T) {
 		h.post(t, path, feedback, 401, unauthorized)
 		h.post(t, path, feedback, 401, unauthorized, "Authorization", "Bearer wrong")
 		h.post(t, path+"2", feedback, 401, unauthorized, bearer...)
-		h.post(t, path, feedback, 401, "nauthorized", "Authorization", "Bearer "+apptest.OwnerToken)
+		h.post(t, path, feedback, 401, "nauthorized", "Authorization", "Bearer "+testkit.OwnerToken)
 	}
 	if status, _ := h.REST(t, secret, http.MethodGet, inbox, nil); status != 401 || h.commits() > 0 {
 		t.Errorf("reading with the secret got %d, or a refusal wrote something", status)
@@ -106,7 +106,7 @@ func TestPayloadMode(t *testing.T) {
 }
 
 func TestTheRateLimitHoldsAcrossServers(t *testing.T) {
-	home := apptest.WithHome(t.TempDir())
+	home := testkit.WithHome(t.TempDir())
 	hubs := []*hub{withInbox(t, `"rateLimitCount":5`, home), start(t, home)}
 	var started atomic.Int64
 	var senders sync.WaitGroup
@@ -140,7 +140,7 @@ func TestBadEndpointsAreRefused(t *testing.T) {
 		`{"slug":"a","workflow":"orders","secret":"s","config":{"input":[]}}`:     "config.input",
 		`{"slug":"a","workflow":"orders","secret":"s","config":{"inputMode":""}}`: "inputMode",
 	} {
-		if status, reply := h.REST(t, apptest.OwnerToken, http.MethodPost, "/api/workflow-endpoints", body); status/100 != 4 || !strings.Contains(reply.Raw, want) {
+		if status, reply := h.REST(t, testkit.OwnerToken, http.MethodPost, "/api/workflow-endpoints", body); status/100 != 4 || !strings.Contains(reply.Raw, want) {
 			t.Errorf("%s: got %d %s, want %s", body, status, reply.Raw, want)
 		}
 	}

@@ -1,10 +1,10 @@
-// Package inbound starts runs for senders that hold no token: the webhooks that
+// Package webhooks starts runs for senders that hold no token: the webhooks that
 // workflow files declare, and the endpoints that admins create.
 //
 // Both authenticate a request with a secret of their own, shape it into a
 // delivery, and hand that to admit, which drops a repeat or starts a run in one
 // commit. The reply leaves at that commit; the worker does the rest.
-package inbound
+package webhooks
 
 import (
 	"context"
@@ -14,20 +14,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // Config wires a Service.
 type Config struct {
-	Runs *runs.Service
+	Runs *run.Service
 	// Local lets a trigger's secret come from the environment or a dotenv file.
 	Local bool
 	// Project is the server's own, or nil. Its dotenv file serves workflows that have no folder.
@@ -72,34 +72,34 @@ func (s *Service) Receive(w http.ResponseWriter, r *http.Request, baseURL string
 
 // delivery is an authenticated request, shaped for its workflow.
 type delivery struct {
-	target runs.Target
+	target run.Target
 	params jsonx.Raw
 	// secret is the sender's, which is taken out of the params.
 	secret  string
 	started engine.Started
 	// key has no Name when repeats are not looked for.
-	key runs.Key
+	key run.Key
 	// repeats reports whether the delivery repeats the one that started the key's run.
-	repeats func(earlier *runs.Run) bool
+	repeats func(earlier *run.Run) bool
 }
 
 // check refuses params that do not fit the workflow.
 func (d *delivery) check() *fault.Error {
 	d.params = secrets.NewRedactor(d.secret).JSON(d.params)
-	if violations := runs.Violations(d.target.Def, d.params); len(violations) > 0 {
+	if violations := run.Violations(d.target.Def, d.params); len(violations) > 0 {
 		return fault.Invalid("The params do not fit the workflow's params_schema: %s.", engine.Explain(violations)).Coded("params_invalid")
 	}
 	return nil
 }
 
 // admit stages the run of a checked delivery, unless it repeats an earlier one, whose run it then returns.
-func (s *Service) admit(ctx context.Context, call *ops.Call, d *delivery) (r *runs.Run, repeat bool, err error) {
+func (s *Service) admit(ctx context.Context, call *ops.Call, d *delivery) (r *run.Run, repeat bool, err error) {
 	if d.key.Name != "" {
 		if earlier, err := s.Runs.Keyed(ctx, call, d.key); err != nil || earlier != nil && d.repeats(earlier) {
 			return earlier, true, err
 		}
 	}
-	r, err = s.Runs.Start(ctx, call, runs.Request{Target: d.target, Params: d.params, Started: d.started})
+	r, err = s.Runs.Start(ctx, call, run.Request{Target: d.target, Params: d.params, Started: d.started})
 	if err == nil && d.key.Name != "" {
 		r.TakeKey(d.key)
 	}
@@ -120,7 +120,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error)
 	// Under Lambda the body has arrived already, and there is no deadline to set.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := memory.ReadBody(w, r, int64(limit))
+	body, err := memlimit.ReadBody(w, r, int64(limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errTooLarge
 	}

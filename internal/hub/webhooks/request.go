@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"bytes"
@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // credentials are the headers that no trigger can read, besides the one that its own auth names.
@@ -25,7 +25,7 @@ type request struct {
 }
 
 // documentOf returns the JSON text in a body, if the body is of a type that holds one.
-func documentOf(auth workflow.TriggerAuth, header http.Header, body []byte) (document []byte, readable bool) {
+func documentOf(auth definition.TriggerAuth, header http.Header, body []byte) (document []byte, readable bool) {
 	media, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	if auth.Mode == "github" && media == "application/x-www-form-urlencoded" {
 		form, _ := url.ParseQuery(string(body)) // A field that cannot be read is absent, which is no JSON.
@@ -34,7 +34,7 @@ func documentOf(auth workflow.TriggerAuth, header http.Header, body []byte) (doc
 	return bytes.TrimPrefix(body, []byte("\uFEFF")), media == "application/json" || strings.HasSuffix(media, "+json")
 }
 
-func newRequest(auth workflow.TriggerAuth, header http.Header, body jsonx.Raw) request {
+func newRequest(auth definition.TriggerAuth, header http.Header, body jsonx.Raw) request {
 	r := request{gjson.ParseBytes(body), make(map[string]string, len(header))}
 	for name, values := range header {
 		if name = strings.ToLower(name); name != auth.Header && !slices.Contains(credentials, name) {
@@ -80,18 +80,18 @@ func (r request) text(path string) (string, bool) {
 	}
 }
 
-func (r request) passes(filters []workflow.TriggerFilter) bool {
-	return !slices.ContainsFunc(filters, func(f workflow.TriggerFilter) bool {
+func (r request) passes(filters []definition.TriggerFilter) bool {
+	return !slices.ContainsFunc(filters, func(f definition.TriggerFilter) bool {
 		text, ok := r.text(f.Path)
 		return !ok || !slices.Contains(f.Values, text)
 	})
 }
 
 // unwantedPing reports whether this is GitHub's test of a new webhook, and no filter asks for that by name.
-func (r request) unwantedPing(trigger *workflow.Trigger) bool {
+func (r request) unwantedPing(trigger *definition.Trigger) bool {
 	const event = "headers.x-github-event"
 	name, _ := r.text(event)
-	return name == "ping" && !slices.ContainsFunc(trigger.Filter, func(f workflow.TriggerFilter) bool { return f.Path == event })
+	return name == "ping" && !slices.ContainsFunc(trigger.Filter, func(f definition.TriggerFilter) bool { return f.Path == event })
 }
 
 // maxKeyBytes is the longest id that is kept as it is.
@@ -101,13 +101,13 @@ const maxKeyBytes = 512
 func (r request) id(path string) string {
 	id, _ := r.text(path)
 	if len(id) > maxKeyBytes {
-		return engine.Hash([]byte(id))
+		return digest.Of([]byte(id))
 	}
 	return id
 }
 
 // params leaves out what the request lacks.
-func (r request) params(mapping []workflow.TriggerParam) jsonx.Raw {
+func (r request) params(mapping []definition.TriggerParam) jsonx.Raw {
 	var pairs []jsonx.Pair
 	for _, param := range mapping {
 		if value := r.at(param.Path); value.Exists() {

@@ -1,12 +1,12 @@
-package inbound
+package webhooks
 
 import (
 	"net/http"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 func FuzzRequest(f *testing.F) {
@@ -18,11 +18,11 @@ func FuzzRequest(f *testing.F) {
 		if jsonx.Unmarshal([]byte(body), &payload) != nil {
 			return
 		}
-		auth, header := workflow.TriggerAuth{Mode: "stripe", MaxAgeSeconds: 300}, http.Header{"Stripe-Signature": {value}, "X-Any": {value}}
+		auth, header := definition.TriggerAuth{Mode: "stripe", MaxAgeSeconds: 300}, http.Header{"Stripe-Signature": {value}, "X-Any": {value}}
 		if authentic(auth, "a secret", header, payload, stamp.Time(1000)) {
 			t.Errorf("%q passed as a signature", value)
 		}
-		params := newRequest(auth, header, payload).params([]workflow.TriggerParam{{Name: "p", Path: path}})
+		params := newRequest(auth, header, payload).params([]definition.TriggerParam{{Name: "p", Path: path}})
 		if err := jsonx.Unmarshal(params, new(jsonx.Raw)); err != nil {
 			t.Errorf("the params %s are not JSON: %v", params, err)
 		}

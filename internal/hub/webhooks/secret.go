@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"context"
@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/grant"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/secretref"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // secretOf returns the secret of b's trigger. Without one, the trigger admits nobody.
@@ -19,7 +19,7 @@ func (s *Service) secretOf(ctx context.Context, b *workflows.Bundle) (secret str
 	if auth.Mode == "none" {
 		return "", true, nil
 	}
-	source := grant.Source{DB: s.Runs.DB, Secrets: s.Runs.Secrets, Local: s.Local, Root: b.Root, Sources: b.Settings.Secrets}
+	source := secretref.Source{DB: s.Runs.DB, Secrets: s.Runs.Secrets, Local: s.Local, Root: b.Root, Sources: b.Settings.Secrets}
 	if b.Root == "" && s.Project != nil {
 		source.Root, source.Sources = s.Project.Root, s.Project.Settings.Secrets
 	}

@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"crypto/hmac"
@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 const (
@@ -26,7 +26,7 @@ var algorithms = map[string]func() hash.Hash{"sha1": sha1.New, "sha256": sha256.
 
 // authentic reports whether a request proves that its sender has the secret.
 // No comparison's time depends on how much of a guess is right.
-func authentic(auth workflow.TriggerAuth, secret string, header http.Header, body []byte, now stamp.Time) bool {
+func authentic(auth definition.TriggerAuth, secret string, header http.Header, body []byte, now stamp.Time) bool {
 	switch auth.Mode {
 	case "none":
 		return true

@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"cmp"
@@ -13,14 +13,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *Service) serveEndpoint(ctx context.Context, w http.ResponseWriter, r *h
 	switch {
 	case errors.Is(err, errTooLarge):
 		writeFault(w, e.tooLarge())
-	case errors.Is(err, memory.ErrBusy):
+	case errors.Is(err, memlimit.ErrBusy):
 		writeFault(w, fault.Unavailable("The server has too many large requests at once. Send this one again.").Retry(0))
 	case err != nil || jsonx.Unmarshal(body, &in.Payload) != nil || in.Payload.Kind() != '{':
 		writeFault(w, fault.Invalid("The body must be a JSON object.").Coded("invalid_json"))
@@ -96,11 +97,11 @@ type submitOut struct {
 	Run     struct {
 		ID       string        `json:"id"`
 		Workflow string        `json:"capabilitySlug"`
-		Status   runs.Status   `json:"status"`
+		Status   run.Status    `json:"status"`
 		Origin   engine.Origin `json:"origin"`
 	} `json:"run"`
 	PayloadHash string `json:"payloadHash"`
-	runs.Links
+	run.Links
 }
 
 func (s *Service) submit(ctx context.Context, call *ops.Call, in *submitIn) (*submitOut, error) {
@@ -111,7 +112,7 @@ func (s *Service) submit(ctx context.Context, call *ops.Call, in *submitIn) (*su
 	if e == nil {
 		return nil, fault.New(http.StatusUnauthorized, "unauthorized", "No enabled endpoint has that slug and secret. Check both with its admin.")
 	}
-	payload := runs.Object(in.Payload)
+	payload := run.Object(in.Payload)
 	if len(payload) > *e.MaxPayloadBytes {
 		return nil, e.tooLarge()
 	}
@@ -122,10 +123,10 @@ func (s *Service) submit(ctx context.Context, call *ops.Call, in *submitIn) (*su
 	window := milliseconds(e.DedupeWindowMs)
 	d := &delivery{
 		secret: in.Secret, started: engine.Started{Origin: engine.Origin{Type: originEndpoint, Label: e.Name}},
-		repeats: func(earlier *runs.Run) bool { return call.Now.Sub(earlier.State.CreatedAt) < window },
+		repeats: func(earlier *run.Run) bool { return call.Now.Sub(earlier.State.CreatedAt) < window },
 	}
 	if window > 0 {
-		d.key = runs.Key{Scope: e.ID + " " + e.Workflow, Name: out.PayloadHash}
+		d.key = run.Key{Scope: e.ID + " " + e.Workflow, Name: out.PayloadHash}
 	}
 	if d.params, err = e.params(payload, out.PayloadHash); err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func milliseconds(n *int) time.Duration { return time.Duration(*n) * time.Millis
 func hashPayload(payload jsonx.Raw) (string, error) {
 	sorted := payload.Clone()
 	err := sorted.Canonicalize(jsontext.AllowInvalidUTF8(true), jsontext.CanonicalizeRawInts(false))
-	return "sha256:" + engine.Hash(sorted), err
+	return "sha256:" + digest.Of(sorted), err
 }
 
 // params never lets a payload's members become params, so that a sender cannot choose a run's budget, secrets or hooks.

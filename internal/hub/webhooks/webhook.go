@@ -1,4 +1,4 @@
-package inbound
+package webhooks
 
 import (
 	"context"
@@ -6,14 +6,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const originWebhook = "webhook"
@@ -76,7 +76,7 @@ func (s *Service) webhook(ctx context.Context, w http.ResponseWriter, r *http.Re
 	switch {
 	case errors.Is(readErr, errTooLarge):
 		return refused(http.StatusRequestEntityTooLarge, "payload_too_large"), nil
-	case errors.Is(readErr, memory.ErrBusy):
+	case errors.Is(readErr, memlimit.ErrBusy):
 		return rejected(http.StatusServiceUnavailable, "busy", ""), nil
 	case readErr != nil:
 		return refused(http.StatusBadRequest, "body_unreadable"), nil
@@ -99,11 +99,11 @@ func (s *Service) webhook(ctx context.Context, w http.ResponseWriter, r *http.Re
 		params: req.params(trigger.ParamsMap), secret: secret,
 		started: engine.Started{Origin: engine.Origin{Type: originWebhook, Label: trigger.Path}},
 		// The id is the run's idempotency key, which has one run for good.
-		repeats: func(*runs.Run) bool { return true },
+		repeats: func(*run.Run) bool { return true },
 	}
 	if dedup := trigger.Dedup; dedup != nil {
 		d.started.Key = req.id(dedup.IDFrom)
-		if d.key = (runs.Key{Scope: b.Def.ID, Name: d.started.Key}); d.key.Name == "" && dedup.OnMissingID == "reject" {
+		if d.key = (run.Key{Scope: b.Def.ID, Name: d.started.Key}); d.key.Name == "" && dedup.OnMissingID == "reject" {
 			return rejected(http.StatusBadRequest, "dedup_id_unresolvable", ""), nil
 		}
 	}
@@ -127,7 +127,7 @@ func (s *Service) deliver(ctx context.Context, call *ops.Call, b *workflows.Bund
 	if d.target.Hash != b.Hash {
 		return a, errors.New("the workflow changed while its webhook was being checked")
 	}
-	seen := func(r *runs.Run) bool {
+	seen := func(r *run.Run) bool {
 		ttl := time.Duration(b.Def.Trigger.Dedup.TTLMinutes) * time.Minute
 		return r.State.Start.Origin.Type == originWebhook && call.Now.Sub(r.State.CreatedAt) < ttl
 	}

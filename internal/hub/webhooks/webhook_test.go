@@ -1,4 +1,4 @@
-package inbound_test
+package webhooks_test
 
 import (
 	"crypto/hmac"
@@ -22,26 +22,26 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // secret is the one in GitHub's published example of a signature.
 const secret = "It's a Secret to Everybody"
 
 type hub struct {
-	*apptest.Hub
-	clock *apptest.Clock
+	*testkit.Hub
+	clock *testkit.Clock
 	meter *storetest.Meter
 }
 
-func start(t *testing.T, opts ...apptest.Option) *hub {
+func start(t *testing.T, opts ...testkit.Option) *hub {
 	t.Helper()
-	h := &hub{clock: apptest.NewClock()}
-	h.Hub = apptest.Start(t, append(opts, apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler(),
-		apptest.WithBackend(func(b store.Backend) store.Backend {
+	h := &hub{clock: testkit.NewClock()}
+	h.Hub = testkit.Start(t, append(opts, testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler(),
+		testkit.WithBackend(func(b store.Backend) store.Backend {
 			h.meter = storetest.NewMeter(b)
 			return h.meter
 		}))...)
@@ -79,7 +79,7 @@ func (h *hub) post(t *testing.T, path, body string, status int, want string, hea
 
 func (h *hub) run(t *testing.T, id gjson.Result) gjson.Result {
 	t.Helper()
-	_, reply := h.REST(t, apptest.OwnerToken, http.MethodGet, "/api/runs/"+id.Str, nil)
+	_, reply := h.REST(t, testkit.OwnerToken, http.MethodGet, "/api/runs/"+id.Str, nil)
 	return reply.Get("run")
 }
 
@@ -266,7 +266,7 @@ func TestALocalSecretAndCredentialsStayOutOfTheRun(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	h := start(t, apptest.WithProject(dir))
+	h := start(t, testkit.WithProject(dir))
 	reply := h.post(t, orders, `{"echo":"from-the-dotenv-file"}`, 202, accepted,
 		"X-Key", "from-the-dotenv-file", "Authorization", "Basic quokka", "Cookie", "quokka", "X-Event", "paid")
 	input := h.run(t, reply.Get("run_id")).Get("input")

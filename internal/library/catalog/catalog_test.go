@@ -8,16 +8,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 )
 
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t *testing.T
 }
 
-func start(t *testing.T, opts ...apptest.Option) hub { return hub{apptest.Start(t, opts...), t} }
+func start(t *testing.T, opts ...testkit.Option) hub { return hub{testkit.Start(t, opts...), t} }
 
 // call fails the test unless the tool succeeds.
 func (h hub) call(tool, format string, args ...any) gjson.Result {
@@ -46,7 +46,7 @@ func TestEachKindIsUpsertedAndKeepsOmittedFields(t *testing.T) {
 			h := start(t)
 			rest := func(method, path, body string, want int) gjson.Result {
 				t.Helper()
-				status, reply := h.REST(t, apptest.OwnerToken, method, "/api/"+k.path+path, body)
+				status, reply := h.REST(t, testkit.OwnerToken, method, "/api/"+k.path+path, body)
 				if status != want {
 					t.Fatalf("%s %s %.100s: %d %s", method, path, body, status, reply.Raw)
 				}
@@ -173,10 +173,10 @@ func TestABriefingHasALimit(t *testing.T) {
 func TestTheModelIsBriefed(t *testing.T) {
 	server := modeltest.New(t)
 	server.Answer(`{}`)
-	var opts []apptest.Option
+	var opts []testkit.Option
 	for _, setting := range server.Env("anthropic") {
 		name, value, _ := strings.Cut(setting, "=")
-		opts = append(opts, apptest.WithSetting(name, value))
+		opts = append(opts, testkit.WithSetting(name, value))
 	}
 	h := start(t, opts...)
 	h.stock()
@@ -194,13 +194,13 @@ func TestRunnersAreBriefed(t *testing.T) {
 		h := start(t)
 		h.stock()
 		h.call("create_workflow", `{"workflow":{%s,"requiredAgents":["editor"]}}`, workflow)
-		_, runner := h.REST(t, apptest.OwnerToken, "POST", "/api"+h.Registry.Lookup("register_runner").Path, `{"name":"box","agent":true,"languages":["sh"]}`)
+		_, runner := h.REST(t, testkit.OwnerToken, "POST", "/api"+h.Registry.Lookup("register_runner").Path, `{"name":"box","agent":true,"languages":["sh"]}`)
 		h.call("run_workflow", `{"id":"memo","idempotencyKey":"k"}`)
 		poll := "/api" + strings.Replace(h.Registry.Lookup("poll_runner").Path, "{runnerId}", runner.Get("runner.id").Str, 1)
 		// A task reaches the runners only once the worker has found that it cannot do it.
 		var reply gjson.Result
 		for limit := time.Now().Add(time.Minute); !reply.Get("claim").Exists() && time.Now().Before(limit); {
-			_, reply = h.REST(t, apptest.OwnerToken, "POST", poll, `{"session":`+runner.Get("session").Raw+`}`)
+			_, reply = h.REST(t, testkit.OwnerToken, "POST", poll, `{"session":`+runner.Get("session").Raw+`}`)
 		}
 		h.expectBriefed(reply.Get(claimed).String(), "Use short words.")
 	}

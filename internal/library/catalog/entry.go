@@ -8,12 +8,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Entry is a stored Agent, Skill or Knowledge.
@@ -78,7 +78,7 @@ func (k *kind[F]) list(ctx context.Context, call *ops.Call, in *listIn) ([]*Entr
 func (k *kind[F]) summarize(e *Entry[F], from int) {
 	text := k.parts(&e.Fields).text
 	rest := valueOf(*text)[from:]
-	shown := engine.Cut(rest, snippetLength)
+	shown := shorten.To(rest, snippetLength)
 	e.Snippet, *text = strings.Join(strings.Fields(shown), " "), nil
 	if from > 0 {
 		e.Snippet = "…" + e.Snippet
@@ -139,7 +139,7 @@ func (k *kind[F]) check(given parts) error {
 
 func slugOf(title string) string {
 	words := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	return strings.TrimSuffix(engine.Cut(strings.Join(words, "-"), slugLength), "-")
+	return strings.TrimSuffix(shorten.To(strings.Join(words, "-"), slugLength), "-")
 }
 
 func valueOf(text *string) string {

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 
 // Prepare is the runs.Preparer that pins the agents and skills which a workflow requires.
 // It reads nothing when there are none, or when the request has its own, as a retry does.
-func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
+func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	policy := req.Target.Policy
 	if req.Briefing != nil || len(policy.Agents)+len(policy.Skills) == 0 {
 		return nil
 	}
-	var briefing runs.Briefing
+	var briefing run.Briefing
 	var absent missing
 	roles, err := agents.usable(ctx, call.Tx, policy.Agents, &absent.Agents, func(a Agent) bool { return *a.Enabled })
 	if err != nil {
@@ -40,7 +40,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
 	for _, e := range roles {
 		a := e.Fields
 		wanted = append(wanted, a.SkillSlugs...)
-		briefing.Agents = append(briefing.Agents, runs.Brief{
+		briefing.Agents = append(briefing.Agents, run.Brief{
 			Slug: a.Slug, Version: e.Version, Name: a.Name, Description: valueOf(a.Description), Instructions: valueOf(a.Instructions), Tools: a.Tools,
 		})
 	}
@@ -50,7 +50,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
 	}
 	for _, e := range methods {
 		s := e.Fields
-		briefing.Skills = append(briefing.Skills, runs.Brief{Slug: s.Slug, Version: e.Version, Name: s.Name, Description: valueOf(s.Description), Body: valueOf(s.Body)})
+		briefing.Skills = append(briefing.Skills, run.Brief{Slug: s.Slug, Version: e.Version, Name: s.Name, Description: valueOf(s.Description), Body: valueOf(s.Body)})
 	}
 	if absent.Agents != nil || absent.Skills != nil {
 		return absent.refusal()
@@ -65,7 +65,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
 }
 
 // Inspect is the launch.Inspector that tells what Prepare would refuse.
-func Inspect(ctx context.Context, call *ops.Call, _ launch.Request, n *launch.Negotiation) error {
+func Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
 	err := Prepare(ctx, call, &n.Run)
 	if refusal := fault.As(err); refusal != nil && !refusal.Retryable {
 		n.Refuse(refusal)
@@ -90,7 +90,7 @@ func (k *kind[F]) usable(ctx context.Context, tx *store.Tx, slugs []string, abse
 	entries = slices.DeleteFunc(entries, func(e *Entry[F]) bool { return !enabled(e.Fields) })
 	for _, slug := range distinct {
 		if !slices.ContainsFunc(entries, func(e *Entry[F]) bool { return records.ID(e) == slug }) {
-			*absent = append(*absent, engine.Cut(slug, itemLength))
+			*absent = append(*absent, shorten.To(slug, itemLength))
 		}
 	}
 	return entries, err

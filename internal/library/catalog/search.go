@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 type searchIn struct {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/loopback"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/loopback"
 )
 
 // Handler says where a handler's code is. Exactly one of URL, Lambda, Command and Use is set.

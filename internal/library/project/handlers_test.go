@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/project"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 func TestBadHandlersAreRefused(t *testing.T) {

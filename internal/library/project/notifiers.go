@@ -3,7 +3,7 @@ package project
 import (
 	"cmp"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Notifier is a place that hears of a run's questions. Use is slack or webhook.

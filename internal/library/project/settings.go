@@ -10,8 +10,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Settings is the part of a project file that a run is pinned to. Its
@@ -40,7 +40,7 @@ func parse(file string, source []byte) (settings Settings, workflows []string, e
 	if isBlank(source) {
 		return Settings{}, nil, nil
 	}
-	doc, diagnostics := workflow.YAMLToJSON(file, source)
+	doc, diagnostics := definition.YAMLToJSON(file, source)
 	if problems := diagnostics.Errors(); len(problems) > 0 {
 		return Settings{}, nil, errors.New(strings.Join(problems.Strings(), "\n"))
 	}

@@ -1,14 +1,14 @@
-// Package grant finds the secrets that a project's settings refer to.
-package grant
+// Package secretref finds the secrets that a project's settings refer to.
+package secretref
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // ErrOutage marks a look-up that may work next time, and so must not block or fail the job.

@@ -1,14 +1,14 @@
-package grant_test
+package secretref_test
 
 import (
 	"context"
 	"errors"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/grant"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/library/secretref"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 type throttled struct{ store.Backend }
@@ -19,8 +19,8 @@ func (throttled) Get(context.Context, store.Key) (store.Item, error) {
 
 func TestAThrottledStoreIsNoMissingSecret(t *testing.T) {
 	db := store.New(throttled{}, nil)
-	_, _, err := grant.Source{DB: db, Secrets: secrets.New(db, nil)}.Find(t.Context(), "TOKEN")
-	if !errors.Is(err, grant.ErrOutage) {
+	_, _, err := secretref.Source{DB: db, Secrets: secrets.New(db, nil)}.Find(t.Context(), "TOKEN")
+	if !errors.Is(err, secretref.ErrOutage) {
 		t.Fatalf("got %v, which would block the step until someone calls advance_run", err)
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 // Binding is what a step calls, and the project whose secrets it may use.
@@ -25,7 +25,7 @@ func (b Binding) Local() bool { return b.Extensions != nil || b.Handler != nil &
 
 // Bind finds what a step calls: in the settings that the bundle pins, else in the server's
 // own project, else in its extensions. When none has it, the Block says what is missing.
-func (s *Service) Bind(b *Bundle, step *workflow.Step) (Binding, *engine.Block) {
+func (s *Service) Bind(b *Bundle, step *definition.Step) (Binding, *engine.Block) {
 	if b.Language != "" {
 		return Binding{}, b.Lacks(step, fmt.Sprintf("Step %q is %s source, which needs a runner that has a command for that language.", step.Name, b.Language))
 	}
@@ -48,7 +48,7 @@ func (s *Service) Bind(b *Bundle, step *workflow.Step) (Binding, *engine.Block) 
 	}
 }
 
-func (s *Service) find(b *Bundle, step *workflow.Step) (Binding, bool) {
+func (s *Service) find(b *Bundle, step *definition.Step) (Binding, bool) {
 	need := b.requirement(step)
 	binding, ok := listedIn(b.Settings, b.Root, need)
 	if ok {
@@ -88,7 +88,7 @@ func listedIn(settings project.Settings, root string, need engine.Requirement) (
 	return binding, ok
 }
 
-func (b *Bundle) requirement(step *workflow.Step) engine.Requirement {
+func (b *Bundle) requirement(step *definition.Step) engine.Requirement {
 	if step.Service == "" {
 		return engine.Requirement{Kind: engine.NeedsHandler, Name: step.Handler}
 	}
@@ -96,7 +96,7 @@ func (b *Bundle) requirement(step *workflow.Step) engine.Requirement {
 }
 
 // Lacks is the Block for a step whose handler or adapter cannot be used here.
-func (b *Bundle) Lacks(step *workflow.Step, message string) *engine.Block {
+func (b *Bundle) Lacks(step *definition.Step, message string) *engine.Block {
 	need := b.requirement(step)
 	if need.Kind == engine.NeedsAdapter {
 		return MissingAdapter(need.Name, message)

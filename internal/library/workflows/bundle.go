@@ -7,17 +7,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Bundle is everything that a run is pinned to. It is stored under the hash of its JSON, and never changes.
 type Bundle struct {
-	Hash string               `json:"-"`
-	Def  *workflow.Definition `json:"-"`
+	Hash string                 `json:"-"`
+	Def  *definition.Definition `json:"-"`
 
 	// Definition is Def's JSON. Runs never load Source again, so a stricter loader cannot strand them.
 	Definition jsonx.Raw `json:"definition"`
@@ -40,7 +40,7 @@ type Bundle struct {
 }
 
 // Check loads a workflow file. The bundle is nil if the file has errors.
-func Check(src *project.Source) (*Bundle, workflow.Diagnostics) {
+func Check(src *project.Source) (*Bundle, definition.Diagnostics) {
 	b := &Bundle{Source: string(src.Text), Settings: src.Project.Settings, Root: src.Project.Root, Dir: src.Dir}
 	b, diagnostics := b.load(src.File, src.Read)
 	if b == nil || len(b.Def.Extensions) == 0 {
@@ -49,9 +49,9 @@ func Check(src *project.Source) (*Bundle, workflow.Diagnostics) {
 	return b.pin(src, diagnostics)
 }
 
-func (b *Bundle) load(file string, read func(string) ([]byte, error)) (*Bundle, workflow.Diagnostics) {
+func (b *Bundle) load(file string, read func(string) ([]byte, error)) (*Bundle, definition.Diagnostics) {
 	b.Files = map[string]string{}
-	def, diagnostics := workflow.Load(file, []byte(b.Source), func(rel string) ([]byte, error) {
+	def, diagnostics := definition.Load(file, []byte(b.Source), func(rel string) ([]byte, error) {
 		data, err := read(rel)
 		if err == nil {
 			b.Files[rel] = string(data)
@@ -65,12 +65,12 @@ func (b *Bundle) load(file string, read func(string) ([]byte, error)) (*Bundle, 
 }
 
 // Plan bundles a definition that has no file.
-func Plan(def *workflow.Definition) *Bundle { return new(Bundle).seal(def) }
+func Plan(def *definition.Definition) *Bundle { return new(Bundle).seal(def) }
 
-func (b *Bundle) seal(def *workflow.Definition) *Bundle {
+func (b *Bundle) seal(def *definition.Definition) *Bundle {
 	b.Def, b.Definition = def, jsonx.Must(def)
 	b.Policy.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Policy.Secrets, def.Secrets))))
-	b.Hash = engine.Hash(jsonx.Must(b))
+	b.Hash = digest.Of(jsonx.Must(b))
 	return b
 }
 
@@ -124,12 +124,12 @@ func StoredBundle(ctx context.Context, tx *store.Tx, hash string) ([]byte, error
 
 // DecodeBundle checks a bundle's bytes against its hash, and decodes them.
 func DecodeBundle(hash string, data []byte) (b *Bundle, err error) {
-	if engine.Hash(data) != hash {
+	if digest.Of(data) != hash {
 		return nil, fmt.Errorf("%w: %s", ErrBundleDamaged, hash)
 	}
 	b = &Bundle{Hash: hash}
 	if err = jsonx.UnmarshalStored(data, b); err == nil {
-		b.Def, err = workflow.Decode(b.Definition)
+		b.Def, err = definition.Decode(b.Definition)
 	}
 	if err != nil {
 		return nil, cmp.Or(store.Newer("workflow bundle "+hash, err), err)
@@ -138,7 +138,7 @@ func DecodeBundle(hash string, data []byte) (b *Bundle, err error) {
 }
 
 // Definition returns a bundle's definition.
-func (s *Service) Definition(ctx context.Context, tx *store.Tx, hash string) (*workflow.Definition, error) {
+func (s *Service) Definition(ctx context.Context, tx *store.Tx, hash string) (*definition.Definition, error) {
 	b, err := s.Bundle(ctx, tx, hash)
 	if err != nil {
 		return nil, err

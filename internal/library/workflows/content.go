@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 // LanguageHandler starts the handler of the step that runs a Bundle's Source; its Language follows.
@@ -46,11 +46,11 @@ func (b *Bundle) label() jsonx.Raw {
 	return b.Def.Version
 }
 
-func (c content) sha256() string { return engine.Hash([]byte(c.Code)) }
+func (c content) sha256() string { return digest.Of([]byte(c.Code)) }
 
 // sourceID is the bundleId that the content has once it is published for a slug.
 func (c content) sourceID(slug string) string {
-	return "wfb_" + engine.Hash(append(jsonx.Must(slug), jsonx.Must(c)...))[:20]
+	return "wfb_" + digest.Of(append(jsonx.Must(slug), jsonx.Must(c)...))[:20]
 }
 
 // revised returns c with what p gives in its place. Files are replaced one by one.
@@ -147,7 +147,7 @@ func (s *Service) check(c content, previous *Bundle) (b *Bundle, warnings []stri
 
 // wrap makes b's Source the one step of a workflow that has no id and no name yet.
 func (b *Bundle) wrap(language string) (*Bundle, error) {
-	def, diagnostics := workflow.Load(language, fmt.Appendf(nil,
+	def, diagnostics := definition.Load(language, fmt.Appendf(nil,
 		`{"id":"code","name":"code","version":1,"steps":{"main":{"description":"Run the workflow's source.","execution":"auto","handler":%q}}}`,
 		LanguageHandler+language), nil)
 	if def == nil {

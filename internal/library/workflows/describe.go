@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Manifest is the part of a workflow that means the same on any hub. It can be sent back as a Submission.
@@ -195,10 +195,10 @@ type graph struct {
 }
 
 type node struct {
-	ID    string        `json:"id"`
-	Kind  workflow.Kind `json:"kind"`
-	Label string        `json:"label"`
-	Gate  bool          `json:"gate,omitzero"`
+	ID    string          `json:"id"`
+	Kind  definition.Kind `json:"kind"`
+	Label string          `json:"label"`
+	Gate  bool            `json:"gate,omitzero"`
 }
 
 // edge leads from a step to one that depends on it.
@@ -207,7 +207,7 @@ type edge struct {
 	Target string `json:"target"`
 }
 
-func graphOf(def *workflow.Definition) (g graph) {
+func graphOf(def *definition.Definition) (g graph) {
 	for _, step := range def.Steps {
 		g.Nodes = append(g.Nodes, node{step.Name, step.Kind, fmt.Sprintf("%.120s", step.Description), step.Gate != nil})
 		for _, need := range step.DependsOn {

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // edit is a checked change that has not been staged yet.
@@ -121,7 +121,7 @@ func (s *Service) replacement(ctx context.Context, call *ops.Call, sub Submissio
 	if err != nil {
 		return nil, err
 	}
-	slug := cmp.Or(sub.Slug, source.Def.ID, workflow.Slug(valueOr(f.Name, "")))
+	slug := cmp.Or(sub.Slug, source.Def.ID, definition.Slug(valueOr(f.Name, "")))
 	e := &edit{next: Workflow{Slug: slug, Enabled: true, CreatedAt: call.Now}}
 	usable := slug != "" && (slug == source.Def.ID || isToken(slug, maxName))
 	if usable {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Limits, in characters or items, that keep a Workflow small.
@@ -105,7 +105,7 @@ func plainSchema(schema jsonx.Raw) jsonx.Raw {
 	return schema
 }
 
-func headingOf(def *workflow.Definition) Heading {
+func headingOf(def *definition.Definition) Heading {
 	return Heading{def.Name, def.Description, plainSchema(def.ParamsSchema.Raw())}
 }
 
@@ -157,11 +157,11 @@ func (b *Bundle) with(slug string, f Fields) (*Bundle, error) {
 	if strings.TrimSpace(now.Name) == "" {
 		problems = append(problems, "name is required")
 	}
-	parse := func(name string, raw jsonx.Raw) *workflow.Schema {
+	parse := func(name string, raw jsonx.Raw) *definition.Schema {
 		if raw == nil {
 			return nil
 		}
-		schema, err := workflow.ParseSchema(raw)
+		schema, err := definition.ParseSchema(raw)
 		if err != nil {
 			problems = append(problems, fmt.Sprintf("%s: %v", name, err))
 		}
@@ -205,7 +205,7 @@ func (f *Fields) problems() []string {
 	if valueOr(f.MaxRunMinutes, 0) < 0 {
 		found = append(found, "maxRunMinutes must not be negative")
 	}
-	if i := slices.IndexFunc(f.Secrets, func(name string) bool { return !workflow.IsSecretName(name) }); i >= 0 {
+	if i := slices.IndexFunc(f.Secrets, func(name string) bool { return !definition.IsSecretName(name) }); i >= 0 {
 		found = append(found, fmt.Sprintf("secrets[%d] must be a name in A-Z, 0-9 and _, never a value", i))
 	}
 	return found

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // listedFile is what a project's file was when a server last started with it.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 const (
@@ -59,7 +59,7 @@ type requirements struct {
 func contentHash(pkg jsonx.Raw) (string, error) {
 	rest := jsonx.Set(pkg, "contentHash", nil)
 	err := rest.Canonicalize(jsontext.AllowInvalidUTF8(true))
-	return engine.Hash(rest), err
+	return digest.Of(rest), err
 }
 
 type exportOut struct {

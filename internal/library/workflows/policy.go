@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 // Policy is what the hub adds to a definition. It is pinned with it.
@@ -52,18 +52,18 @@ func (p ApprovalPolicy) problems() (found []string) {
 }
 
 // Hold returns the terms of the hold, or nil if the policy asks for none.
-func (p ApprovalPolicy) Hold() *workflow.Gate {
+func (p ApprovalPolicy) Hold() *definition.Gate {
 	if !p.Required && !p.RunStartApproval {
 		return nil
 	}
-	terms := &workflow.Gate{
+	terms := &definition.Gate{
 		Choices: []string{engine.ChoiceApprove, engine.ChoiceReject, engine.ChoiceChanges}, Approvers: p.Approvers, Quorum: max(1, p.Quorum),
 	}
 	if p.TimeoutMs > 0 {
 		terms.TimeoutSeconds = int(ClampTimeout(p.TimeoutMs)+999) / 1000
 	}
 	if choice, ok := Fallback(p.Fallback); ok {
-		terms.OnExpiry, terms.DefaultChoice = workflow.ExpirySettleDefault, choice
+		terms.OnExpiry, terms.DefaultChoice = definition.ExpirySettleDefault, choice
 	}
 	return terms
 }

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // checkSafeguards reserves for a person every change to what a workflow already asks of people. Anyone may add to it.
@@ -15,14 +15,14 @@ func checkSafeguards(caller ops.Caller, was, now *Bundle) error {
 		return caller.Reserve("Changing or lifting an approval policy")
 	}
 	for _, step := range was.Def.Steps {
-		if step.Gate != nil && !slices.ContainsFunc(now.Def.Steps, func(s *workflow.Step) bool { return s.Name == step.Name && sameDeciders(step.Gate, s.Gate) }) {
+		if step.Gate != nil && !slices.ContainsFunc(now.Def.Steps, func(s *definition.Step) bool { return s.Name == step.Name && sameDeciders(step.Gate, s.Gate) }) {
 			return caller.Reserve(fmt.Sprintf("Removing the gate %q, or changing who or what decides it,", step.Name))
 		}
 	}
 	return nil
 }
 
-func sameDeciders(was, now *workflow.Gate) bool {
+func sameDeciders(was, now *definition.Gate) bool {
 	return now != nil && slices.Equal(was.Approvers, now.Approvers) && was.Quorum == now.Quorum &&
 		was.OnExpiry == now.OnExpiry && was.DefaultChoice == now.DefaultChoice && was.TimeoutSeconds == now.TimeoutSeconds &&
 		slices.Equal(was.ProceedOn, now.ProceedOn) && was.Ask == now.Ask

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func payroll(description string) string {
@@ -21,7 +21,7 @@ func payrollPackage(policy string) string {
 	return fmt.Sprintf(`{"workflowPackage":{"schema":"runyard.workflow-package.v1","capability":{"slug":"payroll"%s},"workflow":{"code":%s}}}`, policy, jsonx.Must(payroll("Pay")))
 }
 
-func wantHeld(t *testing.T, hub *apptest.Hub, after string) {
+func wantHeld(t *testing.T, hub *testkit.Hub, after string) {
 	t.Helper()
 	hub.Call(t, "update_workflow", `{"id":"payroll","enabled":true}`)
 	if run := hub.Call(t, "run_workflow", map[string]string{"id": "payroll", "idempotencyKey": after}); run.Get("run.status").Str != "waiting_approval" {
@@ -31,7 +31,7 @@ func wantHeld(t *testing.T, hub *apptest.Hub, after string) {
 
 func TestEverySpellingOfAPolicyHoldsRuns(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	hub.Register(t, payroll("Pay"))
 	for _, key := range []string{"requireRunStartApproval", "workflowStartApproval", "run_start_approval"} {
 		policy := fmt.Sprintf(`,"approvalPolicy":{%q:true}`, key)
@@ -42,7 +42,7 @@ func TestEverySpellingOfAPolicyHoldsRuns(t *testing.T) {
 		}
 	}
 	for policy, named := range map[string]string{`{"requierd":true}`: "requierd", `{"runStartApproval":false,"workflowStartApproval":true}`: "workflowStartApproval"} {
-		if _, err := hub.Try(t.Context(), apptest.OwnerToken, "update_workflow", `{"id":"payroll","approvalPolicy":`+policy+`}`); err == nil || !strings.Contains(err.Error(), named) {
+		if _, err := hub.Try(t.Context(), testkit.OwnerToken, "update_workflow", `{"id":"payroll","approvalPolicy":`+policy+`}`); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("an update with %s: %v", policy, err)
 		}
 		if got := hub.Call(t, "import_workflow_package", payrollPackage(`,"approvalPolicy":`+policy)); !strings.Contains(got.Get("error").Str, named) {
@@ -53,7 +53,7 @@ func TestEverySpellingOfAPolicyHoldsRuns(t *testing.T) {
 
 func TestAPolicyOutlivesAReplacement(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	hub.Register(t, payroll("Pay"))
 	hub.Call(t, "update_workflow", `{"id":"payroll","approvalPolicy":{"required":true},"category":"Money"}`)
 	source := string(jsonx.Must(payroll("Pay all")))
@@ -69,7 +69,7 @@ func TestAPolicyOutlivesAReplacement(t *testing.T) {
 
 func TestARestartKeepsAnUpdateUntilTheFileIsEdited(t *testing.T) {
 	t.Parallel()
-	hub := apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
 	start := func(dir, written, want string) {
 		t.Helper()
 		file := filepath.Join(dir, "payroll.yaml")

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // published describes a source that is stored for a slug, and never changes. The
@@ -40,7 +40,7 @@ var (
 
 // sourcesOf finds a slug's sources, newest first. The slug is hashed so that none is a prefix of another.
 func sourcesOf(slug string) store.Query {
-	prefix := engine.Hash([]byte(slug))[:32]
+	prefix := digest.Of([]byte(slug))[:32]
 	return store.Query{After: prefix + "#", Before: prefix + "$", Descending: true}
 }
 

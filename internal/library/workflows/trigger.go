@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // EndpointPaths starts the webhook paths that belong to workflow endpoints, and that no trigger may take.

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -72,12 +72,12 @@ type Service struct {
 	ExtensionsModule string
 
 	project *project.Project
-	bundles *memory.Cache[*Bundle]
+	bundles *memlimit.Cache[*Bundle]
 }
 
 // New makes a Service. own is the server's project, or nil.
 func New(own *project.Project) *Service {
-	return &Service{project: own, bundles: memory.NewCache(cachedBytes, (*Bundle).size)}
+	return &Service{project: own, bundles: memlimit.NewCache(cachedBytes, (*Bundle).size)}
 }
 
 // Save registers a checked file or a plan. What the hub has set for the slug

@@ -13,11 +13,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const note = `id: note
@@ -31,7 +31,7 @@ steps:
 `
 
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t *testing.T
 }
 
@@ -42,7 +42,7 @@ type reply struct {
 
 func start(t *testing.T) hub {
 	t.Parallel()
-	return hub{apptest.Start(t, apptest.WithoutWorker(), apptest.WithManualScheduler()), t}
+	return hub{testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler()), t}
 }
 
 // call calls a tool over MCP. members is the inside of its arguments, with %s for each text as a JSON string.
@@ -238,11 +238,11 @@ func TestBundles(t *testing.T) {
 }
 
 func TestPackageTravels(t *testing.T) {
-	from, to := start(t), hub{apptest.Start(t), t}
-	from.RegisterPath(t, "../../examples/release-notes")
+	from, to := start(t), hub{testkit.Start(t), t}
+	from.RegisterPath(t, "../../../examples/release-notes")
 	from.call("update_workflow", `"id":"release-notes","approvalPolicy":{"required":true},"secrets":["TOKEN"]`)
 	pkg := from.call("export_workflow_package", `"id":"release-notes"`).want("workflowPackage.workflow.files~release-editor.md").Get("workflowPackage").Raw
-	if root, err := filepath.Abs("../../examples"); err != nil || strings.Contains(pkg, root) || strings.Contains(pkg, "bundleId") {
+	if root, err := filepath.Abs("../../../examples"); err != nil || strings.Contains(pkg, root) || strings.Contains(pkg, "bundleId") {
 		t.Errorf("the package holds something local (%v): %s", err, pkg)
 	}
 	to.call("preview_workflow_import", `"slug":"notes","package":`+pkg).want("report.targetSlug=notes", "capability.enabled=false")
@@ -270,7 +270,7 @@ func TestADefinitionAsTheWholeBody(t *testing.T) {
 	send := func(method, path, body string, status int) reply {
 		t.Helper()
 		request := httptest.NewRequestWithContext(t.Context(), method, h.URL+"/api"+path, strings.NewReader(body))
-		request.Header.Set("Authorization", "Bearer "+apptest.OwnerToken)
+		request.Header.Set("Authorization", "Bearer "+testkit.OwnerToken)
 		request.Header.Set("Content-Type", "application/json")
 		response := httptest.NewRecorder()
 		h.Handler().ServeHTTP(response, request)

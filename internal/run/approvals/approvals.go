@@ -10,17 +10,17 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Service keeps the cards.
-type Service struct{ runs *runs.Service }
+type Service struct{ runs *run.Service }
 
 // New makes a Service, and has it observe r.
-func New(r *runs.Service) *Service {
+func New(r *run.Service) *Service {
 	s := &Service{runs: r}
 	r.Observers = append(r.Observers, s)
 	return s
@@ -78,7 +78,7 @@ type card struct {
 	*engine.Question
 	// request is nil for a run's question, and run for a request about no run.
 	request *request
-	run     *runs.Run
+	run     *run.Run
 }
 
 func notFound(id string) error {
@@ -102,7 +102,7 @@ func (s *Service) open(ctx context.Context, call *ops.Call, id string) (*card, e
 }
 
 // cardOf shows a question as superseded from the moment that its run ends, in whichever entry that is stored.
-func cardOf(r *runs.Run, q *engine.Question) *card {
+func cardOf(r *run.Run, q *engine.Question) *card {
 	if q.Decision == nil && r.State.End != nil {
 		q = new(*q)
 		q.Decision, q.DecidedAt = &engine.Decision{Via: engine.ViaEnding}, r.State.EndedAt
@@ -112,7 +112,7 @@ func cardOf(r *runs.Run, q *engine.Question) *card {
 
 func runGone(err error) bool {
 	known := fault.As(err)
-	return known != nil && known.Code == runs.CodeNotFound
+	return known != nil && known.Code == run.CodeNotFound
 }
 
 type getIn struct {

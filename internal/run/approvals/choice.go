@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 // meaning returns the resolution that a choice amounts to. Only a go-ahead is an approval.
@@ -14,7 +14,7 @@ func (c *card) meaning(choice string) string {
 	switch {
 	case c.Kind == engine.KindEscalation && (choice == engine.ChoiceRetry || choice == engine.ChoiceDone), c.terms().Proceeds(choice):
 		return Approved
-	case workflow.ClassOf(choice) == workflow.Reworks:
+	case definition.ClassOf(choice) == definition.Reworks:
 		return ChangesRequested
 	default:
 		return Rejected
@@ -112,9 +112,9 @@ func (c *card) ifIgnored() string {
 	switch terms := c.terms(); {
 	case c.ExpiresAt == 0:
 		return "It stays pending."
-	case terms.OnExpiry == workflow.ExpirySettleDefault:
+	case terms.OnExpiry == definition.ExpirySettleDefault:
 		return "At " + c.ExpiresAt.String() + " it is answered " + terms.DefaultChoice + ". " + c.effect(terms.DefaultChoice)
-	case terms.OnExpiry == workflow.ExpiryAbort:
+	case terms.OnExpiry == definition.ExpiryAbort:
 		return "At " + c.ExpiresAt.String() + " the run is cancelled."
 	default:
 		return "It stays pending, and at " + c.ExpiresAt.String() + " an alert is raised."

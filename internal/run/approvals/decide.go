@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Answer is what every deciding tool takes.
@@ -28,7 +29,7 @@ type approveIn struct {
 type decideOut struct {
 	Approval Approval `json:"approval"`
 	// Reply is set for a run's own question.
-	*runs.Reply
+	*run.Reply
 }
 
 func (s *Service) approve(ctx context.Context, call *ops.Call, in *approveIn) (*decideOut, error) {
@@ -98,7 +99,7 @@ func redirect(call *ops.Call, in *Answer, err *fault.Error) any {
 		return nil
 	}
 	err.Message = "This token may not decide the approval. Show the person its question (get_approval), and wait for their decision. " + err.Message
-	if link := runs.ConsoleURL(call, "approvals", engine.Cut(in.ApprovalID, 64)); link != "" {
+	if link := run.ConsoleURL(call, "approvals", shorten.To(in.ApprovalID, 64)); link != "" {
 		err.Message += " A person can decide at " + link
 		err.Details = jsonx.Set(err.Details, "deepLink", jsonx.Must(link))
 	}

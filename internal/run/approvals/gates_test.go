@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -28,9 +28,9 @@ type outside struct {
 	broken string
 }
 
-func (o *outside) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (o *outside) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	name := job.Step.Name
-	return &runs.Effect{Writes: job.Step.Operation == "tool", Do: func(context.Context) engine.Result {
+	return &run.Effect{Writes: job.Step.Operation == "tool", Do: func(context.Context) engine.Result {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		if o.calls = append(o.calls, name); name == o.broken {
@@ -221,13 +221,13 @@ func TestNoWayOfStartingAWriteGoesRoundItsGate(t *testing.T) {
 
 func TestAskChoosesWhenTheGateOpens(t *testing.T) {
 	h := newHub(t, "steps:\n  a: {execution: agent, gate: {ask: before}}\n  b: {execution: auto, handler: h, depends_on: [a], gate: {}}")
-	run, _ := h.start(`{}`)
-	answer := `"run_id":"` + run + `","command":"a","params":{}`
+	id, _ := h.start(`{}`)
+	answer := `"run_id":"` + id + `","command":"a","params":{}`
 	h.call("execute_step", answer).want("status=blocked")
-	h.choose(run, "approve")
-	h.turn(run, func(r *runs.Run) { _ = r.Execute(r.Def.Step("a"), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
-	h.settle(&outside{}, run, "waiting_approval", "b")
-	h.pending().want("approvals.0.description=The handler h has run; refusing does not undo it.")
+	h.choose(id, "approve")
+	h.turn(id, func(r *run.Run) { _ = r.Execute(r.Def.Step("a"), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
+	h.settle(&outside{}, id, "waiting_approval", "b")
+	h.pending().want("approvals.0.description=The handler h has id; refusing does not undo it.")
 }
 
 func TestACardHoldsNoChoiceOfAnotherGate(t *testing.T) {
@@ -273,8 +273,8 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 		source += fmt.Sprintf("  s%d: {%s}\n", i, write)
 	}
 	h := newHub(t, source)
-	run, _ := h.start(`{}`)
-	h.turn(run, func(r *runs.Run) {
+	id, _ := h.start(`{}`)
+	h.turn(id, func(r *run.Run) {
 		for _, step := range r.Claimable() {
 			r.Claim(step, "a worker that dies", false)
 		}
@@ -288,15 +288,15 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 		return len(items)
 	}
 	for range 5 {
-		h.settle(&outside{}, run, "paused", "")
+		h.settle(&outside{}, id, "paused", "")
 	}
 	if got := pending(); got != 150 {
 		t.Fatalf("%d escalations, want 150", got)
 	}
-	h.call("cancel_run", `"runId":"`+run+`"`).want("run.status=cancelled")
+	h.call("cancel_run", `"runId":"`+id+`"`).want("run.status=cancelled")
 	h.pending().want("approvals.#=0")
 	for range 4 {
-		h.settle(&outside{}, run, "cancelled", "")
+		h.settle(&outside{}, id, "cancelled", "")
 	}
 	if got := pending(); got != 0 {
 		t.Fatalf("%d cards are still listed", got)
@@ -304,10 +304,10 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 }
 
 // turn changes a run as no operation would.
-func (h hub) turn(run string, change func(*runs.Run)) {
+func (h hub) turn(id string, change func(*run.Run)) {
 	h.t.Helper()
 	err := h.Backends.DB.Update(h.t.Context(), func(tx *store.Tx) error {
-		r, err := h.Runs.Open(h.t.Context(), &ops.Call{Now: h.clock.Now(), Tx: tx}, run)
+		r, err := h.Runs.Open(h.t.Context(), &ops.Call{Now: h.clock.Now(), Tx: tx}, id)
 		if err != nil {
 			return err
 		}

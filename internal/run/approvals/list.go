@@ -7,12 +7,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // pointer puts a card in the lists. It only nominates: what a list shows is read from the card.
@@ -53,7 +53,7 @@ var pointers = store.Collection[pointer]{
 }
 
 // Observe implements runs.Observer: a question's pointer commits with the entry that asks or decides it.
-func (s *Service) Observe(_ context.Context, call *ops.Call, change runs.Change) error {
+func (s *Service) Observe(_ context.Context, call *ops.Call, change run.Change) error {
 	for _, e := range change.Run.Events {
 		var q *engine.Question
 		switch {

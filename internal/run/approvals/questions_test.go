@@ -10,11 +10,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 func gated(gate string) string {
@@ -49,8 +49,8 @@ func (h hub) drive(run string, do func()) {
 
 type performer func()
 
-func (p performer) Prepare(context.Context, runs.Job) (*runs.Effect, *engine.Block, error) {
-	return &runs.Effect{Do: func(context.Context) engine.Result { p(); return engine.Result{} }}, nil, nil
+func (p performer) Prepare(context.Context, run.Job) (*run.Effect, *engine.Block, error) {
+	return &run.Effect{Do: func(context.Context) engine.Result { p(); return engine.Result{} }}, nil, nil
 }
 
 // count returns how many stored records match.

@@ -9,13 +9,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const maxPayloadBytes = 64 << 10
@@ -161,7 +162,7 @@ func (s *Service) reuse(ctx context.Context, call *ops.Call, q *request) (*card,
 	if child == "" || node == "" {
 		return nil, nil
 	}
-	key := engine.Hash(jsonx.Must([]string{child, node}))
+	key := digest.Of(jsonx.Must([]string{child, node}))
 	last, err := latests.Get(ctx, call.Tx, key)
 	if err != nil {
 		return nil, err

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // The values of Approval.Status.
@@ -101,13 +102,13 @@ type Fallback struct {
 
 // Context is what surrounds a decision.
 type Context struct {
-	Ask                *Ask      `json:"ask"`
-	Workflow           string    `json:"workflow,omitzero"`
-	Run                *runs.Row `json:"run,omitzero"`
-	IfApproved         string    `json:"whatHappensIfApproved"`
-	IfRejected         string    `json:"whatHappensIfRejected"`
-	IfChangesRequested string    `json:"whatHappensIfChangesRequested"`
-	IfIgnored          string    `json:"whatHappensIfIgnored"`
+	Ask                *Ask     `json:"ask"`
+	Workflow           string   `json:"workflow,omitzero"`
+	Run                *run.Row `json:"run,omitzero"`
+	IfApproved         string   `json:"whatHappensIfApproved"`
+	IfRejected         string   `json:"whatHappensIfRejected"`
+	IfChangesRequested string   `json:"whatHappensIfChangesRequested"`
+	IfIgnored          string   `json:"whatHappensIfIgnored"`
 }
 
 const (
@@ -118,7 +119,7 @@ const (
 )
 
 // OfRun returns summaries of a run's questions: the open ones, then the decided, latest first. Check r.Err after it.
-func OfRun(call *ops.Call, r *runs.Run) []Approval {
+func OfRun(call *ops.Call, r *run.Run) []Approval {
 	questions := slices.Concat(r.State.Open, r.State.Closed)
 	slices.Reverse(questions[len(r.State.Open):])
 	cards := make([]Approval, len(questions))
@@ -128,7 +129,7 @@ func OfRun(call *ops.Call, r *runs.Run) []Approval {
 	return cards
 }
 
-func (c *card) terms() *workflow.Gate {
+func (c *card) terms() *definition.Gate {
 	if c.request != nil {
 		return c.Own
 	}
@@ -137,7 +138,7 @@ func (c *card) terms() *workflow.Gate {
 
 func (c *card) summary(call *ops.Call) Approval {
 	a := c.common(call)
-	a.Description, a.Comment = engine.Cut(a.Description, summaryRunes), engine.Cut(a.Comment, summaryRunes)
+	a.Description, a.Comment = shorten.To(a.Description, summaryRunes), shorten.To(a.Comment, summaryRunes)
 	for i := range a.Votes {
 		a.Votes[i].Comment = ""
 	}
@@ -162,7 +163,7 @@ func (c *card) whole(call *ops.Call) Approval {
 	}
 	a.Ask.Derived = a.Ask.Action == "" || a.Ask.Reason == ""
 	a.Ask.Action, a.Ask.Audience = cmp.Or(a.Ask.Action, a.Title), cmp.Or(a.Ask.Audience, "operators")
-	a.Ask.Reason = cmp.Or(a.Ask.Reason, engine.Cut(a.Description, askRunes), "A person must decide.")
+	a.Ask.Reason = cmp.Or(a.Ask.Reason, shorten.To(a.Description, askRunes), "A person must decide.")
 	a.Context = &Context{
 		Ask: a.Ask, IfApproved: "That depends on the choice: see choices.",
 		IfRejected: c.effect(engine.ChoiceReject), IfChangesRequested: c.effect(engine.ChoiceChanges), IfIgnored: c.ifIgnored(),
@@ -181,7 +182,7 @@ func (c *card) common(call *ops.Call) Approval {
 	terms := c.terms()
 	a := Approval{
 		ID: c.ID, Step: c.Step, Status: Pending, CreatedAt: c.OpenedAt, Approvers: terms.Approvers, Quorum: terms.Quorum,
-		TimeoutAt: c.ExpiresAt, DeepLink: runs.ConsoleURL(call, "approvals", c.ID),
+		TimeoutAt: c.ExpiresAt, DeepLink: run.ConsoleURL(call, "approvals", c.ID),
 	}
 	if q := c.request; q != nil {
 		a.RunID, a.Kind, a.Title, a.Description, a.RequestedBy = q.RunID, q.Category, q.Title, q.Description, c.OpenedBy.Name
@@ -249,7 +250,7 @@ func (c *card) heading() (kind, title string) {
 	default:
 		kind, title = "workflow_gate", "Start "+run
 	}
-	return kind, engine.Cut(title, titleRunes)
+	return kind, shorten.To(title, titleRunes)
 }
 
 func (c *card) payload() jsonx.Raw {

@@ -10,21 +10,21 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub is a server with one run.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 	run   string
 }
 
 func start(t *testing.T) *hub {
 	t.Parallel()
-	h := &hub{t: t, clock: apptest.NewClock()}
-	h.Hub = apptest.Start(t, apptest.WithClock(h.clock), apptest.WithManualScheduler())
+	h := &hub{t: t, clock: testkit.NewClock()}
+	h.Hub = testkit.Start(t, testkit.WithClock(h.clock), testkit.WithManualScheduler())
 	h.Artifacts.InlineCap = 1 << 10
 	h.Register(t, "{id: w, name: W, version: 1, steps: {a: {description: Write., execution: agent}}}")
 	h.run = h.Call(t, "start_run", `{"workflow_id":"w","params":{}}`).Get("run_id").Str
@@ -158,7 +158,7 @@ func TestRacingPutsWithKeys(t *testing.T) {
 	for i := range 8 {
 		wg.Go(func() {
 			args := fmt.Sprintf(`{"runId":%q,"name":"f","content":"x","idempotencyKey":"key-%d"}`, h.run, i/2)
-			if reply, err := h.Try(t.Context(), apptest.OwnerToken, "put_artifact", args); !reply.Get("artifact").Exists() {
+			if reply, err := h.Try(t.Context(), testkit.OwnerToken, "put_artifact", args); !reply.Get("artifact").Exists() {
 				t.Error(reply, err)
 			}
 		})

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 // link is a way to an artifact's bytes that needs no token: a URL, or else a path on this machine.

@@ -3,7 +3,7 @@ package artifacts
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // EraseRun deletes a purged run's uploads and artifacts, bytes first. It can be repeated.

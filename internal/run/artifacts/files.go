@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 // FilesPath starts the path of every link that this server signs.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -187,7 +187,7 @@ func (s *Service) put(ctx context.Context, call *ops.Call, in *putInput) (_ *put
 			return nil, fault.Invalid("contentBase64 cannot be decoded (%v). Use standard base64, with padding.", err)
 		}
 	}
-	if in.SizeBytes != nil && *in.SizeBytes != int64(len(f.Data)) || in.SHA256 != "" && !strings.EqualFold(in.SHA256, engine.Hash(f.Data)) {
+	if in.SizeBytes != nil && *in.SizeBytes != int64(len(f.Data)) || in.SHA256 != "" && !strings.EqualFold(in.SHA256, digest.Of(f.Data)) {
 		return nil, fault.Invalid("The content does not match sizeBytes or sha256. Send it again whole, or leave those out.").Coded(codeMismatch)
 	}
 	a, err := s.Put(ctx, call, f)

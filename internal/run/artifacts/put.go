@@ -9,11 +9,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
 )
 
 const (
@@ -50,7 +50,7 @@ func (s *Service) Put(ctx context.Context, call *ops.Call, f File) (*Artifact, e
 	} else if held, _ := redactor.Scan(bytes.NewReader(f.Data)); len(held) > 0 { // Reading memory cannot fail.
 		return nil, secrets.Refusal("The binary content", held)
 	}
-	r.SizeBytes, r.SHA256 = int64(len(f.Data)), engine.Hash(f.Data)
+	r.SizeBytes, r.SHA256 = int64(len(f.Data)), digest.Of(f.Data)
 	// Named by its content, the blob is the same one when a lost commit is tried again.
 	r.Blob = blobKey(r.RunID, r.SHA256)
 	if err := s.publish(ctx, call, r); err != nil {

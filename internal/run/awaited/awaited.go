@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // PauseReason is that of a run which is paused, not blocked, for want of a secret.
@@ -30,13 +30,13 @@ func (w *wait) id() string { return w.Secret + "/" + w.RunID }
 var waits = store.Collection[wait]{Name: "secret-waits", ID: (*wait).id}
 
 // Note stages, with the job's own entry, that its run waits for a secret. If no caller will hear of that, the operator does.
-func Note(ctx context.Context, job runs.Job, secret string) error {
+func Note(ctx context.Context, job run.Job, secret string) error {
 	w, tx := &wait{secret, job.Run.State.ID}, job.Call.Tx
 	if known, err := waits.Get(ctx, tx, w.id()); err != nil || known != nil {
 		return err
 	}
 	waits.Put(tx, w)
-	if runs.Unwatched(job.Run.State.Start.Origin) {
+	if run.Unwatched(job.Run.State.Start.Origin) {
 		alerts.Raise(tx, job.Call.Now, alerts.Alert{
 			Kind: "secret_missing", Level: alerts.Error, Title: "A run waits for the secret " + secret, Data: jsonx.Must(w),
 			Message: fmt.Sprintf("Run %s needs the secret %s, which is not set. It goes on once you call set_secret.", w.RunID, secret),
@@ -46,7 +46,7 @@ func Note(ctx context.Context, job runs.Job, secret string) error {
 }
 
 // Service releases waiting runs.
-type Service struct{ Runs *runs.Service }
+type Service struct{ Runs *run.Service }
 
 // SecretSet releases runs without waiting for the scheduler.
 func (s Service) SecretSet(ctx context.Context) {

@@ -1,16 +1,16 @@
-package launch
+package control
 
 import (
 	"cmp"
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 type rerunIn struct {
@@ -26,8 +26,8 @@ type retryIn struct {
 }
 
 type againOut struct {
-	runs.Reply
-	PreviousRun runs.Row `json:"previousRun"`
+	run.Reply
+	PreviousRun run.Row  `json:"previousRun"`
 	Deduped     bool     `json:"deduped,omitzero"`
 	KeptSteps   []string `json:"keptSteps,omitempty"`
 }
@@ -55,7 +55,7 @@ func (s *Service) rerun(ctx context.Context, call *ops.Call, in *rerunIn) (*agai
 }
 
 // afresh negotiates a run like old, of its workflow's current version.
-func (s *Service) afresh(ctx context.Context, call *ops.Call, old *runs.Run, in *rerunIn) (runs.Request, error) {
+func (s *Service) afresh(ctx context.Context, call *ops.Call, old *run.Run, in *rerunIn) (run.Request, error) {
 	was := old.State.Start
 	req := Request{ID: was.Workflow, Input: in.Input, Options: in.Options}
 	if req.Input == nil {
@@ -68,14 +68,14 @@ func (s *Service) afresh(ctx context.Context, call *ops.Call, old *runs.Run, in 
 		req.Budget = jsonx.Must(was.Budget)
 	}
 	if err := old.Err(); err != nil {
-		return runs.Request{}, err
+		return run.Request{}, err
 	}
 	n, err := s.Negotiate(ctx, call, req)
 	if err != nil {
-		return runs.Request{}, err
+		return run.Request{}, err
 	}
 	if !n.Permitted() {
-		return runs.Request{}, n.Refusal()
+		return run.Request{}, n.Refusal()
 	}
 	n.Run.Params = jsonx.Set(req.Input, "rerunOf", jsonx.Must(old.State.ID))
 	n.Run.Started.Origin = engine.Origin{Type: "hub-rerun", Label: cmp.Or(n.Run.Started.Origin.Label, call.Caller.Name)}
@@ -91,7 +91,7 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	}
 	from := old.Def.Step(in.FromStep)
 	switch {
-	case in.FromStep != "" && (from == nil || from.Kind == workflow.Finalizer):
+	case in.FromStep != "" && (from == nil || from.Kind == definition.Finalizer):
 		return nil, fault.Invalid("The run has no step %.100q to start from. get_run_flow lists its steps.", in.FromStep)
 	case old.State.End == nil:
 		return nil, fault.Conflict("The run has not ended. Let it end, or call cancel_run first.")
@@ -114,8 +114,8 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 		return nil, err
 	}
 	was := old.State.Start
-	req := runs.Request{
-		Target: runs.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval}, Params: old.Params(),
+	req := run.Request{
+		Target: run.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval}, Params: old.Params(),
 		Kept:     old.Inheritance(from, line.beside(old)),
 		Attended: was.Answerer == engine.ByCaller, Briefing: old.Briefing(),
 		Started: engine.Started{
@@ -144,8 +144,8 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 
 // again starts req as old's successor, unless the same intent has a run that is still open.
 // A refusal, if there is one, stops only a new run.
-func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, intent jsonx.Raw, req runs.Request, refusal error) (*againOut, error) {
-	summary, id := old.Summary(), workflow.EvidenceHash(intent)
+func (s *Service) again(ctx context.Context, call *ops.Call, old *run.Run, intent jsonx.Raw, req run.Request, refusal error) (*againOut, error) {
+	summary, id := old.Summary(), definition.EvidenceHash(intent)
 	out := &againOut{PreviousRun: summary.Row(call)}
 	for _, k := range req.Kept {
 		if !k.AskAgain && !k.Unperformed {
@@ -156,7 +156,7 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, inte
 	if err != nil {
 		return nil, err
 	}
-	var r *runs.Run
+	var r *run.Run
 	if last != nil {
 		if r, err = s.runs.Find(ctx, call, last.RunID); err != nil {
 			return nil, err
@@ -177,7 +177,7 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *runs.Run, inte
 }
 
 // succeed starts req and notes it in old's journal.
-func (s *Service) succeed(ctx context.Context, call *ops.Call, old *runs.Run, req runs.Request) (*runs.Run, error) {
+func (s *Service) succeed(ctx context.Context, call *ops.Call, old *run.Run, req run.Request) (*run.Run, error) {
 	r, err := s.runs.Start(ctx, call, req)
 	if err != nil {
 		return nil, err

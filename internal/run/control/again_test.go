@@ -1,4 +1,4 @@
-package launch_test
+package control_test
 
 import (
 	"context"
@@ -6,10 +6,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // of names the run in a reply.
@@ -21,9 +21,9 @@ type handlers struct {
 	steps, keys []string
 }
 
-func (p *handlers) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (p *handlers) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	p.steps, p.keys = append(p.steps, job.Step.Name), append(p.keys, job.Run.StepKey(job.Step))
-	return &runs.Effect{Do: func(context.Context) engine.Result {
+	return &run.Effect{Do: func(context.Context) engine.Result {
 		if job.Step.Name == p.failing {
 			return engine.Result{Err: fault.Invalid("No.")}
 		}

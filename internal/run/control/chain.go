@@ -1,15 +1,15 @@
-package launch
+package control
 
 import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // ChainKind is the kind of the errand that starts a chain's next run.
@@ -35,7 +35,7 @@ type chain struct {
 	Caller ops.Caller `json:"caller"`
 	// Channel and Site are those of its call, so that later runs' links lead to the same place.
 	Channel string `json:"channel"`
-	runs.Site
+	run.Site
 }
 
 func parseChain(raw jsonx.Raw) (links []link, ok bool) {
@@ -75,7 +75,7 @@ func (s *Service) inspectChain(ctx context.Context, call *ops.Call, req Request,
 			return err
 		}
 	}
-	n.owe(chain{links, call.Caller, call.Channel, runs.SiteOf(call)})
+	n.owe(chain{links, call.Caller, call.Channel, run.SiteOf(call)})
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package launch_test
+package control_test
 
 import (
 	"crypto/rand"
@@ -7,23 +7,23 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub is a server with one workflow, w, in which nothing happens until the test says so.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 	token string
 }
 
 // newHub takes the workflow's YAML from after its version. Steps need no description.
-func newHub(t *testing.T, source string, opts ...apptest.Option) hub {
+func newHub(t *testing.T, source string, opts ...testkit.Option) hub {
 	t.Helper()
-	h := hub{t: t, clock: apptest.NewClock(), token: apptest.OwnerToken}
-	h.Hub = apptest.Start(t, append(opts, apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler())...)
+	h := hub{t: t, clock: testkit.NewClock(), token: testkit.OwnerToken}
+	h.Hub = testkit.Start(t, append(opts, testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler())...)
 	h.Register(t, complete(source))
 	return h
 }

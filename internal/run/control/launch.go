@@ -1,16 +1,16 @@
-// Package launch is how the hub's tools start and steer runs: preflight, run,
+// Package control is how the hub's tools start and steer runs: preflight, run,
 // rerun, retry, pause, resume and cancel.
-package launch
+package control
 
 import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/tokens"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Drafts keeps a request that is not ready to run. Package drafts implements it.
@@ -21,7 +21,7 @@ type Drafts interface {
 
 // Service starts and steers runs.
 type Service struct {
-	runs *runs.Service
+	runs *run.Service
 	// Tokens, Drafts and Inspectors are set once, while wiring.
 	Tokens     *tokens.Service
 	Drafts     Drafts
@@ -31,7 +31,7 @@ type Service struct {
 }
 
 // New makes a Service.
-func New(r *runs.Service) *Service { return &Service{runs: r} }
+func New(r *run.Service) *Service { return &Service{runs: r} }
 
 func write(name, path, description string) ops.Spec {
 	return ops.Spec{Name: name, Description: description, Method: http.MethodPost, Path: path, Scopes: ops.Writers, Toolset: "running"}
@@ -43,9 +43,9 @@ func (s *Service) Declare(reg *ops.Registry) {
 	preflight.Aliases, preflight.Core, preflight.ReadOnly = []string{"preflight_capability"}, true, true
 	ops.Add(reg, ops.Op[Request, preflightOut]{Spec: preflight, Handle: s.preflight})
 
-	run := write("run_workflow", "/workflows/{id}/run", "Start a run and return at once. Follow it with wait_for_run; answer its agent steps through next_actions.")
-	run.Aliases, run.Core, run.NeedsKey, run.OpenWorld, run.Status = []string{"run_capability"}, true, true, true, http.StatusAccepted
-	ops.Add(reg, ops.Op[runIn, runOut]{Spec: run, Handle: s.run})
+	start := write("run_workflow", "/workflows/{id}/run", "Start a run and return at once. Follow it with wait_for_run; answer its agent steps through next_actions.")
+	start.Aliases, start.Core, start.NeedsKey, start.OpenWorld, start.Status = []string{"run_capability"}, true, true, true, http.StatusAccepted
+	ops.Add(reg, ops.Op[runIn, runOut]{Spec: start, Handle: s.run})
 
 	rerun := write("rerun_workflow_run", "/runs/{runId}/rerun", "Start a fresh run of the workflow's current version, with a run's input or a new one.")
 	rerun.Aliases, rerun.OpenWorld, rerun.Status = []string{"rerun_run"}, true, http.StatusAccepted
@@ -57,13 +57,13 @@ func (s *Service) Declare(reg *ops.Registry) {
 
 	cancel := write("cancel_run", "/runs/{runId}/cancel", "Stop a run wherever it stands, and run its abort finalizers.")
 	cancel.Scopes, cancel.Core, cancel.Destructive, cancel.Idempotent = []ops.Scope{ops.API, ops.MCP, ops.Runner}, true, true, true
-	ops.Add(reg, ops.Op[cancelIn, runs.Reply]{Spec: cancel, Handle: s.cancel})
+	ops.Add(reg, ops.Op[cancelIn, run.Reply]{Spec: cancel, Handle: s.cancel})
 
 	pause := write("pause_run", "/runs/{runId}/pause", "Let a run start no new step until resume_run. Steps under way finish.")
 	pause.Idempotent = true
-	ops.Add(reg, ops.Op[pauseIn, runs.Reply]{Spec: pause, Handle: s.pause})
+	ops.Add(reg, ops.Op[pauseIn, run.Reply]{Spec: pause, Handle: s.pause})
 
-	ops.Add(reg, ops.Op[resumeIn, runs.Reply]{Spec: write("resume_run", "/runs/{runId}/resume", "Let a paused run go on."), Handle: s.resume})
+	ops.Add(reg, ops.Op[resumeIn, run.Reply]{Spec: write("resume_run", "/runs/{runId}/resume", "Let a paused run go on."), Handle: s.resume})
 }
 
 type preflightOut struct {
@@ -81,7 +81,7 @@ type runIn struct {
 }
 
 type runOut struct {
-	*runs.Reply
+	*run.Reply
 	Negotiation *Negotiation `json:"negotiation,omitzero"`
 	// Error and Draft are set, in place of the run, when a negotiation is not ready.
 	Error    string    `json:"error,omitzero"`
@@ -121,7 +121,7 @@ func (s *Service) run(ctx context.Context, call *ops.Call, in *runIn) (*runOut, 
 }
 
 // Start stages the run of a negotiation that is Permitted.
-func (s *Service) Start(ctx context.Context, call *ops.Call, n *Negotiation) (*runs.Reply, error) {
+func (s *Service) Start(ctx context.Context, call *ops.Call, n *Negotiation) (*run.Reply, error) {
 	req, err := s.request(ctx, call, n)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package launch_test
+package control_test
 
 import (
 	"context"
@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const strict = `params_schema:
@@ -30,7 +30,7 @@ const (
 
 func (h hub) wantRuns(n int) {
 	h.t.Helper()
-	page, err := runs.Summaries.List(h.t.Context(), h.Backends.DB.Begin(), store.Listing[runs.Summary]{Query: runs.All()})
+	page, err := run.Summaries.List(h.t.Context(), h.Backends.DB.Begin(), store.Listing[run.Summary]{Query: run.All()})
 	if err != nil || len(page.Items) != n {
 		h.t.Fatalf("%d runs, want %d: %v", len(page.Items), n, err)
 	}
@@ -139,7 +139,7 @@ func (f *faulty) Get(ctx context.Context, key store.Key) (store.Item, error) {
 
 func TestAFaultAroundTheWriteLeavesOneRunAfterARetry(t *testing.T) {
 	f := &faulty{}
-	h := newHub(t, agentOnly, apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f }))
+	h := newHub(t, agentOnly, testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f }))
 	for i, fault := range []*atomic.Bool{&f.before, &f.after} {
 		args := `"id":"w","idempotencyKey":"` + string(rune('a'+i)) + `"`
 		fault.Store(true)

@@ -1,14 +1,14 @@
-package launch
+package control
 
 import (
 	"cmp"
 	"context"
 	"slices"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // line is what the retries of one run have performed between them. It keeps an
@@ -27,7 +27,7 @@ type line struct {
 var lines = store.Collection[line]{Name: "retry-line", Spread: true, ID: func(l *line) string { return l.ID }}
 
 // lineOf returns old's line, brought up to date with its latest run.
-func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *runs.Run) (*line, error) {
+func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *run.Run) (*line, error) {
 	id := cmp.Or(old.State.Start.Lineage, old.State.ID)
 	l, err := lines.Get(ctx, call.Tx, id)
 	if err != nil {
@@ -54,8 +54,8 @@ func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *runs.Run) (*l
 }
 
 // beside tells what the line's other runs may have performed on old's approvals. The latest run holds its own.
-func (l *line) beside(old *runs.Run) func(*workflow.Step) bool {
-	return func(step *workflow.Step) bool {
+func (l *line) beside(old *run.Run) func(*definition.Step) bool {
+	return func(step *definition.Step) bool {
 		return l.Latest != old.State.ID && (l.Unknown || slices.Contains(l.Performed, step.Name))
 	}
 }

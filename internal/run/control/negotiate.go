@@ -1,4 +1,4 @@
-package launch
+package control
 
 import (
 	"cmp"
@@ -10,13 +10,14 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Request is a run that a caller would like.
@@ -60,14 +61,14 @@ type Negotiation struct {
 	NextAction        string           `json:"nextAction"`
 
 	// Run is the run to start once Status is Ready. Inspectors may add to it.
-	Run runs.Request `json:"-"`
+	Run run.Request `json:"-"`
 	// Options are the request's. Their ResponseEndpoint has yet to be sealed.
 	Options Options `json:"-"`
 	// redactor cleans findings, which quote the workflow's name as it was given.
 	redactor *secrets.Redactor
 	// refusal is the first blocker as an error, if it has details of its own.
 	refusal    *fault.Error
-	violations []workflow.Violation
+	violations []definition.Violation
 	// blanks counts the questions about text that is blank, but fits the schema.
 	blanks       int
 	budgetIssues []string
@@ -143,7 +144,7 @@ func (s *Service) Negotiate(ctx context.Context, call *ops.Call, req Request) (*
 	if err != nil {
 		return nil, err
 	}
-	n := &Negotiation{Input: runs.Object(req.Input), SuggestedDefaults: runs.Object(nil), Run: runs.Request{Params: req.Input}}
+	n := &Negotiation{Input: run.Object(req.Input), SuggestedDefaults: run.Object(nil), Run: run.Request{Params: req.Input}}
 	n.Options, n.redactor = req.Options, redactor
 	n.Run.Started.Origin.Label = originLabel(n.Options.Origin)
 	inspectors := slices.Concat([]Inspector{
@@ -186,7 +187,7 @@ func originLabel(origin jsonx.Raw) string {
 	if origin.Kind() == '{' {
 		origin = jsonx.Member(origin, "label")
 	}
-	return engine.Cut(strings.TrimSpace(gjson.ParseBytes(origin).Str), runs.TitleRunes)
+	return shorten.To(strings.TrimSpace(gjson.ParseBytes(origin).Str), run.TitleRunes)
 }
 
 // Permitted reports whether the run may start when its caller wants no questions.
@@ -205,9 +206,9 @@ func (n *Negotiation) HTTPStatus() int {
 // Refusal is the error for a request that is not Permitted and was not up for negotiation.
 func (n *Negotiation) Refusal() error {
 	details := struct {
-		Violations  []workflow.Violation `json:"violations,omitempty"`
-		Issues      []string             `json:"issues,omitempty"`
-		Negotiation *Negotiation         `json:"negotiation"`
+		Violations  []definition.Violation `json:"violations,omitempty"`
+		Issues      []string               `json:"issues,omitempty"`
+		Negotiation *Negotiation           `json:"negotiation"`
 	}{n.violations, n.budgetIssues, n}
 	if len(n.Blockers) == n.postponed && len(n.violations) > 0 || len(n.Blockers) == 0 {
 		return fault.Invalid("The input does not fit the workflow's schema: %s. Fix it; preflight_workflow words each problem as a question.",
@@ -238,14 +239,14 @@ func (s *Service) inspectWorkflow(ctx context.Context, call *ops.Call, req Reque
 
 func inspectInput(_ context.Context, _ *ops.Call, req Request, n *Negotiation) error {
 	def := n.Run.Target.Def
-	n.violations = runs.Violations(def, req.Input)
+	n.violations = run.Violations(def, req.Input)
 	for _, v := range n.violations {
 		n.Questions = append(n.Questions, ask(def.ParamsSchema.Raw(), v))
 	}
 	askAboutBlanks(def.ParamsSchema.Raw(), req.Input, n)
-	if runs.Title(req.Input) == "" {
+	if run.Title(req.Input) == "" {
 		n.Warn("title_missing", "The input has no title, so people will see only the workflow's name.")
-		n.SuggestedDefaults = jsonx.Set(n.SuggestedDefaults, "title", jsonx.Must(engine.Cut(def.Name, runs.TitleRunes)))
+		n.SuggestedDefaults = jsonx.Set(n.SuggestedDefaults, "title", jsonx.Must(shorten.To(def.Name, run.TitleRunes)))
 	}
 	return nil
 }
@@ -259,7 +260,7 @@ func askAboutBlanks(schema, input jsonx.Raw, n *Negotiation) {
 	given := gjson.ParseBytes(input).Map()
 	for _, name := range gjson.GetBytes(schema, "required").Array() {
 		if value := given[name.Str]; value.Type == gjson.String && strings.TrimSpace(value.Str) == "" && !asked[name.Str] {
-			n.Questions = append(n.Questions, ask(schema, workflow.Violation{Params: jsonx.Set(nil, "missingProperty", jsonx.Raw(name.Raw))}))
+			n.Questions = append(n.Questions, ask(schema, definition.Violation{Params: jsonx.Set(nil, "missingProperty", jsonx.Raw(name.Raw))}))
 			n.blanks++
 		}
 	}
@@ -268,7 +269,7 @@ func askAboutBlanks(schema, input jsonx.Raw, n *Negotiation) {
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
 // ask words a violation as a question, with the schema's own description of the field where it has one.
-func ask(schema jsonx.Raw, v workflow.Violation) Question {
+func ask(schema jsonx.Raw, v definition.Violation) Question {
 	var path []string
 	for _, part := range strings.Split(v.InstancePath, "/")[1:] {
 		path = append(path, pointerEscapes.Replace(part))
@@ -304,7 +305,7 @@ func inspectExecution(_ context.Context, _ *ops.Call, req Request, n *Negotiatio
 		e.Mode = ""
 	}
 	n.Run.Started.Execution = e
-	n.Execution = runs.ShowExecution(e)
+	n.Execution = run.ShowExecution(e)
 	return nil
 }
 
@@ -313,7 +314,7 @@ func inspectBudget(_ context.Context, _ *ops.Call, req Request, n *Negotiation) 
 	if raw == nil && !n.Run.Target.Def.ParamsSchema.Declares("budget") {
 		raw = jsonx.Member(req.Input, "budget")
 	}
-	budget, issues := runs.ParseBudget(raw)
+	budget, issues := run.ParseBudget(raw)
 	if n.budgetIssues = issues; issues != nil {
 		n.Block("budget_invalid", "The budget is not valid: %s.", strings.Join(issues, "; "))
 	}
@@ -323,7 +324,7 @@ func inspectBudget(_ context.Context, _ *ops.Call, req Request, n *Negotiation) 
 
 func (s *Service) inspectSecrets(ctx context.Context, call *ops.Call, req Request, n *Negotiation) error {
 	declared := n.Run.Target.Policy.Secrets
-	wanted, narrowed := runs.NarrowedSecrets(req.Input)
+	wanted, narrowed := run.NarrowedSecrets(req.Input)
 	if !narrowed {
 		wanted = declared
 	}

@@ -1,4 +1,4 @@
-package launch
+package control
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // ResponseKind is the kind of the errand that tells a response endpoint how its run ended. Its Name is the endpoint's type.
@@ -49,7 +49,7 @@ type Receiver struct {
 // response is the Config of a response's errand.
 type response struct {
 	Sealed []byte `json:"sealed"`
-	runs.Site
+	run.Site
 }
 
 // receiver reads the config, or says what is wrong with it without quoting any.
@@ -126,11 +126,11 @@ func (s *Service) Unseal(ctx context.Context, config jsonx.Raw) (r Receiver, err
 }
 
 // request returns the run of a negotiation that is Permitted. Sealing waits until now, as it may create the key.
-func (s *Service) request(ctx context.Context, call *ops.Call, n *Negotiation) (runs.Request, error) {
+func (s *Service) request(ctx context.Context, call *ops.Call, n *Negotiation) (run.Request, error) {
 	req := n.Run
 	e, err := s.Seal(ctx, call, n.Options.ResponseEndpoint)
 	if e != nil && err == nil {
-		req.Started.FollowUps = append(req.Started.FollowUps, engine.Errand{Kind: ResponseKind, Name: e.Type, Config: jsonx.Must(response{e.Sealed, runs.SiteOf(call)})})
+		req.Started.FollowUps = append(req.Started.FollowUps, engine.Errand{Kind: ResponseKind, Name: e.Type, Config: jsonx.Must(response{e.Sealed, run.SiteOf(call)})})
 	}
 	return req, err
 }

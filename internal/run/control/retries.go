@@ -1,15 +1,15 @@
-package launch
+package control
 
 import (
 	"cmp"
 	"context"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // CodeAlreadyRetried is the code of the refusal for a retry that may repeat the work of another.
@@ -22,7 +22,7 @@ const retriesShown = 20
 func (l *line) after(id string) []string { return l.Retries[slices.Index(l.Retries, id)+1:] }
 
 // Retries returns the latest runs that have tried r's work since r did, oldest first.
-func Retries(ctx context.Context, call *ops.Call, r *runs.Run) (rows []runs.Row, err error) {
+func Retries(ctx context.Context, call *ops.Call, r *run.Run) (rows []run.Row, err error) {
 	if r.State.End == nil {
 		return nil, nil
 	}
@@ -31,7 +31,7 @@ func Retries(ctx context.Context, call *ops.Call, r *runs.Run) (rows []runs.Row,
 		return nil, err
 	}
 	ids := l.after(r.State.ID)
-	summaries, err := runs.Summaries.GetMany(ctx, call.Tx, ids[max(0, len(ids)-retriesShown):])
+	summaries, err := run.Summaries.GetMany(ctx, call.Tx, ids[max(0, len(ids)-retriesShown):])
 	for _, s := range summaries {
 		rows = append(rows, s.Row(call))
 	}
@@ -39,12 +39,12 @@ func Retries(ctx context.Context, call *ops.Call, r *runs.Run) (rows []runs.Row,
 }
 
 // refuseRepeat refuses to retry old where a later run of its line has done the work, or may yet.
-func (l *line) refuseRepeat(ctx context.Context, call *ops.Call, old *runs.Run) error {
+func (l *line) refuseRepeat(ctx context.Context, call *ops.Call, old *run.Run) error {
 	ids := l.after(old.State.ID)
 	if len(ids) == 0 {
 		return nil
 	}
-	summaries, err := runs.Summaries.GetMany(ctx, call.Tx, ids)
+	summaries, err := run.Summaries.GetMany(ctx, call.Tx, ids)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (l *line) refuseRepeat(ctx context.Context, call *ops.Call, old *runs.Run) 
 		switch {
 		case i == len(summaries) || summaries[i].ID != id:
 			return alreadyRetried(id, "has been purged")
-		case summaries[i].Status == runs.Succeeded:
+		case summaries[i].Status == run.Succeeded:
 			return alreadyRetried(id, "succeeded")
 		case !summaries[i].Status.Ended():
 			return alreadyRetried(id, "is still open")
@@ -70,7 +70,7 @@ func alreadyRetried(retryID, how string) error {
 }
 
 // ForgetRetry takes a run that is being purged out of its line, unless it succeeded and so stands in the way of another retry.
-func ForgetRetry(ctx context.Context, call *ops.Call, r *runs.Run) error {
+func ForgetRetry(ctx context.Context, call *ops.Call, r *run.Run) error {
 	if r.State.Start.Lineage == "" || r.State.End.Succeeded() {
 		return nil
 	}
@@ -85,12 +85,12 @@ func ForgetRetry(ctx context.Context, call *ops.Call, r *runs.Run) error {
 func retryIntent(runID, fromStep string) jsonx.Raw { return jsonx.Must([]string{runID, fromStep}) }
 
 // recoverRetries finds the retries in old's line by their successors, which is all that format 1 kept of them.
-func recoverRetries(ctx context.Context, call *ops.Call, first string, old *runs.Run) ([]string, error) {
+func recoverRetries(ctx context.Context, call *ops.Call, first string, old *run.Run) ([]string, error) {
 	found := slices.Compact([]string{first, old.State.ID})
 	for i := 0; i < len(found); i++ {
-		intents := []string{workflow.EvidenceHash(retryIntent(found[i], ""))}
+		intents := []string{definition.EvidenceHash(retryIntent(found[i], ""))}
 		for _, step := range old.Def.Steps {
-			intents = append(intents, workflow.EvidenceHash(retryIntent(found[i], step.Name)))
+			intents = append(intents, definition.EvidenceHash(retryIntent(found[i], step.Name)))
 		}
 		made, err := successors.GetMany(ctx, call.Tx, intents)
 		if err != nil {

@@ -1,10 +1,10 @@
-package launch_test
+package control_test
 
 import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const twoWrites = "steps:\n  a: {execution: auto, handler: h}\n  b: {execution: auto, handler: h, depends_on: [a]}"

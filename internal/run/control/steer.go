@@ -1,17 +1,17 @@
-package launch
+package control
 
 import (
 	"cmp"
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // steer gives an open run one command.
-func (s *Service) steer(ctx context.Context, call *ops.Call, runID string, command func(*runs.Run) error) (*runs.Reply, error) {
+func (s *Service) steer(ctx context.Context, call *ops.Call, runID string, command func(*run.Run) error) (*run.Reply, error) {
 	r, err := s.runs.Open(ctx, call, runID)
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ type cancelIn struct {
 	Reason string `json:"reason" max:"2000"`
 }
 
-func (s *Service) cancel(ctx context.Context, call *ops.Call, in *cancelIn) (*runs.Reply, error) {
+func (s *Service) cancel(ctx context.Context, call *ops.Call, in *cancelIn) (*run.Reply, error) {
 	if !call.Caller.Has(ops.Writers...) {
 		err := s.RequireClaim(ctx, call, in.RunID)
 		if known := fault.As(err); known != nil && known.Status == http.StatusConflict {
@@ -41,7 +41,7 @@ func (s *Service) cancel(ctx context.Context, call *ops.Call, in *cancelIn) (*ru
 			return nil, err
 		}
 	}
-	return s.steer(ctx, call, in.RunID, func(r *runs.Run) error {
+	return s.steer(ctx, call, in.RunID, func(r *run.Run) error {
 		r.Cancel(cmp.Or(in.Reason, "Cancelled by "+call.Caller.Name+"."))
 		return nil
 	})
@@ -53,8 +53,8 @@ type pauseIn struct {
 	Message string `json:"message" max:"2000"`
 }
 
-func (s *Service) pause(ctx context.Context, call *ops.Call, in *pauseIn) (*runs.Reply, error) {
-	return s.steer(ctx, call, in.RunID, func(r *runs.Run) error { return r.Pause(cmp.Or(in.Reason, "manual"), in.Message) })
+func (s *Service) pause(ctx context.Context, call *ops.Call, in *pauseIn) (*run.Reply, error) {
+	return s.steer(ctx, call, in.RunID, func(r *run.Run) error { return r.Pause(cmp.Or(in.Reason, "manual"), in.Message) })
 }
 
 type resumeIn struct {
@@ -62,9 +62,9 @@ type resumeIn struct {
 	Strategy string `json:"strategy" enum:"continue,smithers_resume,rerun_from_scratch" doc:"rerun_from_scratch cancels the run and returns a new one"`
 }
 
-func (s *Service) resume(ctx context.Context, call *ops.Call, in *resumeIn) (*runs.Reply, error) {
+func (s *Service) resume(ctx context.Context, call *ops.Call, in *resumeIn) (*run.Reply, error) {
 	if in.Strategy != "rerun_from_scratch" {
-		return s.steer(ctx, call, in.RunID, func(r *runs.Run) error { return r.Resume() })
+		return s.steer(ctx, call, in.RunID, func(r *run.Run) error { return r.Resume() })
 	}
 	old, err := s.runs.Open(ctx, call, in.RunID)
 	if err != nil {

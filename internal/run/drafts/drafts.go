@@ -7,13 +7,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // A draft that is open has its negotiation's status; these two are final.
@@ -38,9 +38,9 @@ type Summary struct {
 // Draft is a request for a run that has not been made.
 type Draft struct {
 	Summary
-	Input     jsonx.Raw           `json:"input"`
-	Options   launch.Options      `json:"options"`
-	Preflight *launch.Negotiation `json:"preflight"`
+	Input     jsonx.Raw            `json:"input"`
+	Options   control.Options      `json:"options"`
+	Preflight *control.Negotiation `json:"preflight"`
 }
 
 // record holds what a Draft's JSON leaves out: its response endpoint's sealed config.
@@ -61,10 +61,10 @@ var (
 )
 
 // Service keeps drafts.
-type Service struct{ launch *launch.Service }
+type Service struct{ launch *control.Service }
 
 // New makes a Service.
-func New(l *launch.Service) *Service { return &Service{launch: l} }
+func New(l *control.Service) *Service { return &Service{launch: l} }
 
 // Declare adds the operations.
 func (s *Service) Declare(reg *ops.Registry) {
@@ -77,7 +77,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 	}
 	ops.Add(reg, ops.Op[listIn, listOut]{Spec: spec("list_run_drafts", http.MethodGet, "", 0, "List drafts, last updated first."), Handle: list})
 	ops.Add(reg, ops.Op[Ref, draftOut]{Spec: spec("get_run_draft", http.MethodGet, "/{draftId}", 0, "Read a draft and its open questions."), Handle: get})
-	ops.Add(reg, ops.Op[launch.Request, draftOut]{
+	ops.Add(reg, ops.Op[control.Request, draftOut]{
 		Spec: spec("create_run_draft", http.MethodPost, "", http.StatusCreated, "Keep a run's input while you gather it."), Handle: s.create,
 	})
 	ops.Add(reg, ops.Op[updateIn, draftOut]{
@@ -150,14 +150,14 @@ func (d *Draft) save(call *ops.Call) *draftOut {
 }
 
 // assess takes on a negotiation, whose input has had its secrets removed.
-func (s *Service) assess(ctx context.Context, call *ops.Call, d *Draft, n *launch.Negotiation) (err error) {
+func (s *Service) assess(ctx context.Context, call *ops.Call, d *Draft, n *control.Negotiation) (err error) {
 	report := *n
 	report.Input = nil
-	d.Input, d.Title, d.Status, d.Preflight = n.Input, runs.Title(n.Input), n.Status, &report
+	d.Input, d.Title, d.Status, d.Preflight = n.Input, run.Title(n.Input), n.Status, &report
 	switch n.Status {
-	case launch.Ready:
+	case control.Ready:
 		d.NextAction = "Call submit_run_draft."
-	case launch.NeedsInput:
+	case control.NeedsInput:
 		d.NextAction = "Ask the user the preflight's questions, and give the answers to update_run_draft."
 	default:
 		d.NextAction = n.NextAction
@@ -167,15 +167,15 @@ func (s *Service) assess(ctx context.Context, call *ops.Call, d *Draft, n *launc
 	return err
 }
 
-func (s *Service) negotiate(ctx context.Context, call *ops.Call, d *Draft) (*launch.Negotiation, error) {
-	n, err := s.launch.Negotiate(ctx, call, launch.Request{ID: d.Workflow, Input: d.Input, Options: d.Options})
+func (s *Service) negotiate(ctx context.Context, call *ops.Call, d *Draft) (*control.Negotiation, error) {
+	n, err := s.launch.Negotiate(ctx, call, control.Request{ID: d.Workflow, Input: d.Input, Options: d.Options})
 	if err == nil {
 		err = s.assess(ctx, call, d, n)
 	}
 	return n, err
 }
 
-func (s *Service) newDraft(ctx context.Context, call *ops.Call, n *launch.Negotiation) (*draftOut, error) {
+func (s *Service) newDraft(ctx context.Context, call *ops.Call, n *control.Negotiation) (*draftOut, error) {
 	d := &Draft{Summary: Summary{ID: ops.NewID("draft"), Workflow: n.Workflow.Slug, CreatedBy: call.Caller.Name, CreatedAt: call.Now}}
 	if err := s.assess(ctx, call, d, n); err != nil {
 		return nil, err
@@ -184,7 +184,7 @@ func (s *Service) newDraft(ctx context.Context, call *ops.Call, n *launch.Negoti
 }
 
 // Keep implements launch.Drafts.
-func (s *Service) Keep(ctx context.Context, call *ops.Call, n *launch.Negotiation) (jsonx.Raw, error) {
+func (s *Service) Keep(ctx context.Context, call *ops.Call, n *control.Negotiation) (jsonx.Raw, error) {
 	out, err := s.newDraft(ctx, call, n)
 	if err != nil {
 		return nil, err
@@ -192,7 +192,7 @@ func (s *Service) Keep(ctx context.Context, call *ops.Call, n *launch.Negotiatio
 	return jsonx.Marshal(out.Draft)
 }
 
-func (s *Service) create(ctx context.Context, call *ops.Call, in *launch.Request) (*draftOut, error) {
+func (s *Service) create(ctx context.Context, call *ops.Call, in *control.Request) (*draftOut, error) {
 	n, err := s.launch.Negotiate(ctx, call, *in)
 	if err != nil {
 		return nil, err
@@ -206,7 +206,7 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *launch.Request
 type updateIn struct {
 	Ref
 	Input jsonx.Raw `json:"input"`
-	launch.Options
+	control.Options
 }
 
 func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*draftOut, error) {
@@ -225,9 +225,9 @@ func (s *Service) update(ctx context.Context, call *ops.Call, in *updateIn) (*dr
 }
 
 type submitOut struct {
-	Draft       *Draft              `json:"draft"`
-	Negotiation *launch.Negotiation `json:"negotiation"`
-	*runs.Reply
+	Draft       *Draft               `json:"draft"`
+	Negotiation *control.Negotiation `json:"negotiation"`
+	*run.Reply
 }
 
 func (s *Service) submit(ctx context.Context, call *ops.Call, in *Ref) (*submitOut, error) {
@@ -239,7 +239,7 @@ func (s *Service) submit(ctx context.Context, call *ops.Call, in *Ref) (*submitO
 		return nil, err
 	}
 	out := &submitOut{Draft: d, Negotiation: d.Preflight}
-	if d.Status != launch.Ready {
+	if d.Status != control.Ready {
 		return nil, fault.New(d.Preflight.HTTPStatus(), d.Status, "The draft is not ready. %s", d.NextAction).With(out)
 	}
 	if out.Reply, err = s.launch.Start(ctx, call, d.Preflight); err != nil {

@@ -3,19 +3,19 @@ package drafts
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // EraseRun deletes the draft that a run was started from, if any, as it holds the run's input.
 func EraseRun(ctx context.Context, db *store.DB, runID string) error {
 	tx := db.Begin()
-	run, err := runs.Summaries.Get(ctx, tx, runID)
-	if run == nil {
+	row, err := run.Summaries.Get(ctx, tx, runID)
+	if row == nil {
 		return err
 	}
 	// A draft is last updated by the call that creates its run.
-	sameTime := store.Query{Index: store.Index1, After: run.CreatedAt.String(), Before: (run.CreatedAt + 1).String()}
+	sameTime := store.Query{Index: store.Index1, After: row.CreatedAt.String(), Before: (row.CreatedAt + 1).String()}
 	for d, err := range summaries.All(ctx, tx, sameTime) {
 		if err != nil {
 			return err

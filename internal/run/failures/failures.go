@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -28,9 +28,9 @@ type failure struct {
 
 // tally is one class's recent failures.
 type tally struct {
-	Status     runs.Status `json:"status"`
-	Runs       []failure   `json:"runs"`
-	QuietUntil stamp.Time  `json:"quietUntil,omitzero"`
+	Status     run.Status `json:"status"`
+	Runs       []failure  `json:"runs"`
+	QuietUntil stamp.Time `json:"quietUntil,omitzero"`
 }
 
 var tallies = store.Collection[tally]{Name: "failures", ID: func(t *tally) string { return string(t.Status) }}
@@ -40,13 +40,13 @@ type Observer struct{}
 
 // Observe counts a run that has just ended in a failure class. In the hour after
 // an alert it writes nothing, so an outage's many failures do not queue for the tally.
-func (Observer) Observe(ctx context.Context, call *ops.Call, c runs.Change) error {
+func (Observer) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	status := c.Now.Status
 	if status == c.Was.Status || !status.Failure() {
 		return nil
 	}
 	// A guard that stops a schedule's run may only have found nothing to do.
-	if origin := c.Now.Origin; origin.ScheduleID != "" && status != runs.BlockedByGate {
+	if origin := c.Now.Origin; origin.ScheduleID != "" && status != run.BlockedByGate {
 		alerts.Raise(call.Tx, call.Now, alerts.Alert{
 			Kind: "schedule_run_failed", Level: alerts.Error, Title: fmt.Sprintf("A run of the schedule %q failed", origin.ScheduleName),
 			Message: strings.TrimSpace(fmt.Sprintf("Run %s ended as %s. %s", c.Now.ID, status, c.Now.Error)),
@@ -57,7 +57,7 @@ func (Observer) Observe(ctx context.Context, call *ops.Call, c runs.Change) erro
 		})
 		return nil
 	}
-	if status == runs.Failed && !runs.Unwatched(c.Now.Origin) {
+	if status == run.Failed && !run.Unwatched(c.Now.Origin) {
 		return nil
 	}
 	t, err := tallies.Get(ctx, call.Tx, string(status))

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const guarded = `
@@ -17,8 +17,8 @@ steps:
 `
 
 func TestThreeInAnHourAlertAtMostHourly(t *testing.T) {
-	clock := apptest.NewClock()
-	hub := apptest.Start(t, apptest.WithClock(clock), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	clock := testkit.NewClock()
+	hub := testkit.Start(t, testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
 	hub.Register(t, guarded)
 	for i, c := range []struct {
 		minutes time.Duration

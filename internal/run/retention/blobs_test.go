@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/app"
-	"github.com/stepwell/stepwell/internal/app/apptest"
 	"github.com/stepwell/stepwell/internal/app/embedded"
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/blob/s3"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/dynamo"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob/s3"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/dynamo"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 type scanner interface {
@@ -57,7 +57,7 @@ func TestPurgeLeavesNoBlob(t *testing.T) {
 func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	all, blobs := b.DB.Blobs.(scanner), raced{b.DB.Blobs, make(chan func(), 1)}
 	b.DB.Blobs = blobs
-	hub := apptest.Start(t, apptest.WithBackends(b), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithBackends(b), testkit.WithoutWorker(), testkit.WithManualScheduler())
 	source := "id: wide\nname: Wide\nversion: 1\nsteps:\n"
 	for i := range 40 {
 		source += fmt.Sprintf("  s%d: {description: Answer., execution: agent}\n", i)
@@ -65,7 +65,7 @@ func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	hub.Register(t, source)
 	var id string
 	call := func(tool, args string, values ...any) error {
-		reply, err := hub.Try(t.Context(), apptest.OwnerToken, tool, fmt.Sprintf(`{"run_id":%[1]q,"runId":%[1]q`, id)+fmt.Sprintf(args, values...)+"}")
+		reply, err := hub.Try(t.Context(), testkit.OwnerToken, tool, fmt.Sprintf(`{"run_id":%[1]q,"runId":%[1]q`, id)+fmt.Sprintf(args, values...)+"}")
 		if err == nil && (reply.Get("error").Str != "" || reply.Get("error_code").Str != "") {
 			err = errors.New(reply.Raw)
 		}

@@ -11,22 +11,22 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/drafts"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/steps"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/run/drafts"
+	"github.com/stepwell/stepwell/internal/run/steptools"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 // Service purges runs.
 type Service struct {
-	Runs      *runs.Service
+	Runs      *run.Service
 	Artifacts *artifacts.Service
 }
 
@@ -71,7 +71,7 @@ func (s *Service) bury(ctx context.Context, call *ops.Call, in *purgeIn) (*purge
 		return out, nil
 	}
 	call.Audit, call.Target, call.Detail = "run.purged", in.RunID, "workflow "+r.State.Start.Workflow+", head "+r.Hash()
-	if err := launch.ForgetRetry(ctx, call, r); err != nil {
+	if err := control.ForgetRetry(ctx, call, r); err != nil {
 		return nil, err
 	}
 	err = r.Bury(ctx)
@@ -93,7 +93,7 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 	if err := s.Artifacts.EraseRun(ctx, in.RunID); err != nil {
 		return nil, err
 	}
-	if err := runners.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
+	if err := dispatch.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
 		return nil, err
 	}
 	if err := drafts.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
@@ -106,7 +106,7 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 		return nil, err
 	}
 	grave.Close(call.Tx, call.Now)
-	runs.Summaries.Delete(call.Tx, in.RunID)
+	run.Summaries.Delete(call.Tx, in.RunID)
 	return out, nil
 }
 
@@ -118,7 +118,7 @@ func (s *Service) forget(ctx context.Context, runID string, entry *engine.Entry)
 		case e.Asked != nil:
 			approvals.Unlist(tx, e.Asked.ID, entry.At)
 		case e.Traced != nil:
-			if err := steps.EraseTrace(ctx, s.Runs.DB, runID, e.Step); err != nil {
+			if err := steptools.EraseTrace(ctx, s.Runs.DB, runID, e.Step); err != nil {
 				return err
 			}
 		}

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const source = `
@@ -60,10 +60,10 @@ func (l *ledger) failCommit(n int) {
 	l.failIn = n
 }
 
-func start(t *testing.T) (hub *apptest.Hub, l *ledger, home string) {
+func start(t *testing.T) (hub *testkit.Hub, l *ledger, home string) {
 	l, home = &ledger{items: map[store.Key]store.Item{}}, t.TempDir()
-	hub = apptest.Start(t, apptest.WithHome(home), apptest.WithoutWorker(), apptest.WithManualScheduler(),
-		apptest.WithFailures(), apptest.WithBackend(func(b store.Backend) store.Backend { l.Backend = b; return l }))
+	hub = testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler(),
+		testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend { l.Backend = b; return l }))
 	hub.Register(t, source)
 	return hub, l, home
 }
@@ -71,7 +71,7 @@ func start(t *testing.T) (hub *apptest.Hub, l *ledger, home string) {
 const keyed = `{"workflow_id":"note","idempotency_key":"once"}`
 
 // finished makes a run with an item, a gate, a value apart, a spilled trace buffer, artifacts and an upload.
-func finished(t *testing.T, hub *apptest.Hub, artifacts int) (id, item string) {
+func finished(t *testing.T, hub *testkit.Hub, artifacts int) (id, item string) {
 	id = hub.Call(t, "start_run", keyed).Get("run_id").Str
 	item = hub.Call(t, "create_factory_item", `{"title":"Notes","idempotencyKey":"item"}`).Get("workItem.id").Str
 	hub.Call(t, "link_factory_item_run", fmt.Sprintf(`{"workItemId":%q,"runId":%q,"idempotencyKey":"link"}`, item, id))
@@ -169,7 +169,7 @@ func TestAnExportVerifiesOfflineUnlessChanged(t *testing.T) {
 		text, cursor = text+page.Get("text").Str, page.Get("nextCursor").Str
 	}
 	head := hub.Call(t, "verify_run", ref(id)).Get("headHash").Str
-	if v, err := runs.VerifyExport(strings.NewReader(text), head); err != nil || !v.Valid || v.HeadHash != head || pages < 2 {
+	if v, err := run.VerifyExport(strings.NewReader(text), head); err != nil || !v.Valid || v.HeadHash != head || pages < 2 {
 		t.Fatalf("%d pages give %+v, %v", pages, v, err)
 	}
 	lines := strings.SplitAfter(text, "\n")
@@ -182,7 +182,7 @@ func TestAnExportVerifiesOfflineUnlessChanged(t *testing.T) {
 		"the end":        strings.Join(lines[:end], ""),
 		"what follows":   text + lines[end-1],
 	} {
-		if v, err := runs.VerifyExport(strings.NewReader(changed), ""); err != nil || v.Valid {
+		if v, err := run.VerifyExport(strings.NewReader(changed), ""); err != nil || v.Valid {
 			t.Errorf("a change to %s gives %+v, %v", name, v, err)
 		}
 	}
@@ -203,7 +203,7 @@ func TestAnExportOfTextThatIsNotUTF8Verifies(t *testing.T) {
 	if !strings.Contains(text, `"recordBase64"`) || !strings.Contains(text, `"valueBase64"`) {
 		t.Errorf("the export does not keep the bytes: %.300s", text)
 	}
-	if v, err := runs.VerifyExport(strings.NewReader(text), ""); err != nil || !v.Valid || v.Entries < 2 {
+	if v, err := run.VerifyExport(strings.NewReader(text), ""); err != nil || !v.Valid || v.Entries < 2 {
 		t.Errorf("got %+v, %v", v, err)
 	}
 }

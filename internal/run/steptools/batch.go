@@ -1,16 +1,16 @@
-package steps
+package steptools
 
 import (
 	"cmp"
 	"context"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -35,15 +35,15 @@ type batchOut struct {
 }
 
 type startedItem struct {
-	RunID          string        `json:"run_id"`
-	Key            string        `json:"idempotency_key,omitzero"`
-	Params         jsonx.Raw     `json:"params"`
-	Deduped        bool          `json:"deduped"`
-	RunPhase       engine.Phase  `json:"run_phase"`
-	TerminalReason string        `json:"terminal_reason,omitzero"`
-	Warnings       []string      `json:"warnings"`
-	NextActions    []runs.Action `json:"next_actions"`
-	ContextHint    string        `json:"context_hint"`
+	RunID          string       `json:"run_id"`
+	Key            string       `json:"idempotency_key,omitzero"`
+	Params         jsonx.Raw    `json:"params"`
+	Deduped        bool         `json:"deduped"`
+	RunPhase       engine.Phase `json:"run_phase"`
+	TerminalReason string       `json:"terminal_reason,omitzero"`
+	Warnings       []string     `json:"warnings"`
+	NextActions    []run.Action `json:"next_actions"`
+	ContextHint    string       `json:"context_hint"`
 }
 
 type failedItem struct {
@@ -74,7 +74,7 @@ func (s *Service) startBatch(ctx context.Context, call *ops.Call, in *batchIn) (
 			keyed.Key = call.Intent + "/" + string(jsonx.Must(i))
 		}
 		// A run is found by its whole key, so that passes the screen. The reply repeats it, and is stored.
-		key, params := redactor.Text(item.Key), runs.Object(item.Params)
+		key, params := redactor.Text(item.Key), run.Object(item.Params)
 		e, err := s.startItem(ctx, call, bundle, keyed, in)
 		if err != nil {
 			known := fault.As(err)
@@ -100,7 +100,7 @@ func (s *Service) startBatch(ctx context.Context, call *ops.Call, in *batchIn) (
 	return out, nil
 }
 
-func checkBatch(b runs.Target, in *batchIn) error {
+func checkBatch(b run.Target, in *batchIn) error {
 	if limit := cmp.Or(in.MaxItems, defaultBatch); len(in.Items) > limit {
 		return fault.Invalid("The batch has %d items, and max_items is %d. Split it, or raise max_items.", len(in.Items), limit).
 			Coded("VALIDATION_BATCH_TOO_LARGE").With(struct {
@@ -114,7 +114,7 @@ func checkBatch(b runs.Target, in *batchIn) error {
 	}
 	var failures []failure
 	for i, item := range in.Items {
-		if violations := runs.Violations(b.Def, item.Params); len(violations) > 0 {
+		if violations := run.Violations(b.Def, item.Params); len(violations) > 0 {
 			failures = append(failures, failure{i, engine.Explain(violations)})
 		}
 	}
@@ -128,7 +128,7 @@ func checkBatch(b runs.Target, in *batchIn) error {
 }
 
 // startItem commits one item by itself.
-func (s *Service) startItem(ctx context.Context, call *ops.Call, b runs.Target, item Item, in *batchIn) (e *Envelope, err error) {
+func (s *Service) startItem(ctx context.Context, call *ops.Call, b run.Target, item Item, in *batchIn) (e *Envelope, err error) {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < itemTime {
 		return nil, fault.Unavailable("The call ran out of time before this item started. Send it again.").Coded(ops.CodeDeadline)
 	}

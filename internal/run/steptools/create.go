@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"cmp"
@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"reflect"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 type createIn struct {
@@ -66,7 +66,7 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*cr
 	// A plan that is known keeps whatever an admin has since decided about it.
 	bundle, err := s.runs.Runnable(ctx, call, def.ID)
 	if known := fault.As(err); known != nil && known.Code == "workflow_not_found" {
-		bundle = runs.Target{Bundle: workflows.Plan(def), Version: 1}
+		bundle = run.Target{Bundle: workflows.Plan(def), Version: 1}
 		_, err = s.runs.Workflows.Save(ctx, call.Tx, bundle.Bundle, call.Caller.Name, call.Now)
 	}
 	if err != nil {
@@ -83,14 +83,14 @@ func (s *Service) create(ctx context.Context, call *ops.Call, in *createIn) (*cr
 	return &createOut{Envelope: *e}, nil
 }
 
-func (in *createIn) plan() (*workflow.Definition, []string) {
-	plan := workflow.Plan{Name: in.Metadata.Name, Description: in.Metadata.Description, TaskDescription: in.Metadata.TaskDescription}
+func (in *createIn) plan() (*definition.Definition, []string) {
+	plan := definition.Plan{Name: in.Metadata.Name, Description: in.Metadata.Description, TaskDescription: in.Metadata.TaskDescription}
 	var problems []string
 	if in.Extensions != nil {
 		problems = append(problems, "A plan cannot have extensions; they need a registered workflow file.")
 	}
 	for _, step := range in.Steps {
-		planned := workflow.PlanStep{ID: step.ID, Description: step.Description, DependsOn: step.DependsOn, InputSchema: step.InputSchema, StructuredOutput: step.StructuredOutput}
+		planned := definition.PlanStep{ID: step.ID, Description: step.Description, DependsOn: step.DependsOn, InputSchema: step.InputSchema, StructuredOutput: step.StructuredOutput}
 		if step.AgentProfile != nil || step.Extensions != nil {
 			problems = append(problems, fmt.Sprintf("Step %q: agent_profile and extensions need a registered workflow file.", step.ID))
 		}
@@ -101,7 +101,7 @@ func (in *createIn) plan() (*workflow.Definition, []string) {
 		}
 		plan.Steps = append(plan.Steps, planned)
 	}
-	def, refused := workflow.FromPlan(plan)
+	def, refused := definition.FromPlan(plan)
 	return def, append(problems, refused...)
 }
 

@@ -1,15 +1,15 @@
-package steps
+package steptools
 
 import (
 	"cmp"
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Envelope is the reply of the tools that move a run, and of any step tool that refuses.
@@ -21,11 +21,11 @@ type Envelope struct {
 	RunPhase   engine.Phase `json:"run_phase,omitzero"`
 	Data       envelopeData `json:"data"`
 	// Evidence is always empty: get_step_output reads outputs.
-	Evidence    []struct{}    `json:"evidence"`
-	Warnings    []string      `json:"warnings"`
-	Errors      []string      `json:"errors"`
-	ContextHint string        `json:"context_hint"`
-	NextActions []runs.Action `json:"next_actions"`
+	Evidence    []struct{}   `json:"evidence"`
+	Warnings    []string     `json:"warnings"`
+	Errors      []string     `json:"errors"`
+	ContextHint string       `json:"context_hint"`
+	NextActions []run.Action `json:"next_actions"`
 
 	ErrorCode     string         `json:"error_code,omitzero"`
 	ErrorDetails  jsonx.Raw      `json:"error_details,omitzero"`
@@ -156,7 +156,7 @@ func ownAction(code string) string {
 // stepCode gives the hub's codes their names in the step protocol.
 func stepCode(code string) string {
 	switch code {
-	case runs.CodeNotFound, "workflow_not_found":
+	case run.CodeNotFound, "workflow_not_found":
 		return "STATE_" + strings.ToUpper(code)
 	case "workflow_disabled":
 		return "STATE_WORKFLOW_NOT_FOUND"

@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"cmp"
@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 type executeIn struct {
@@ -38,18 +38,18 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	switch {
 	case r.State.End != nil:
 		return t.tooLate(ctx, call, r, step)
-	case step != nil && step.Kind != workflow.Agent && r.State.Of(step).Block != nil:
+	case step != nil && step.Kind != definition.Agent && r.State.Of(step).Block != nil:
 		r.Unblock()
 		t.insists = true
 		return t.save(ctx, r)
-	case step == nil || step.Kind == workflow.Guard || !r.Eligible(step):
+	case step == nil || step.Kind == definition.Guard || !r.Eligible(step):
 		return t.block(ctx, call, r, whyNotEligible(r, step, in.Command))
 	}
 	if reason := r.Unmet(step); reason != "" {
 		return t.block(ctx, call, r, fmt.Sprintf("Step %q cannot run yet: %s.", step.Name, reason))
 	}
 	// A skeleton that breaks the schema gets the schema's own refusal, which says more.
-	if schema := cmp.Or(step.InputSchema, step.OutputSchema); step.Kind == workflow.Agent && schema.Unfilled(in.Params) && schema.Validate(in.Params) == nil {
+	if schema := cmp.Or(step.InputSchema, step.OutputSchema); step.Kind == definition.Agent && schema.Unfilled(in.Params) && schema.Validate(in.Params) == nil {
 		return t.refuse(ctx, call, r, fault.Invalid("The params for step %q are the placeholders of call_with, unchanged. Fill them in and call execute_step again. "+
 			"If they are your answer, add _debug to them, with the reason.", step.Name).Coded("VALIDATION_EMPTY_VALUE"))
 	}
@@ -59,7 +59,7 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 		return nil, err
 	}
 	trace, adopted := buffer.adopt(writer)
-	if refusal := r.Execute(step, engine.Answer{Params: runs.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
+	if refusal := r.Execute(step, engine.Answer{Params: run.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
 		return t.refuse(ctx, call, r, refusal)
 	}
 	t.base.adoption, t.insists = adopted, step.Calls()
@@ -72,7 +72,7 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 
 // tooLate replies to an answer for a run that has ended. That is an error,
 // unless it repeats a step of a run that completed, as after a lost reply.
-func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *runs.Run, step *workflow.Step) (*Envelope, error) {
+func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *run.Run, step *definition.Step) (*Envelope, error) {
 	call.Refused, t.base.AnswerRecorded = true, new(false)
 	why := fmt.Sprintf("The answer was not recorded, because the run has ended as %s.", r.State.End.Phase)
 	if r.State.End.Phase == engine.PhaseCompleted && step != nil && r.State.Of(step).Status == engine.Completed {
@@ -86,11 +86,11 @@ func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *runs.Run, step
 	return e, err
 }
 
-func whyNotEligible(r *runs.Run, step *workflow.Step, name string) string {
+func whyNotEligible(r *run.Run, step *definition.Step, name string) string {
 	switch {
 	case step == nil:
 		return fmt.Sprintf("The workflow has no step %.100q.", name)
-	case step.Kind == workflow.Guard || step.Kind == workflow.Finalizer:
+	case step.Kind == definition.Guard || step.Kind == definition.Finalizer:
 		return fmt.Sprintf("Step %q is a %s, which the engine runs by itself.", name, step.Kind)
 	case r.State.Of(step).Status.Settled():
 		return fmt.Sprintf("Step %q is already %s.", name, r.State.Of(step).Status)
@@ -104,7 +104,7 @@ func whyNotEligible(r *runs.Run, step *workflow.Step, name string) string {
 }
 
 // block refuses a step whose turn it is not, and says what can be done instead.
-func (t *telling) block(ctx context.Context, call *ops.Call, r *runs.Run, why string) (*Envelope, error) {
+func (t *telling) block(ctx context.Context, call *ops.Call, r *run.Run, why string) (*Envelope, error) {
 	e, err := t.save(ctx, r)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"context"
@@ -8,10 +8,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 const longestName = 200
@@ -102,7 +102,7 @@ func refuseAnswer(call *ops.Call, in *answerIn, err *fault.Error) any {
 	if err.Status == http.StatusForbidden {
 		e.AgentAction = waitForHuman
 		e.ContextHint = strings.TrimSpace("This token may not decide the gate. Show the person its question, and call advance_run to wait for their decision. " +
-			runs.ConsoleURL(call, "approvals", in.GateID))
+			run.ConsoleURL(call, "approvals", in.GateID))
 	}
 	return e
 }

@@ -1,14 +1,14 @@
-package steps_test
+package steptools_test
 
 import (
 	"context"
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func gated(terms string) string {
@@ -128,12 +128,12 @@ func (w *watched) Query(ctx context.Context, q store.Query) ([]store.Item, error
 func TestAdvanceWaitsAtAGateThatAWorkerOpened(t *testing.T) {
 	w := &watched{queries: make(chan struct{})}
 	h := newHub(t, "\n  a: {execution: auto, uses_service: api, operation: ok, trust: human_confirmed, gate: {approvers: [ann]}}",
-		apptest.WithBackend(func(b store.Backend) store.Backend { w.Backend = b; return w }))
+		testkit.WithBackend(func(b store.Backend) store.Backend { w.Backend = b; return w }))
 	h.start(`{}`)
 	h.work(0)
 	replied := make(chan reply, 1)
 	go func() {
-		result, _ := h.Try(t.Context(), apptest.OwnerToken, "advance_run", `{"run_id":"`+h.run+`"}`)
+		result, _ := h.Try(t.Context(), testkit.OwnerToken, "advance_run", `{"run_id":"`+h.run+`"}`)
 		replied <- reply{result, t}
 	}()
 	for range 3 {

@@ -1,4 +1,4 @@
-package steps_test
+package steptools_test
 
 import (
 	"fmt"
@@ -14,17 +14,17 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/queue"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub is a server with one workflow, w, in which nothing happens until the test says so.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 	home  string
 	// run is the run that calls are about.
 	run string
@@ -36,15 +36,15 @@ type hub struct {
 
 // newHub registers the steps, which need no description. Their service, api, has
 // the operations ok, down (503), flaky (503 twice), gone (404) and hang.
-func newHub(t *testing.T, steps string, opts ...apptest.Option) *hub {
+func newHub(t *testing.T, steps string, opts ...testkit.Option) *hub {
 	t.Helper()
-	h := &hub{t: t, clock: apptest.NewClock(), home: t.TempDir()}
+	h := &hub{t: t, clock: testkit.NewClock(), home: t.TempDir()}
 	service := httptest.NewServer(http.HandlerFunc(h.serve))
 	t.Cleanup(service.Close)
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "stepwell.yaml"), fmt.Appendf(nil, "version: 1\nadapters: {api: {use: http, config: {base_url: %q}}}", service.URL), 0o600))
-	h.Hub = apptest.Start(t, append(opts,
-		apptest.WithProject(dir), apptest.WithHome(h.home), apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler())...)
+	h.Hub = testkit.Start(t, append(opts,
+		testkit.WithProject(dir), testkit.WithHome(h.home), testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler())...)
 	h.define(steps)
 	return h
 }
@@ -101,7 +101,7 @@ func (r reply) want(pairs ...string) reply {
 func (h *hub) call(tool, args string) reply {
 	h.t.Helper()
 	args = strings.ReplaceAll(args, "$run", `"`+h.run+`"`)
-	_, body, err := h.Post(h.t.Context(), apptest.OwnerToken, fmt.Sprintf(`[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{%s}}}]`, tool, args))
+	_, body, err := h.Post(h.t.Context(), testkit.OwnerToken, fmt.Sprintf(`[{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{%s}}}]`, tool, args))
 	result := body.Get("0.result.structuredContent")
 	if err != nil || !result.Exists() {
 		h.t.Fatalf("%s: %v %s", tool, err, body.Raw)
@@ -139,13 +139,13 @@ func (h *hub) output(step string) reply {
 func (h *hub) work(after time.Duration) bool {
 	h.clock.Advance(after)
 	body := string(jsonx.Must(queue.Message{RunID: h.run}))
-	out, err := work.Worker(h.App).HandleSQS(h.t.Context(), events.SQSEvent{Records: []events.SQSMessage{{Body: body}}})
+	out, err := workers.Worker(h.App).HandleSQS(h.t.Context(), events.SQSEvent{Records: []events.SQSMessage{{Body: body}}})
 	return err == nil && len(out.BatchItemFailures) == 0
 }
 
 // cold returns another process's view of the same run.
 func (h *hub) cold() *hub {
-	other := apptest.Start(h.t, apptest.WithHome(h.home), apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	other := testkit.Start(h.t, testkit.WithHome(h.home), testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
 	return &hub{Hub: other, t: h.t, clock: h.clock, home: h.home, run: h.run}
 }
 

@@ -1,4 +1,4 @@
-package steps_test
+package steptools_test
 
 import (
 	"bytes"
@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-func withFaults(f *storetest.Faulty) apptest.Option {
-	return apptest.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f })
+func withFaults(f *storetest.Faulty) testkit.Option {
+	return testkit.WithBackend(func(b store.Backend) store.Backend { f.Backend = b; return f })
 }
 
 func agents(n int) (steps string) {
@@ -63,7 +63,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 		"gap":         edit(7, "", ""),
 		"tail":        edit(33, "", ""),
 		"value": func(h *hub) {
-			must(h.t, h.Backends.DB.Blobs.Put(h.t.Context(), "runs/"+h.run+"/"+engine.Hash([]byte(large)), []byte(`{}`)))
+			must(h.t, h.Backends.DB.Blobs.Put(h.t.Context(), "runs/"+h.run+"/"+digest.Of([]byte(large)), []byte(`{}`)))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAFaultAtAnyWriteIsSurvived(t *testing.T) {
 			faulty, left := &storetest.Faulty{}, n/2
 			h := newHub(t, `
   a: {execution: agent}
-  b: {execution: auto, depends_on: [a], uses_service: api, operation: ok, service_method: create, gate: {ask: after}}`, withFaults(faulty), apptest.WithFailures())
+  b: {execution: auto, depends_on: [a], uses_service: api, operation: ok, service_method: create, gate: {ask: after}}`, withFaults(faulty), testkit.WithFailures())
 			hook := func([]store.Write) error {
 				if left--; left == -1 {
 					return errors.New("the connection broke")

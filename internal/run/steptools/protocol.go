@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"cmp"
@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/workflow"
 )
 
 // A workflow's own rules replace the standard ones, and never the fixed ones.
@@ -51,15 +51,15 @@ type protocolOut struct {
 }
 
 type protocolStep struct {
-	ID           string        `json:"id"`
-	Description  string        `json:"description"`
-	Execution    workflow.Kind `json:"execution"`
-	Involvement  string        `json:"agent_involvement"`
-	InputSchema  jsonx.Raw     `json:"input_schema,omitzero"`
-	Instructions string        `json:"instructions,omitzero"`
-	DependsOn    []string      `json:"depends_on,omitempty"`
-	PossibleGate *possibleGate `json:"possible_gate,omitzero"`
-	Profile      string        `json:"agent_profile_instructions,omitzero"`
+	ID           string          `json:"id"`
+	Description  string          `json:"description"`
+	Execution    definition.Kind `json:"execution"`
+	Involvement  string          `json:"agent_involvement"`
+	InputSchema  jsonx.Raw       `json:"input_schema,omitzero"`
+	Instructions string          `json:"instructions,omitzero"`
+	DependsOn    []string        `json:"depends_on,omitempty"`
+	PossibleGate *possibleGate   `json:"possible_gate,omitzero"`
+	Profile      string          `json:"agent_profile_instructions,omitzero"`
 }
 
 type possibleGate struct {
@@ -86,7 +86,7 @@ func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) 
 			ID: step.Name, Description: step.Description, Execution: step.Kind, Involvement: "None: the engine runs it.",
 			InputSchema: cmp.Or(step.InputSchema, step.OutputSchema).Raw(), Instructions: step.Instructions, DependsOn: step.DependsOn, Profile: def.Profiles[step.Profile],
 		}
-		if step.Kind == workflow.Agent {
+		if step.Kind == definition.Agent {
 			yours++
 			p.Involvement = "You answer it with execute_step."
 		}

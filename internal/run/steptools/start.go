@@ -1,16 +1,16 @@
-package steps
+package steptools
 
 import (
 	"bytes"
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Item is what one run starts with.
@@ -36,7 +36,7 @@ func (s *Service) start(ctx context.Context, call *ops.Call, in *startIn) (*Enve
 	if err != nil {
 		return nil, err
 	}
-	if violations := runs.Violations(bundle.Def, in.Params); len(violations) > 0 {
+	if violations := run.Violations(bundle.Def, in.Params); len(violations) > 0 {
 		return nil, fault.Invalid("The params do not fit the workflow's params_schema: %s. Fix them and call start_run again.", engine.Explain(violations)).
 			Coded("VALIDATION_INPUT_SCHEMA").With(engine.SchemaRefusal{Errors: violations})
 	}
@@ -44,9 +44,9 @@ func (s *Service) start(ctx context.Context, call *ops.Call, in *startIn) (*Enve
 }
 
 // startOne starts a run, or returns the one that the item's key already has.
-func (s *Service) startOne(ctx context.Context, call *ops.Call, command string, b runs.Target, item Item, policy Policy, parent string) (*Envelope, error) {
+func (s *Service) startOne(ctx context.Context, call *ops.Call, command string, b run.Target, item Item, policy Policy, parent string) (*Envelope, error) {
 	started := engine.Started{Key: item.Key, Parent: parent}
-	key := runs.Key{Scope: b.Def.ID, Name: item.Key}
+	key := run.Key{Scope: b.Def.ID, Name: item.Key}
 	if item.Key != "" {
 		matched, err := s.runs.Keyed(ctx, call, key)
 		if err != nil {
@@ -61,7 +61,7 @@ func (s *Service) startOne(ctx context.Context, call *ops.Call, command string, 
 			started.RerunOf = matched.State.ID
 		}
 	}
-	r, err := s.runs.Start(ctx, call, runs.Request{Target: b, Params: item.Params, Started: started, Attended: true})
+	r, err := s.runs.Start(ctx, call, run.Request{Target: b, Params: item.Params, Started: started, Attended: true})
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (s *Service) startOne(ctx context.Context, call *ops.Call, command string, 
 	return t.tell(r)
 }
 
-func (p Policy) decide(matched *runs.Run) (rerun bool, err error) {
+func (p Policy) decide(matched *run.Run) (rerun bool, err error) {
 	phase := matched.State.Phase()
 	details := struct {
 		RunID string       `json:"existingRunId"`
@@ -93,15 +93,15 @@ func (p Policy) decide(matched *runs.Run) (rerun bool, err error) {
 	}
 }
 
-func deduped(command string, r *runs.Run, params jsonx.Raw) (*Envelope, error) {
+func deduped(command string, r *run.Run, params jsonx.Raw) (*Envelope, error) {
 	t := news(command, r)
 	t.base.Deduped = new(true)
 	if r.State.End == nil {
 		t.base.Warnings = append(t.base.Warnings, "This idempotency_key already has an open run; this is that run.")
 	}
 	// Params that cannot be filled come back as they are, and so differ.
-	params, _ = r.Def.ParamsSchema.Fill(runs.Object(params))
-	if params = jsonx.Must(params); !bytes.Equal(params, r.Params()) && workflow.EvidenceHash(params) != workflow.EvidenceHash(r.Params()) {
+	params, _ = r.Def.ParamsSchema.Fill(run.Object(params))
+	if params = jsonx.Must(params); !bytes.Equal(params, r.Params()) && definition.EvidenceHash(params) != definition.EvidenceHash(r.Params()) {
 		t.base.Warnings = append(t.base.Warnings, fmt.Sprintf("The params differ from those of run %s, which keeps its own.", r.State.ID))
 	}
 	e, err := t.tell(r)

@@ -1,15 +1,15 @@
-package steps
+package steptools
 
 import (
 	"cmp"
 	"context"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 const idleAfter = 24 * time.Hour
@@ -20,22 +20,22 @@ type stateIn struct {
 }
 
 type stateOut struct {
-	RunID             string        `json:"run_id"`
-	WorkflowID        string        `json:"workflow_id"`
-	RunPhase          engine.Phase  `json:"run_phase"`
-	RunVersion        int64         `json:"run_version"`
-	TerminalState     bool          `json:"terminal_state"`
-	CompletedSteps    []string      `json:"completed_steps"`
-	InProgressSteps   []string      `json:"in_progress_steps"`
-	FailedSteps       []string      `json:"failed_steps"`
-	SkippedSteps      []string      `json:"skipped_steps"`
-	EvidenceCount     int           `json:"evidence_count"`
-	LastStep          *string       `json:"last_step"`
-	CreatedAt         stamp.Time    `json:"created_at"`
-	UpdatedAt         stamp.Time    `json:"updated_at"`
-	Params            jsonx.Raw     `json:"params"`
-	NextActions       []runs.Action `json:"next_actions"`
-	NextActionsStatus string        `json:"next_actions_status"`
+	RunID             string       `json:"run_id"`
+	WorkflowID        string       `json:"workflow_id"`
+	RunPhase          engine.Phase `json:"run_phase"`
+	RunVersion        int64        `json:"run_version"`
+	TerminalState     bool         `json:"terminal_state"`
+	CompletedSteps    []string     `json:"completed_steps"`
+	InProgressSteps   []string     `json:"in_progress_steps"`
+	FailedSteps       []string     `json:"failed_steps"`
+	SkippedSteps      []string     `json:"skipped_steps"`
+	EvidenceCount     int          `json:"evidence_count"`
+	LastStep          *string      `json:"last_step"`
+	CreatedAt         stamp.Time   `json:"created_at"`
+	UpdatedAt         stamp.Time   `json:"updated_at"`
+	Params            jsonx.Raw    `json:"params"`
+	NextActions       []run.Action `json:"next_actions"`
+	NextActionsStatus string       `json:"next_actions_status"`
 
 	PendingGate      *pendingGate            `json:"pending_gate,omitzero"`
 	TerminalReason   string                  `json:"terminal_reason,omitzero"`
@@ -157,7 +157,7 @@ func (s *Service) state(ctx context.Context, call *ops.Call, in *stateIn) (*stat
 	return out, r.Err()
 }
 
-func (out *stateOut) addSteps(r *runs.Run, now stamp.Time) {
+func (out *stateOut) addSteps(r *run.Run, now stamp.Time) {
 	out.SkipDetails = map[string]*engine.Skip{}
 	var last *engine.Step
 	for _, step := range r.Def.Steps {
@@ -185,7 +185,7 @@ func (out *stateOut) addSteps(r *runs.Run, now stamp.Time) {
 	}
 }
 
-func (out *stateOut) addQuestion(r *runs.Run, now stamp.Time) {
+func (out *stateOut) addQuestion(r *run.Run, now stamp.Time) {
 	q := r.OpenQuestion()
 	if q == nil {
 		return
@@ -207,7 +207,7 @@ func (out *stateOut) addQuestion(r *runs.Run, now stamp.Time) {
 	}
 }
 
-func (out *stateOut) addEnding(r *runs.Run) {
+func (out *stateOut) addEnding(r *run.Run) {
 	end := r.State.End
 	if end == nil {
 		return
@@ -224,7 +224,7 @@ func (out *stateOut) addEnding(r *runs.Run) {
 	}
 }
 
-func (out *stateOut) addNext(r *runs.Run, now stamp.Time) {
+func (out *stateOut) addNext(r *run.Run, now stamp.Time) {
 	switch r.WaitingFor() {
 	case "":
 		out.NextActionsStatus = "skipped_terminal"
@@ -251,7 +251,7 @@ func (out *stateOut) addNext(r *runs.Run, now stamp.Time) {
 	}
 }
 
-func stepRecords(r *runs.Run) map[string]*stepRecord {
+func stepRecords(r *run.Run) map[string]*stepRecord {
 	records := map[string]*stepRecord{}
 	for _, step := range r.Def.Steps {
 		for i, a := range r.State.Of(step).Attempts {

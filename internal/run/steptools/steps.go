@@ -1,21 +1,21 @@
-// Package steps is the step protocol: the tools with which an agent drives a
+// Package steptools is the step protocol: the tools with which an agent drives a
 // run one step at a time. Every reply, a refusal too, is an Envelope whose
 // next_actions say what to call next.
-package steps
+package steptools
 
 import (
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Service serves the step tools.
-type Service struct{ runs *runs.Service }
+type Service struct{ runs *run.Service }
 
 // New makes a Service.
-func New(r *runs.Service) *Service { return &Service{runs: r} }
+func New(r *run.Service) *Service { return &Service{runs: r} }
 
 func tool(name, method, path string, scopes []ops.Scope, description string) ops.Spec {
 	return ops.Spec{Name: name, Description: description, Method: method, Path: path, Scopes: scopes, Toolset: "steps", Core: true, Step: true}

@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"context"
@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // telling turns a run into the Envelope for one call.
@@ -28,12 +28,12 @@ type telling struct {
 }
 
 // news starts a telling of the turn that r is about to take.
-func news(command string, r *runs.Run) *telling {
+func news(command string, r *run.Run) *telling {
 	return &telling{base: Envelope{Command: command}, since: r.Seq}
 }
 
 // save stages the turn and tells of it.
-func (t *telling) save(ctx context.Context, r *runs.Run) (*Envelope, error) {
+func (t *telling) save(ctx context.Context, r *run.Run) (*Envelope, error) {
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (t *telling) save(ctx context.Context, r *runs.Run) (*Envelope, error) {
 }
 
 // refuse saves what the turn did before it was refused, such as counting the refusal.
-func (t *telling) refuse(ctx context.Context, call *ops.Call, r *runs.Run, cause *fault.Error) (*Envelope, error) {
+func (t *telling) refuse(ctx context.Context, call *ops.Call, r *run.Run, cause *fault.Error) (*Envelope, error) {
 	e, err := t.save(ctx, r)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (t *telling) refuse(ctx context.Context, call *ops.Call, r *runs.Run, cause
 	return e, nil
 }
 
-func (t *telling) tell(r *runs.Run) (*Envelope, error) {
+func (t *telling) tell(r *run.Run) (*Envelope, error) {
 	e := t.base
 	e.RunID, e.RunVersion, e.RunPhase, e.Status = r.State.ID, r.State.Seq, r.State.Phase(), statusOK
 	e.Warnings = slices.Clip(e.Warnings)
@@ -90,7 +90,7 @@ func (t *telling) tell(r *runs.Run) (*Envelope, error) {
 	}
 	if end := r.State.End; end != nil {
 		e.AgentAction, e.RetryAfter, e.DefaultedSteps = stop, 0, stepsWhere(r, func(st *engine.Step) bool { return st.Defaulted })
-		if step := r.Def.Step(end.Step); step != nil && step.Kind == workflow.Guard {
+		if step := r.Def.Step(end.Step); step != nil && step.Kind == definition.Guard {
 			e.EndedBy = &endedBy{Arm: end.Arm, Step: end.Step, Reason: end.Reason}
 		}
 	}
@@ -102,7 +102,7 @@ func (t *telling) tell(r *runs.Run) (*Envelope, error) {
 }
 
 // settlements adds the steps that settled since the caller last heard, and returns the first that failed.
-func (t *telling) settlements(e *Envelope, r *runs.Run) (failed *workflow.Step) {
+func (t *telling) settlements(e *Envelope, r *run.Run) (failed *definition.Step) {
 	for _, name := range stepsWhere(r, func(st *engine.Step) bool { return st.Seq >= t.since && st.Status != engine.Pending }) {
 		step := r.Def.Step(name)
 		st := r.State.Of(step)
@@ -111,11 +111,11 @@ func (t *telling) settlements(e *Envelope, r *runs.Run) (failed *workflow.Step) 
 		}
 		e.SettledByDefault = e.SettledByDefault || st.Defaulted
 		switch {
-		case st.Status == engine.Failed && step.Kind == workflow.Finalizer:
+		case st.Status == engine.Failed && step.Kind == definition.Finalizer:
 			e.Warnings = append(e.Warnings, fmt.Sprintf("Finalizer %q failed: %s", name, st.Error.Message))
 		case st.Status == engine.Failed && failed == nil:
 			failed = step
-		case st.Status == engine.Completed && name != e.Command && step.Gate == nil && (step.Kind == workflow.Auto || step.Kind == workflow.Guard):
+		case st.Status == engine.Completed && name != e.Command && step.Gate == nil && (step.Kind == definition.Auto || step.Kind == definition.Guard):
 			e.Chained = append(e.Chained, chainedStep{name, engine.PhaseRunning})
 		}
 		if outcome := outcomeOfGuard(step, st); outcome != "" {
@@ -128,9 +128,9 @@ func (t *telling) settlements(e *Envelope, r *runs.Run) (failed *workflow.Step) 
 	return failed
 }
 
-func outcomeOfGuard(step *workflow.Step, st *engine.Step) string {
+func outcomeOfGuard(step *definition.Step, st *engine.Step) string {
 	switch {
-	case step.Kind != workflow.Guard:
+	case step.Kind != definition.Guard:
 	case st.Status == engine.Completed:
 		return "pass"
 	case st.Status == engine.Failed:
@@ -142,7 +142,7 @@ func outcomeOfGuard(step *workflow.Step, st *engine.Step) string {
 }
 
 // stepsWhere names the steps that match, in the order in which they settled.
-func stepsWhere(r *runs.Run, match func(*engine.Step) bool) (names []string) {
+func stepsWhere(r *run.Run, match func(*engine.Step) bool) (names []string) {
 	for _, step := range r.Def.Steps {
 		if match(r.State.Of(step)) {
 			names = append(names, step.Name)
@@ -154,7 +154,7 @@ func stepsWhere(r *runs.Run, match func(*engine.Step) bool) (names []string) {
 	return names
 }
 
-func viewGate(r *runs.Run, q *engine.Question, since int64) *gateView {
+func viewGate(r *run.Run, q *engine.Question, since int64) *gateView {
 	terms := q.Terms(r.Def)
 	g := &gateView{
 		GateID: q.ID, Kind: q.Kind, StepName: q.Step, Preview: r.Subject(q), Choices: terms.Choices,
@@ -173,7 +173,7 @@ func viewGate(r *runs.Run, q *engine.Question, since int64) *gateView {
 	return g
 }
 
-func hint(r *runs.Run, obstacles []engine.Obstacle) string {
+func hint(r *run.Run, obstacles []engine.Obstacle) string {
 	var b strings.Builder
 	switch q := r.OpenQuestion(); {
 	case r.State.End != nil:
@@ -203,7 +203,7 @@ func hint(r *runs.Run, obstacles []engine.Obstacle) string {
 }
 
 // finished reports whether waiting longer could tell the caller nothing more.
-func (t *telling) finished(r *runs.Run) bool {
+func (t *telling) finished(r *run.Run) bool {
 	if q := r.OpenQuestion(); q != nil {
 		return q.Seq >= t.patientBefore || r.CanDecide(q)
 	}
@@ -216,7 +216,7 @@ func await[In any](s *Service) func(context.Context, *ops.Call, *In, *Envelope) 
 		if e.unfinished == nil || call.NoWait {
 			return e, nil
 		}
-		r, err := s.runs.Await(ctx, call, e.RunID, runs.MaxWait, e.unfinished.finished)
+		r, err := s.runs.Await(ctx, call, e.RunID, run.MaxWait, e.unfinished.finished)
 		if err == nil {
 			var later *Envelope
 			if later, err = e.unfinished.tell(r); err == nil {

@@ -1,4 +1,4 @@
-package steps
+package steptools
 
 import (
 	"context"
@@ -7,13 +7,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // A writer has its own limits inside those of the step's whole buffer.
@@ -64,7 +64,7 @@ func checkTrace(entries []engine.TraceEntry, nonce *string) (string, error) {
 	return *nonce, nil
 }
 
-func loadBuffer(ctx context.Context, call *ops.Call, r *runs.Run, step *workflow.Step) (*buffer, error) {
+func loadBuffer(ctx context.Context, call *ops.Call, r *run.Run, step *definition.Step) (*buffer, error) {
 	empty := &buffer{ID: bufferID(r.State.ID, step.Name)}
 	if !r.State.Of(step).Traced {
 		return empty, nil
@@ -175,19 +175,19 @@ func (b *buffer) measure(writer string) *traceOut {
 	return out
 }
 
-func traceable(r *runs.Run, name string) (*workflow.Step, error) {
+func traceable(r *run.Run, name string) (*definition.Step, error) {
 	step := r.Def.Step(name)
 	if step == nil {
 		return nil, fault.NotFound("The workflow has no step %.100q. Use the name of the step that you are answering.", name).Coded("STEP_NOT_FOUND")
 	}
 	var details struct {
-		State engine.Status `json:"step_state,omitzero"`
-		Type  workflow.Kind `json:"step_type,omitzero"`
+		State engine.Status   `json:"step_state,omitzero"`
+		Type  definition.Kind `json:"step_type,omitzero"`
 	}
 	switch status := r.State.Of(step).Status; {
 	case r.State.End != nil:
 		details.State = "run_terminal"
-	case step.Kind != workflow.Agent:
+	case step.Kind != definition.Agent:
 		details.Type = step.Kind
 	case status.Settled():
 		details.State = status

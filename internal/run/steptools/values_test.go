@@ -1,4 +1,4 @@
-package steps_test
+package steptools_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package steps_test
+package steptools_test
 
 import (
 	"bytes"
@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 func calling(keys string) string {
@@ -55,9 +55,9 @@ func TestFailedCalls(t *testing.T) {
 	}
 }
 
-type performer func(runs.Job) (*runs.Effect, *engine.Block, error)
+type performer func(run.Job) (*run.Effect, *engine.Block, error)
 
-func (p performer) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (p performer) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	return p(job)
 }
 
@@ -65,8 +65,8 @@ func (p performer) Prepare(_ context.Context, job runs.Job) (*runs.Effect, *engi
 func (h *hub) stick() (report func()) {
 	began, release, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	go func() {
-		done <- h.Runs.Drive(h.t.Context(), h.run, performer(func(runs.Job) (*runs.Effect, *engine.Block, error) {
-			return &runs.Effect{Do: func(context.Context) engine.Result {
+		done <- h.Runs.Drive(h.t.Context(), h.run, performer(func(run.Job) (*run.Effect, *engine.Block, error) {
+			return &run.Effect{Do: func(context.Context) engine.Result {
 				close(began)
 				<-release
 				return engine.Result{Output: jsonx.Raw(`{"late":true}`)}
@@ -126,8 +126,8 @@ func TestFinalizersWaitForLeasesAndRunInOrder(t *testing.T) {
 	h.answer(h.gate(), "reject")
 	h.state().want("run_phase=aborted", `in_progress_steps=["a"]`)
 	h.clock.Advance(lease)
-	must(t, h.Runs.Drive(t.Context(), h.run, performer(func(runs.Job) (*runs.Effect, *engine.Block, error) {
-		return &runs.Effect{Do: func(context.Context) engine.Result { panic("a broken handler") }}, nil, nil
+	must(t, h.Runs.Drive(t.Context(), h.run, performer(func(run.Job) (*run.Effect, *engine.Block, error) {
+		return &run.Effect{Do: func(context.Context) engine.Result { panic("a broken handler") }}, nil, nil
 	})))
 	report()
 	h.state().want("run_phase=aborted", `failed_steps=["a","first","last"]`)
@@ -168,7 +168,7 @@ var marker = queue.Message{RunID: "marker"}
 func (h *hub) stall() {
 	h.t.Helper()
 	broken := errors.New("broken")
-	err := h.Runs.Drive(h.t.Context(), h.run, performer(func(runs.Job) (*runs.Effect, *engine.Block, error) { return nil, nil, broken }))
+	err := h.Runs.Drive(h.t.Context(), h.run, performer(func(run.Job) (*run.Effect, *engine.Block, error) { return nil, nil, broken }))
 	if !errors.Is(err, broken) {
 		h.t.Fatalf("Drive: %v", err)
 	}

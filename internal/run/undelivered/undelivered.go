@@ -5,30 +5,30 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Observer is a runs.Observer.
 type Observer struct{}
 
 // Observe looks at the errands that the change settled.
-func (Observer) Observe(_ context.Context, call *ops.Call, c runs.Change) error {
+func (Observer) Observe(_ context.Context, call *ops.Call, c run.Change) error {
 	r := c.Run
 	if len(r.State.Errands) == 0 {
 		return nil
 	}
 	// An entry may end any number of errands, and its commit holds only so many alerts: one of each kind.
-	byKind := map[string][]runs.Delivery{}
+	byKind := map[string][]run.Delivery{}
 	for _, e := range r.Events {
 		task := r.State.Task(r.Def, e.Step)
 		if task == nil || task.Kind != engine.ErrandKind || e.Produced == nil && e.Failed == nil {
 			continue
 		}
-		if d := r.Delivery(task); d.Undelivered() && d.Kind != runs.PromoteErrand {
+		if d := r.Delivery(task); d.Undelivered() && d.Kind != run.PromoteErrand {
 			byKind[d.Kind] = append(byKind[d.Kind], d)
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"hash/crc32"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -45,7 +45,7 @@ func date(t stamp.Time) string { return t.String()[:len(time.DateOnly)] }
 type Observer struct{}
 
 // Observe adds an entry's usage to its day. They commit together, so nothing is lost or counted twice.
-func (Observer) Observe(ctx context.Context, call *ops.Call, c runs.Change) error {
+func (Observer) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	for i := range c.Run.Events {
 		used := c.Run.Events[i].Used
 		if used == nil {

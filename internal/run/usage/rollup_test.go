@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 )
 
 func TestARowStaysSmallAndLosesNothing(t *testing.T) {

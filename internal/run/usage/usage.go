@@ -7,16 +7,16 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const usualDays = 30
 
 // Service declares the operations.
-type Service struct{ Runs *runs.Service }
+type Service struct{ Runs *run.Service }
 
 // Declare adds the operations.
 func (s *Service) Declare(reg *ops.Registry) {
@@ -37,12 +37,12 @@ type runIn struct {
 }
 
 type runOut struct {
-	RunID        string             `json:"runId"`
-	Status       runs.Status        `json:"status"`
-	Usage        runs.UsageView     `json:"usage"`
-	Budget       engine.Budget      `json:"budget,omitzero"`
-	BudgetStatus *runs.BudgetStatus `json:"budgetStatus"`
-	BudgetStop   *runs.BudgetStop   `json:"budgetStop"`
+	RunID        string            `json:"runId"`
+	Status       run.Status        `json:"status"`
+	Usage        run.UsageView     `json:"usage"`
+	Budget       engine.Budget     `json:"budget,omitzero"`
+	BudgetStatus *run.BudgetStatus `json:"budgetStatus"`
+	BudgetStop   *run.BudgetStop   `json:"budgetStop"`
 }
 
 func (s *Service) ofRun(ctx context.Context, call *ops.Call, in *runIn) (*runOut, error) {
@@ -50,7 +50,7 @@ func (s *Service) ofRun(ctx context.Context, call *ops.Call, in *runIn) (*runOut
 	if err != nil {
 		return nil, err
 	}
-	return &runOut{r.State.ID, r.Summary().Status, runs.ShowUsage(r.State.Usage), r.State.Start.Budget, r.BudgetStatus(), r.BudgetStop()}, r.Err()
+	return &runOut{r.State.ID, r.Summary().Status, run.ShowUsage(r.State.Usage), r.State.Start.Budget, r.BudgetStatus(), r.BudgetStop()}, r.Err()
 }
 
 type summaryIn struct {
@@ -61,7 +61,7 @@ type summaryIn struct {
 type Summary struct {
 	Days       int                     `json:"days"`
 	Since      string                  `json:"since"`
-	Usage      runs.UsageView          `json:"usage"`
+	Usage      run.UsageView           `json:"usage"`
 	ByWorkflow map[string]engine.Usage `json:"byWorkflow"`
 	// ByDay is oldest first, and leaves out days without usage.
 	ByDay []Day `json:"byDay"`
@@ -90,6 +90,6 @@ func Summarize(ctx context.Context, call *ops.Call, days int) (*Summary, error) 
 		}
 		s.ByDay[len(s.ByDay)-1].Add(engine.TotalUsage(row.ByModel))
 	}
-	s.Usage = runs.ShowUsage(lines)
+	s.Usage = run.ShowUsage(lines)
 	return s, nil
 }

@@ -1,4 +1,4 @@
-package observe
+package views
 
 import (
 	"cmp"
@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -28,7 +28,7 @@ type attentionIn struct {
 }
 
 type attentionRow struct {
-	runs.Row
+	run.Row
 	Reason     string `json:"reason"`
 	NextAction string `json:"nextAction"`
 }
@@ -42,9 +42,9 @@ type attentionOut struct {
 }
 
 func attention(ctx context.Context, call *ops.Call, in *attentionIn) (*attentionOut, error) {
-	out, found := &attentionOut{Counts: map[string]int{}}, map[string][]*runs.Summary{}
-	for _, status := range slices.Concat(runs.OpenStatuses, runs.EndedStatuses) {
-		q := runs.WithStatus(status)
+	out, found := &attentionOut{Counts: map[string]int{}}, map[string][]*run.Summary{}
+	for _, status := range slices.Concat(run.OpenStatuses, run.EndedStatuses) {
+		q := run.WithStatus(status)
 		switch {
 		case status.Failure():
 			q.Limit = failureWindow
@@ -53,7 +53,7 @@ func attention(ctx context.Context, call *ops.Call, in *attentionIn) (*attention
 		default:
 			q.Limit = countWindow
 		}
-		page, err := runs.Summaries.List(ctx, call.Tx, store.Listing[runs.Summary]{Query: q})
+		page, err := run.Summaries.List(ctx, call.Tx, store.Listing[run.Summary]{Query: q})
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,7 @@ func attention(ctx context.Context, call *ops.Call, in *attentionIn) (*attention
 	}
 	for _, need := range needs {
 		list := found[need]
-		slices.SortFunc(list, func(a, b *runs.Summary) int {
+		slices.SortFunc(list, func(a, b *run.Summary) int {
 			return cmp.Or(cmp.Compare(b.UpdatedAt, a.UpdatedAt), cmp.Compare(b.ID, a.ID))
 		})
 		listed := min(len(list), cmp.Or(in.Limit, defaultAttention))
@@ -84,17 +84,17 @@ func attention(ctx context.Context, call *ops.Call, in *attentionIn) (*attention
 }
 
 // advice says in a sentence what to do about a run.
-func advice(s *runs.Summary) string {
+func advice(s *run.Summary) string {
 	switch {
-	case s.Status == runs.Succeeded:
+	case s.Status == run.Succeeded:
 		return "None: the run succeeded. get_step_output reads a whole output, and download_artifact a file."
-	case s.Status == runs.Cancelled:
+	case s.Status == run.Cancelled:
 		return "None: the run was cancelled. rerun_workflow_run starts it afresh."
 	case s.Status.Ended():
 		return "Fix the cause that the run's diagnostics name, then call retry_run."
-	case s.Status == runs.WaitingApproval:
+	case s.Status == run.WaitingApproval:
 		return "Show a person the run's pending approval, and let them decide it."
-	case s.Status == runs.Paused:
+	case s.Status == run.Paused:
 		return "Have a person decide the run's pending approval if it has one; otherwise call resume_run."
 	case s.WaitingFor == engine.ForAgent:
 		return "Answer the agent step with execute_step. get_run_status has its prompt and schema in next_actions."

@@ -1,15 +1,15 @@
-package observe
+package views
 
 import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/usage"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/usage"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -18,9 +18,9 @@ const (
 )
 
 type stats struct {
-	Runs     int                 `json:"runs"`
-	ByStatus map[runs.Status]int `json:"byStatus"`
-	Note     string              `json:"note,omitzero"`
+	Runs     int                `json:"runs"`
+	ByStatus map[run.Status]int `json:"byStatus"`
+	Note     string             `json:"note,omitzero"`
 	// Usage is that of the last UsageDays.
 	Usage     engine.Usage `json:"usage"`
 	UsageDays int          `json:"usageDays"`
@@ -29,20 +29,20 @@ type stats struct {
 type dashboardOut struct {
 	Stats            stats                `json:"stats"`
 	Pool             Pool                 `json:"pool"`
-	RecentRuns       []runs.Row           `json:"recentRuns"`
+	RecentRuns       []run.Row            `json:"recentRuns"`
 	PendingApprovals []approvals.Approval `json:"pendingApprovals"`
 	MoreApprovals    bool                 `json:"moreApprovals,omitzero"`
 }
 
 func (s *Service) dashboard(ctx context.Context, call *ops.Call, _ *struct{}) (*dashboardOut, error) {
-	q := runs.All()
+	q := run.All()
 	q.Limit = countWindow
-	page, err := runs.Summaries.List(ctx, call.Tx, store.Listing[runs.Summary]{Query: q})
+	page, err := run.Summaries.List(ctx, call.Tx, store.Listing[run.Summary]{Query: q})
 	if err != nil {
 		return nil, err
 	}
 	out := &dashboardOut{
-		Stats: stats{Runs: len(page.Items), ByStatus: map[runs.Status]int{}}, RecentRuns: rows(call, page.Items[:min(recentRuns, len(page.Items))]),
+		Stats: stats{Runs: len(page.Items), ByStatus: map[run.Status]int{}}, RecentRuns: rows(call, page.Items[:min(recentRuns, len(page.Items))]),
 	}
 	for _, summary := range page.Items {
 		out.Stats.ByStatus[summary.Status]++

@@ -1,19 +1,19 @@
-package observe
+package views
 
 import (
 	"cmp"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Diagnosis says why a run ended badly or stands still. Its size is bounded.
 type Diagnosis struct {
-	Status   runs.Status `json:"status"`
-	Headline string      `json:"headline"`
-	Reason   string      `json:"reason,omitzero"`
+	Status   run.Status `json:"status"`
+	Headline string     `json:"headline"`
+	Reason   string     `json:"reason,omitzero"`
 	// FailedStep is where the run ended, and HeldStep where it stands still.
 	FailedStep  string     `json:"failedStep,omitzero"`
 	HeldStep    string     `json:"heldStep,omitzero"`
@@ -23,10 +23,10 @@ type Diagnosis struct {
 }
 
 // diagnose returns nil for a run that succeeded or is on its way.
-func diagnose(r *runs.Run, status runs.Status, waitingFor engine.Party) *Diagnosis {
+func diagnose(r *run.Run, status run.Status, waitingFor engine.Party) *Diagnosis {
 	d := &Diagnosis{Status: status}
 	switch end, q := r.State.End, r.OpenQuestion(); {
-	case status == runs.Succeeded:
+	case status == run.Succeeded:
 		return nil
 	case end != nil:
 		d.Headline, d.Reason, d.FailureType, d.FailedAt = fmt.Sprintf("The run ended as %s.", status), end.Reason, string(end.Arm), r.State.EndedAt
@@ -56,7 +56,7 @@ func diagnose(r *runs.Run, status runs.Status, waitingFor engine.Party) *Diagnos
 }
 
 // obstacle finds the first thing that holds back a run.
-func obstacle(r *runs.Run) (step, kind, reason string) {
+func obstacle(r *run.Run) (step, kind, reason string) {
 	if list := r.Obstacles(); len(list) > 0 {
 		return list[0].Step, list[0].By, list[0].Reason
 	}

@@ -1,4 +1,4 @@
-package observe
+package views
 
 import (
 	"cmp"
@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
 )
 
 const (
@@ -46,9 +46,9 @@ type Event struct {
 }
 
 type transition struct {
-	Transition string      `json:"transition"`
-	Status     runs.Status `json:"status"`
-	Error      string      `json:"error,omitzero"`
+	Transition string     `json:"transition"`
+	Status     run.Status `json:"status"`
+	Error      string     `json:"error,omitzero"`
 }
 
 // detail is all that an event's data may hold. Having no place for a claim
@@ -79,7 +79,7 @@ func event(typ, message string, data any) Event {
 // becomes exactly one, apart from the opening and the start after a hold, which
 // the run's state tells of. So any entry can be numbered by itself.
 type narrator struct {
-	run     *runs.Run
+	run     *run.Run
 	call    *ops.Call
 	opening []Event
 	cards   func() []approvals.Approval
@@ -87,12 +87,12 @@ type narrator struct {
 	released stamp.Time
 }
 
-func narrate(call *ops.Call, r *runs.Run) *narrator {
+func narrate(call *ops.Call, r *run.Run) *narrator {
 	start, hold := r.State.Start, r.State.Hold()
 	created := event(typeCreated, "Run of "+clip(r.Def.Name, detailBytes)+" created", detail{Workflow: start.Workflow, Version: start.Version})
-	created.transition = &transition{Transition: "created", Status: runs.Queued}
+	created.transition = &transition{Transition: "created", Status: run.Queued}
 	if hold != nil {
-		created.transition.Status = runs.WaitingApproval
+		created.transition.Status = run.WaitingApproval
 	}
 	n := &narrator{run: r, call: call, opening: []Event{created}}
 	n.cards = sync.OnceValue(func() []approvals.Approval { return approvals.OfRun(call, r) })
@@ -113,7 +113,7 @@ func narrate(call *ops.Call, r *runs.Run) *narrator {
 
 func started() Event {
 	e := event(typeStarted, "Run started", detail{})
-	e.transition = &transition{Transition: "started", Status: runs.Running}
+	e.transition = &transition{Transition: "started", Status: run.Running}
 	return e
 }
 
@@ -174,7 +174,7 @@ func (n *narrator) word(e *engine.Event) Event {
 		if len(data) > dataBytes {
 			data = jsonx.Set(nil, "omittedBytes", jsonx.Must(len(data)))
 		}
-		return event(e.Noted.Type, e.Noted.Message, runs.Object(data))
+		return event(e.Noted.Type, e.Noted.Message, run.Object(data))
 	case e.Used != nil:
 		return event("run.usage", fmt.Sprintf("%s used %d tokens", cmp.Or(e.Used.Model, "A model"), e.Used.TotalTokens), e.Used)
 	case e.Owed != nil:
@@ -208,7 +208,7 @@ func (n *narrator) taskEvent(e *engine.Event) Event {
 func (n *narrator) ending(end *engine.Ended) Event {
 	status := n.run.Summary().Status
 	e := event("run."+string(status), cmp.Or(end.Reason, "Run "+string(status)), detail{Status: string(status), Step: end.Cause(), Code: string(end.Arm)})
-	e.transition, e.trouble = &transition{Transition: "completed", Status: status}, status != runs.Succeeded
+	e.transition, e.trouble = &transition{Transition: "completed", Status: status}, status != run.Succeeded
 	if e.trouble {
 		e.transition.Error = clip(end.Reason, detailBytes)
 	}

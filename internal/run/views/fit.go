@@ -1,9 +1,9 @@
-package observe
+package views
 
 import (
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 const ellipsis = "…"

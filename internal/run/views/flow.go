@@ -1,23 +1,23 @@
-package observe
+package views
 
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 type node struct {
-	ID          string        `json:"id"`
-	Description string        `json:"description,omitzero"`
-	Kind        workflow.Kind `json:"kind"`
-	Gate        bool          `json:"gate,omitzero"`
-	Status      engine.Status `json:"status"`
-	Attempts    int           `json:"attempts,omitzero"`
-	Choice      string        `json:"choice,omitzero"`
+	ID          string          `json:"id"`
+	Description string          `json:"description,omitzero"`
+	Kind        definition.Kind `json:"kind"`
+	Gate        bool            `json:"gate,omitzero"`
+	Status      engine.Status   `json:"status"`
+	Attempts    int             `json:"attempts,omitzero"`
+	Choice      string          `json:"choice,omitzero"`
 	// Reason is why the step failed, was skipped or is held back.
 	Reason    string     `json:"reason,omitzero"`
 	UpdatedAt stamp.Time `json:"updatedAt,omitzero"`
@@ -30,7 +30,7 @@ type edge struct {
 
 type flowOut struct {
 	RunID       string                `json:"runId"`
-	Status      runs.Status           `json:"status"`
+	Status      run.Status            `json:"status"`
 	WaitingFor  engine.Party          `json:"waitingFor,omitzero"`
 	CurrentStep string                `json:"currentStep,omitzero"`
 	Counts      map[engine.Status]int `json:"counts"`
@@ -39,7 +39,7 @@ type flowOut struct {
 }
 
 // stepStatus tells apart the steps that could start from those that must wait.
-func stepStatus(r *runs.Run, step *workflow.Step) engine.Status {
+func stepStatus(r *run.Run, step *definition.Step) engine.Status {
 	switch status := r.State.Of(step).Status; {
 	case status != engine.Pending:
 		return status

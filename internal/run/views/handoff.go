@@ -1,17 +1,17 @@
-package observe
+package views
 
 import (
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 const (
@@ -30,27 +30,27 @@ const (
 )
 
 type handoffOut struct {
-	Run      runs.Row     `json:"run"`
+	Run      run.Row      `json:"run"`
 	WorkItem *items.Brief `json:"workItem,omitzero"`
 	// HeadHash covers the run's whole record; verify_run rechecks it.
-	HeadHash    string        `json:"headHash"`
-	WaitingFor  engine.Party  `json:"waitingFor,omitzero"`
-	NextAction  string        `json:"nextAction"`
-	NextActions []runs.Action `json:"next_actions"`
+	HeadHash    string       `json:"headHash"`
+	WaitingFor  engine.Party `json:"waitingFor,omitzero"`
+	NextAction  string       `json:"nextAction"`
+	NextActions []run.Action `json:"next_actions"`
 	// Approvals are the run's questions, oldest first: the decided, then the open.
-	Approvals     []decision         `json:"approvals"`
-	ApprovalCount int                `json:"approvalCount"`
-	Budget        engine.Budget      `json:"budget,omitzero"`
-	BudgetStatus  *runs.BudgetStatus `json:"budgetStatus,omitzero"`
-	BudgetStop    *runs.BudgetStop   `json:"budgetStop,omitzero"`
-	Usage         engine.Usage       `json:"usage,omitzero"`
-	Outputs       []outputDigest     `json:"outputs"`
-	Artifacts     []artifactLink     `json:"artifacts"`
+	Approvals     []decision        `json:"approvals"`
+	ApprovalCount int               `json:"approvalCount"`
+	Budget        engine.Budget     `json:"budget,omitzero"`
+	BudgetStatus  *run.BudgetStatus `json:"budgetStatus,omitzero"`
+	BudgetStop    *run.BudgetStop   `json:"budgetStop,omitzero"`
+	Usage         engine.Usage      `json:"usage,omitzero"`
+	Outputs       []outputDigest    `json:"outputs"`
+	Artifacts     []artifactLink    `json:"artifacts"`
 	// Deliveries are the run's notices, hooks, response and chain, oldest first.
-	Deliveries  []runs.Delivery `json:"deliveries,omitempty"`
-	Diagnostics *Diagnosis      `json:"diagnostics"`
-	Flow        flowDigest      `json:"flow"`
-	runs.Links
+	Deliveries  []run.Delivery `json:"deliveries,omitempty"`
+	Diagnostics *Diagnosis     `json:"diagnostics"`
+	Flow        flowDigest     `json:"flow"`
+	run.Links
 	// Truncated names the lists that were cut short.
 	Truncated []string `json:"truncated,omitempty"`
 }
@@ -180,22 +180,22 @@ func decisions(n *narrator) (list []decision) {
 }
 
 // bareActions are the next actions without their prompts and schemas, which get_run_status has.
-func bareActions(r *runs.Run) []runs.Action {
+func bareActions(r *run.Run) []run.Action {
 	actions := r.NextActions(r.Seq)
 	for i, a := range actions {
 		if a.Instruction.CallWith.Params != nil {
-			a.Instruction.CallWith.Params = runs.Object(nil)
+			a.Instruction.CallWith.Params = run.Object(nil)
 		}
-		actions[i] = runs.Action{Instruction: a.Instruction, HumanReadable: clip(a.HumanReadable, nameBytes), Orientation: a.Orientation}
+		actions[i] = run.Action{Instruction: a.Instruction, HumanReadable: clip(a.HumanReadable, nameBytes), Orientation: a.Orientation}
 	}
 	return actions
 }
 
 // digests describes the outputs of the last completed steps, the last first.
-func digests(r *runs.Run) (list []outputDigest, more bool) {
+func digests(r *run.Run) (list []outputDigest, more bool) {
 	large := 0
 	for _, step := range slices.Backward(r.Def.Steps) {
-		if r.State.Of(step).Status != engine.Completed || step.Kind == workflow.Finalizer {
+		if r.State.Of(step).Status != engine.Completed || step.Kind == definition.Finalizer {
 			continue
 		}
 		if len(list) == shown {

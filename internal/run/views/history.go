@@ -1,4 +1,4 @@
-package observe
+package views
 
 import (
 	"cmp"
@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 const (
@@ -156,7 +156,7 @@ type Stretch struct {
 
 // stretch returns what happened after since. It holds whole journal entries,
 // whose times rise strictly, so no page splits a timestamp.
-func stretch(ctx context.Context, call *ops.Call, r *runs.Run, since stamp.Time, limit int) (page Stretch, err error) {
+func stretch(ctx context.Context, call *ops.Call, r *run.Run, since stamp.Time, limit int) (page Stretch, err error) {
 	page.NextSince = since
 	var from int64
 	switch {
@@ -185,7 +185,7 @@ type timelineIn struct {
 
 type timelineOut struct {
 	RunID      string       `json:"runId"`
-	Status     runs.Status  `json:"status"`
+	Status     run.Status   `json:"status"`
 	WaitingFor engine.Party `json:"waitingFor,omitzero"`
 	Stretch
 	Limit int        `json:"limit"`

@@ -1,4 +1,4 @@
-package observe
+package views
 
 import (
 	"cmp"
@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/boards/items"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -24,18 +24,18 @@ const (
 )
 
 type listIn struct {
-	Status    runs.Status `json:"status" enum:"queued,assigned,running,paused,waiting_approval,succeeded,cancelled,failed,blocked_by_gate,blocked_by_preflight,provider_limited,timed_out,invalid_output,infra_unavailable,needs_human,budget_exceeded"`
-	Query     string      `json:"query" alias:"q" max:"200" doc:"Part of a title, workflow, id or error"`
-	Workflow  string      `json:"workflow" alias:"capability" max:"200"`
-	Workflows string      `json:"workflows" alias:"capabilities" max:"4000" unlisted:"true" doc:"Several workflows, with commas between them"`
-	WorkItem  string      `json:"workItem" alias:"workItemId,factoryItemId,itemId" max:"80" unlisted:"true" doc:"Only this item's runs"`
-	Since     stamp.Time  `json:"since" unlisted:"true" doc:"Created at or after"`
-	Until     stamp.Time  `json:"until" unlisted:"true" doc:"Created at or before"`
+	Status    run.Status `json:"status" enum:"queued,assigned,running,paused,waiting_approval,succeeded,cancelled,failed,blocked_by_gate,blocked_by_preflight,provider_limited,timed_out,invalid_output,infra_unavailable,needs_human,budget_exceeded"`
+	Query     string     `json:"query" alias:"q" max:"200" doc:"Part of a title, workflow, id or error"`
+	Workflow  string     `json:"workflow" alias:"capability" max:"200"`
+	Workflows string     `json:"workflows" alias:"capabilities" max:"4000" unlisted:"true" doc:"Several workflows, with commas between them"`
+	WorkItem  string     `json:"workItem" alias:"workItemId,factoryItemId,itemId" max:"80" unlisted:"true" doc:"Only this item's runs"`
+	Since     stamp.Time `json:"since" unlisted:"true" doc:"Created at or after"`
+	Until     stamp.Time `json:"until" unlisted:"true" doc:"Created at or before"`
 	ops.Paging
 }
 
 type listOut struct {
-	Runs []runs.Row `json:"runs"`
+	Runs []run.Row `json:"runs"`
 	// Total is a lower bound unless TotalExact is set.
 	Total      int  `json:"total"`
 	TotalExact bool `json:"totalExact"`
@@ -45,17 +45,17 @@ type listOut struct {
 }
 
 // listing picks the narrowest index for the filters, and leaves the others to Keep.
-func (in *listIn) listing() store.Listing[runs.Summary] {
+func (in *listIn) listing() store.Listing[run.Summary] {
 	slugs := strings.FieldsFunc(in.Workflow+","+in.Workflows, func(r rune) bool { return r == ',' || r == ' ' })
 	status, query := in.Status, strings.ToLower(strings.TrimSpace(in.Query))
-	q := runs.All()
+	q := run.All()
 	switch {
 	case in.WorkItem != "":
 		q = items.RunsOf(in.WorkItem)
-	case len(slugs) == 1 && (status == "" || status == runs.Succeeded):
-		q, slugs = runs.OfWorkflow(slugs[0]), nil
+	case len(slugs) == 1 && (status == "" || status == run.Succeeded):
+		q, slugs = run.OfWorkflow(slugs[0]), nil
 	case status != "":
-		q, status = runs.WithStatus(status), ""
+		q, status = run.WithStatus(status), ""
 	}
 	if in.Since != 0 {
 		q.After = in.Since.String()
@@ -64,9 +64,9 @@ func (in *listIn) listing() store.Listing[runs.Summary] {
 		q.Before = (in.Until + 1).String()
 	}
 	q.Limit = min(cmp.Or(in.Limit, defaultRows), ops.MaxPage)
-	l := store.Listing[runs.Summary]{Query: q, Cursor: in.Cursor, Window: searchWindow}
+	l := store.Listing[run.Summary]{Query: q, Cursor: in.Cursor, Window: searchWindow}
 	if len(slugs) > 0 || status != "" || query != "" {
-		l.Keep = func(s *runs.Summary) bool {
+		l.Keep = func(s *run.Summary) bool {
 			return s.Status == cmp.Or(status, s.Status) && (len(slugs) == 0 || slices.Contains(slugs, s.Workflow)) &&
 				slices.ContainsFunc([]string{s.Title, s.Workflow, s.WorkflowName, s.ID, s.Error}, func(text string) bool {
 					return strings.Contains(strings.ToLower(text), query)
@@ -78,10 +78,10 @@ func (in *listIn) listing() store.Listing[runs.Summary] {
 
 func list(ctx context.Context, call *ops.Call, in *listIn) (*listOut, error) {
 	l, out := in.listing(), &listOut{}
-	var page store.Page[runs.Summary]
+	var page store.Page[run.Summary]
 	var err error
 	for {
-		if page, err = runs.Summaries.List(ctx, call.Tx, l); err != nil {
+		if page, err = run.Summaries.List(ctx, call.Tx, l); err != nil {
 			return nil, err
 		}
 		out.Runs, out.Limit, out.NextCursor = rows(call, page.Items), l.Query.Limit, page.NextCursor
@@ -108,8 +108,8 @@ func list(ctx context.Context, call *ops.Call, in *listIn) (*listOut, error) {
 	return out, err
 }
 
-func rows(call *ops.Call, summaries []*runs.Summary) []runs.Row {
-	list := make([]runs.Row, len(summaries))
+func rows(call *ops.Call, summaries []*run.Summary) []run.Row {
+	list := make([]run.Row, len(summaries))
 	for i, s := range summaries {
 		list[i] = s.Row(call)
 	}
@@ -117,14 +117,14 @@ func rows(call *ops.Call, summaries []*runs.Summary) []runs.Row {
 }
 
 // total counts the newest runs that l finds, without reading page again if it is the first.
-func total(ctx context.Context, call *ops.Call, l store.Listing[runs.Summary], page store.Page[runs.Summary]) (n int, exact bool, err error) {
+func total(ctx context.Context, call *ops.Call, l store.Listing[run.Summary], page store.Page[run.Summary]) (n int, exact bool, err error) {
 	first, seen := l.Cursor == "", len(page.Items)
 	switch {
 	case first && (page.NextCursor == "" || page.Partial || seen >= totalWindow):
 		return seen, page.NextCursor == "", nil
 	case l.Keep != nil:
 		l.Cursor, l.Query.Limit = "", searchWindow
-		page, err = runs.Summaries.List(ctx, call.Tx, l)
+		page, err = run.Summaries.List(ctx, call.Tx, l)
 		return len(page.Items), page.NextCursor == "", err
 	case first:
 		l.Query.Before = page.Items[seen-1].SortKey()

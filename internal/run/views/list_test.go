@@ -1,4 +1,4 @@
-package observe_test
+package views_test
 
 import (
 	"fmt"
@@ -7,13 +7,13 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const epoch = stamp.Time(1_700_000_000_000)
@@ -21,11 +21,11 @@ const epoch = stamp.Time(1_700_000_000_000)
 // seed stores the summaries numbered from up to to, four in each millisecond, past the meter.
 func seed(t testing.TB, db *store.DB, from, to int, title string) {
 	t.Helper()
-	statuses := []runs.Status{runs.Succeeded, runs.Failed, runs.Running, runs.WaitingApproval}
+	statuses := []run.Status{run.Succeeded, run.Failed, run.Running, run.WaitingApproval}
 	for ; from < to; from += 50 {
 		if err := db.Update(t.Context(), func(tx *store.Tx) error {
 			for i := from; i < min(from+50, to); i++ {
-				runs.Summaries.Overwrite(tx, &runs.Summary{
+				run.Summaries.Overwrite(tx, &run.Summary{
 					ID: fmt.Sprintf("%036d", i), Workflow: fmt.Sprint("w", i%3), WorkflowName: "Seeded", Title: fmt.Sprint(title, i), Status: statuses[i%4],
 					Origin: engine.Origin{Type: "mcp", Label: "owner"}, CreatedAt: epoch + stamp.Time(i/4), UpdatedAt: epoch,
 				})
@@ -55,7 +55,7 @@ func TestListFilters(t *testing.T) {
 func TestPagingReturnsEachRunOnceWhileRunsAreAdded(t *testing.T) {
 	h := newHub(t)
 	const stored = 230
-	costly := strings.Repeat("\x01", runs.TitleRunes)
+	costly := strings.Repeat("\x01", run.TitleRunes)
 	seed(t, h.Backends.DB, 0, stored, costly)
 	next, added := stored-1, stored
 	for cursor := ""; next == stored-1 || cursor != ""; added += 3 {
@@ -80,7 +80,7 @@ func TestPagingReturnsEachRunOnceWhileRunsAreAdded(t *testing.T) {
 
 func TestReadsDoNotGrowWithTheRuns(t *testing.T) {
 	home := t.TempDir()
-	h, unmetered := newHub(t, apptest.WithHome(home)), apptest.Start(t, apptest.WithHome(home), apptest.WithManualScheduler(), apptest.WithoutWorker())
+	h, unmetered := newHub(t, testkit.WithHome(home)), testkit.Start(t, testkit.WithHome(home), testkit.WithManualScheduler(), testkit.WithoutWorker())
 	h.register("note", reviewed)
 	ref := fmt.Sprintf(`{"runId":%q}`, h.start("note", `{}`))
 	calls := [][2]string{
@@ -110,7 +110,7 @@ func TestReadsDoNotGrowWithTheRuns(t *testing.T) {
 }
 
 func BenchmarkHub(b *testing.B) {
-	h := &hub{t: b, Hub: apptest.Start(b, apptest.WithManualScheduler(), apptest.WithoutWorker())}
+	h := &hub{t: b, Hub: testkit.Start(b, testkit.WithManualScheduler(), testkit.WithoutWorker())}
 	h.register("note", reviewed)
 	seed(b, h.Backends.DB, 0, 1000, "Title ")
 	ref := fmt.Sprintf(`{"runId":%q}`, h.start("note", `{}`))

@@ -1,4 +1,4 @@
-package observe
+package views
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runners"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 type logsOut struct {
@@ -35,7 +35,7 @@ func (s *Service) logs(ctx context.Context, call *ops.Call, in *eventsIn) (*logs
 		return nil, err
 	}
 	lines := slices.Clone(page.Events)
-	for b, err := range runners.Log(ctx, call, in.RunID, batch) {
+	for b, err := range dispatch.Log(ctx, call, in.RunID, batch) {
 		if err != nil {
 			return nil, err
 		}

@@ -1,20 +1,20 @@
-// Package observe is how the hub's tools look at runs. It stores nothing: lists
+// Package views is how the hub's tools look at runs. It stores nothing: lists
 // and counts come from bounded windows of the summaries, and events, timelines
 // and logs are views of the journal, which event.go alone puts into words.
-package observe
+package views
 
 import (
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
 )
 
 // Service reads runs. Its fields are set once, while wiring.
 type Service struct {
-	Runs      *runs.Service
+	Runs      *run.Service
 	Artifacts *artifacts.Service
 	Approvals *approvals.Service
 	// Version is the release that the menu names.

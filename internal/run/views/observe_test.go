@@ -1,4 +1,4 @@
-package observe_test
+package views_test
 
 import (
 	"fmt"
@@ -10,13 +10,13 @@ import (
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -34,16 +34,16 @@ const (
 
 // hub is a server whose clock stands still, and whose reads are counted.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     testing.TB
-	clock *apptest.Clock
+	clock *testkit.Clock
 	meter *storetest.Meter
 }
 
-func newHub(t testing.TB, options ...apptest.Option) *hub {
-	h := &hub{t: t, clock: apptest.NewClock()}
-	h.Hub = apptest.Start(t, append(options, apptest.WithClock(h.clock), apptest.WithManualScheduler(), apptest.WithoutWorker(),
-		apptest.WithBackend(func(b store.Backend) store.Backend {
+func newHub(t testing.TB, options ...testkit.Option) *hub {
+	h := &hub{t: t, clock: testkit.NewClock()}
+	h.Hub = testkit.Start(t, append(options, testkit.WithClock(h.clock), testkit.WithManualScheduler(), testkit.WithoutWorker(),
+		testkit.WithBackend(func(b store.Backend) store.Backend {
 			h.meter = storetest.NewMeter(b)
 			return h.meter
 		}))...)
@@ -81,7 +81,7 @@ func (h *hub) answer(id, step, params string) gjson.Result {
 }
 
 // change gives a run one command, in an entry of its own.
-func (h *hub) change(id string, command func(*runs.Run)) {
+func (h *hub) change(id string, command func(*run.Run)) {
 	h.t.Helper()
 	h.update(func(call *ops.Call) error {
 		r, err := h.Runs.Open(h.t.Context(), call, id)
@@ -104,7 +104,7 @@ func (h *hub) update(do func(*ops.Call) error) {
 
 func (h *hub) decide(id, choice, comment string) {
 	h.t.Helper()
-	h.change(id, func(r *runs.Run) {
+	h.change(id, func(r *run.Run) {
 		if err := r.Vote(engine.Ballot{Question: r.OpenQuestion().ID, Choice: choice, By: "owner", Comment: comment}); err != nil {
 			h.t.Fatal(err)
 		}
@@ -132,7 +132,7 @@ func TestEveryViewOfARun(t *testing.T) {
 
 	h.answer(id, "draft", `{"words":3,"api_key":"hunter2","body":["private output"]}`)
 	var token string
-	h.change(id, func(r *runs.Run) { token = r.OpenQuestion().Token })
+	h.change(id, func(r *run.Run) { token = r.OpenQuestion().Token })
 	for _, tool := range []string{"get_run_status", "wait_for_run", "get_run_handoff", "get_run_diagnostics", "get_run_events", "get_run_timeline", "get_run_logs"} {
 		if reply := h.read(tool, id).Raw; strings.Contains(reply, token) {
 			t.Errorf("%s shows the claim token: %s", tool, reply)
@@ -203,7 +203,7 @@ func TestWaitingForAPersonEndsWhenTheyAct(t *testing.T) {
 
 	woken := make(chan gjson.Result)
 	go func() {
-		reply, err := h.Try(t.Context(), apptest.OwnerToken, "wait_for_run", fmt.Sprintf(`{"runId":%q,"since":%q}`, id, since))
+		reply, err := h.Try(t.Context(), testkit.OwnerToken, "wait_for_run", fmt.Sprintf(`{"runId":%q,"since":%q}`, id, since))
 		if err != nil {
 			t.Error(err)
 		}
@@ -226,7 +226,7 @@ func TestPagesOfALongRunAgreeWithTheWhole(t *testing.T) {
 		if err := jsonx.Unmarshal([]byte(`{"runStartApproval":true}`), &target.Approval); err != nil {
 			return err
 		}
-		r, err := h.Runs.Start(t.Context(), call, runs.Request{Target: target, Started: engine.Started{Origin: engine.Origin{Type: "schedule", ScheduleID: "s"}}})
+		r, err := h.Runs.Start(t.Context(), call, run.Request{Target: target, Started: engine.Started{Origin: engine.Origin{Type: "schedule", ScheduleID: "s"}}})
 		id = r.State.ID
 		return err
 	})
@@ -234,7 +234,7 @@ func TestPagesOfALongRunAgreeWithTheWhole(t *testing.T) {
 		if i == 5 {
 			h.decide(id, "approve", "")
 		}
-		h.change(id, func(r *runs.Run) {
+		h.change(id, func(r *run.Run) {
 			for range i%3 + 1 {
 				r.Note(engine.Note{Type: "log", Message: "one\n[forged] two"})
 			}

@@ -1,11 +1,11 @@
-package observe
+package views
 
 import (
 	"context"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 // Counts stop at countWindow, or at poolWindow in replies that are mainly about something else.
@@ -24,22 +24,22 @@ type Pool struct {
 	// CappedAt is set when a count stopped there, and so is a lower bound.
 	CappedAt int `json:"cappedAt,omitzero"`
 
-	runners.Pool
+	dispatch.Pool
 }
 
 // readPool counts each open status up to window.
 func readPool(ctx context.Context, call *ops.Call, window int) (p Pool, err error) {
-	for status, field := range map[runs.Status]*int{
-		runs.Queued: &p.Queued, runs.Running: &p.Running, runs.WaitingApproval: &p.WaitingApproval, runs.Paused: &p.Paused,
+	for status, field := range map[run.Status]*int{
+		run.Queued: &p.Queued, run.Running: &p.Running, run.WaitingApproval: &p.WaitingApproval, run.Paused: &p.Paused,
 	} {
 		var exact bool
-		if *field, exact, err = count(ctx, call, runs.WithStatus(status), window); err != nil {
+		if *field, exact, err = count(ctx, call, run.WithStatus(status), window); err != nil {
 			return p, err
 		}
 		if !exact {
 			p.CappedAt = window
 		}
 	}
-	p.Pool, err = runners.ReadPool(ctx, call)
+	p.Pool, err = dispatch.ReadPool(ctx, call)
 	return p, err
 }

@@ -1,16 +1,16 @@
-package observe
+package views
 
 import (
 	"cmp"
 	"context"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/boards/items"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/control"
 )
 
 // A status holds this many of a run's events, approvals and artifacts.
@@ -41,17 +41,17 @@ func (s *Service) artifactLinks(ctx context.Context, call *ops.Call, runID strin
 }
 
 type statusOut struct {
-	runs.Reply
+	run.Reply
 	WorkItem *items.Brief `json:"workItem,omitzero"`
 	// Retries are the latest runs that have tried this one's work since, oldest first.
-	Retries []runs.Row `json:"retries,omitempty"`
+	Retries []run.Row `json:"retries,omitempty"`
 	// ApprovalHold says that the run waits for a decision.
 	ApprovalHold  bool                 `json:"approvalHold"`
 	Approvals     []approvals.Approval `json:"approvals"`
 	Events        []Event              `json:"events"`
 	Artifacts     []artifactLink       `json:"artifacts"`
 	MoreArtifacts bool                 `json:"moreArtifacts,omitzero"`
-	BudgetStop    *runs.BudgetStop     `json:"budgetStop,omitzero"`
+	BudgetStop    *run.BudgetStop      `json:"budgetStop,omitzero"`
 	Diagnostics   *Diagnosis           `json:"diagnostics"`
 	LogSummary    logSummary           `json:"logSummary"`
 	Pool          Pool                 `json:"pool"`
@@ -71,7 +71,7 @@ func (s *Service) status(ctx context.Context, call *ops.Call, in *runRef) (*stat
 	if out.WorkItem, err = items.OfRun(ctx, call, r); err != nil {
 		return nil, err
 	}
-	if out.Retries, err = launch.Retries(ctx, call, r); err != nil {
+	if out.Retries, err = control.Retries(ctx, call, r); err != nil {
 		return nil, err
 	}
 	out.Diagnostics, out.BudgetStop = diagnose(r, out.Run.Status, out.WaitingFor), r.BudgetStop()
@@ -97,7 +97,7 @@ type evidence struct {
 }
 
 type diagnosticsOut struct {
-	Run         runs.Row   `json:"run"`
+	Run         run.Row    `json:"run"`
 	Diagnostics *evidence  `json:"diagnostics"`
 	NextAction  string     `json:"nextAction"`
 	LogSummary  logSummary `json:"logSummary"`

@@ -1,13 +1,13 @@
-package observe
+package views
 
 import (
 	"context"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 type waitIn struct {
@@ -20,12 +20,12 @@ type waitOut struct {
 	// Reason is ended, needs_agent, needs_person, needs_operator, changed or timeout.
 	Reason   string `json:"reason"`
 	TimedOut bool   `json:"timedOut"`
-	runs.Reply
+	run.Reply
 	Stretch
 }
 
 // news says why a caller who has seen the run up to since need wait no longer, if there is a reason.
-func news(r *runs.Run, since stamp.Time) string {
+func news(r *run.Run, since stamp.Time) string {
 	unseen := r.State.UpdatedAt > since
 	switch party := r.WaitingFor(); {
 	case r.State.End != nil:
@@ -41,11 +41,11 @@ func news(r *runs.Run, since stamp.Time) string {
 }
 
 func (s *Service) wait(ctx context.Context, call *ops.Call, in *waitIn) (*waitOut, error) {
-	limit := runs.MaxWait
+	limit := run.MaxWait
 	if in.TimeoutSeconds != nil && *in.TimeoutSeconds < limit.Seconds() {
 		limit = time.Duration(*in.TimeoutSeconds * float64(time.Second))
 	}
-	r, err := s.Runs.Await(ctx, call, in.RunID, limit, func(r *runs.Run) bool { return news(r, in.Since) != "" })
+	r, err := s.Runs.Await(ctx, call, in.RunID, limit, func(r *run.Run) bool { return news(r, in.Since) != "" })
 	if err != nil {
 		return nil, err
 	}

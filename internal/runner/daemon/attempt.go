@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"context"
@@ -13,13 +13,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/hubclient"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/process"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/secrets"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 const codeFailed = "RUNNER_TASK_FAILED"
@@ -27,7 +28,7 @@ const codeFailed = "RUNNER_TASK_FAILED"
 // attempt is one claim, from its arrival to its report.
 type attempt struct {
 	*Runner
-	claim *runners.Claim
+	claim *dispatch.Claim
 	began time.Time
 	// stop kills the work, which is then reported. drop gives up the report too.
 	stop, drop context.CancelCauseFunc
@@ -96,7 +97,7 @@ func (a *attempt) run(lease, work context.Context) {
 // prepare settles the attempt's folder and environment, and what must be kept out of all that it sends.
 func (a *attempt) prepare() {
 	c := a.claim
-	a.home = filepath.Join(a.dir, engine.Hash(jsonx.Must(c.Ref))[:16])
+	a.home = filepath.Join(a.dir, digest.Of(jsonx.Must(c.Ref))[:16])
 	a.cwd = filepath.Join(a.home, "work")
 	a.environ = slices.Clone(a.env)
 	var hidden []string
@@ -173,10 +174,10 @@ func (a *attempt) command(ctx context.Context, argv Argv, stdin []byte, stdout i
 	return process.Run(ctx, spec)
 }
 
-func (a *attempt) reportOf(result engine.Result, commit string) runners.Report {
-	report := runners.Report{Ref: a.claim.Ref, Warning: a.redactor.Text(result.Warning)}
+func (a *attempt) reportOf(result engine.Result, commit string) dispatch.Report {
+	report := dispatch.Report{Ref: a.claim.Ref, Warning: a.redactor.Text(result.Warning)}
 	if e := result.Err; e != nil {
-		report.Error = &runners.Failure{Code: e.Code, Message: a.redactor.Text(e.Message), Retryable: e.Retryable, RetryAfterMs: e.RetryAfterMs}
+		report.Error = &dispatch.Failure{Code: e.Code, Message: a.redactor.Text(e.Message), Retryable: e.Retryable, RetryAfterMs: e.RetryAfterMs}
 		if e.Details.Kind() == '{' {
 			report.Error.Details = a.redactor.JSON(e.Details)
 		}
@@ -193,7 +194,7 @@ func (a *attempt) reportOf(result engine.Result, commit string) runners.Report {
 func (a *attempt) report(lease context.Context, result engine.Result, commit string) error {
 	request := hubclient.Request{Method: http.MethodPost, Path: "/runs/" + url.PathEscape(a.claim.RunID) + "/report", Body: a.reportOf(result, commit), Repeatable: true}
 	for replaced := false; lease.Err() == nil; {
-		var receipt runners.Receipt
+		var receipt dispatch.Receipt
 		switch err := a.Hub.Do(lease, request, &receipt); {
 		case err == nil && !receipt.Accepted:
 			return errLost

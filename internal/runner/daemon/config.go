@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 // Argv is a command and its arguments. No shell reads it.
@@ -73,11 +73,11 @@ func Load(file string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the runner's file: %w", err)
 	}
-	doc, diagnostics := workflow.YAMLToJSON(file, source)
+	doc, diagnostics := definition.YAMLToJSON(file, source)
 	if doc == nil {
 		return nil, errors.New(strings.Join(diagnostics.Errors().Strings(), "\n"))
 	}
-	c := &Config{Capacity: 1, LeaseSeconds: runners.DefaultLeaseSeconds, StopSeconds: defaultStopSeconds}
+	c := &Config{Capacity: 1, LeaseSeconds: dispatch.DefaultLeaseSeconds, StopSeconds: defaultStopSeconds}
 	var wrong *json.SemanticError
 	switch err := json.Unmarshal(doc, c, json.RejectUnknownMembers(true)); {
 	case errors.As(err, &wrong) && errors.Is(err, json.ErrUnknownName):

@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/process"
-	"github.com/stepwell/stepwell/internal/runners"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 // pushTries bounds a race with other pushers.
@@ -144,7 +144,7 @@ func (w *worktree) keep(ctx context.Context) (commit string, err error) {
 		return "", err
 	}
 	for range pushTries {
-		if err = w.replace(ctx, "refs/heads/"+runners.BranchOf(w.claim.RunID), commit); err == nil {
+		if err = w.replace(ctx, "refs/heads/"+dispatch.BranchOf(w.claim.RunID), commit); err == nil {
 			return commit, nil
 		}
 	}

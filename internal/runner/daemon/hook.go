@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"cmp"
@@ -10,23 +10,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/hooks"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
 const defaultHookSeconds = 600
 
 func (c *Config) hookKinds() (kinds []string) {
 	if c.Hooks.GitPush {
-		kinds = append(kinds, hooks.GitPush)
+		kinds = append(kinds, hookprofiles.GitPush)
 	}
 	if len(c.Hooks.VercelPreview) > 0 {
-		kinds = append(kinds, hooks.VercelPreview)
+		kinds = append(kinds, hookprofiles.VercelPreview)
 	}
 	if len(c.Hooks.Scripts) > 0 {
-		kinds = append(kinds, hooks.CustomScript)
+		kinds = append(kinds, hookprofiles.CustomScript)
 	}
 	return kinds
 }
@@ -47,21 +47,21 @@ func hookEnded(status, format string, args ...any) hookOutcome {
 
 func (a *attempt) hook(ctx context.Context) hookOutcome {
 	hook := a.claim.Hook
-	var config hooks.Config
+	var config hookprofiles.Config
 	switch missing := a.missingSecrets(); {
 	case !slices.Contains(a.Config.hookKinds(), hook.Kind):
-		return hookEnded(runs.HookBlocked, "The runner's file allows no %.40q hook.", hook.Kind)
+		return hookEnded(run.HookBlocked, "The runner's file allows no %.40q hook.", hook.Kind)
 	case missing != "":
-		return hookEnded(runs.HookConfigRequired, "The hook needs the secret %s. Set it with set_secret.", missing)
+		return hookEnded(run.HookConfigRequired, "The hook needs the secret %s. Set it with set_secret.", missing)
 	case jsonx.Unmarshal(hook.Config, &config) != nil:
-		return hookEnded(runs.HookConfigRequired, "The hook's config cannot be read. Save it again with upsert_hook.")
+		return hookEnded(run.HookConfigRequired, "The hook's config cannot be read. Save it again with upsert_hook.")
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(*cmp.Or(config.TimeoutSeconds, new(defaultHookSeconds)))*time.Second)
 	defer cancel()
 	switch hook.Kind {
-	case hooks.GitPush:
+	case hookprofiles.GitPush:
 		return a.pushHook(ctx, config)
-	case hooks.VercelPreview:
+	case hookprofiles.VercelPreview:
 		a.environ = append(a.environ, "VERCEL_PROJECT_ID="+config.Project, "VERCEL_ORG_ID="+config.TeamID)
 		printed, outcome := a.hookCommand(ctx, a.Config.Hooks.VercelPreview)
 		for word := range strings.FieldsSeq(strings.ToValidUTF8(string(printed), " ")) {
@@ -76,14 +76,14 @@ func (a *attempt) hook(ctx context.Context) hookOutcome {
 }
 
 // scriptHook runs a profile's command only if the runner's file lists it, word for word.
-func (a *attempt) scriptHook(ctx context.Context, config hooks.Config) hookOutcome {
+func (a *attempt) scriptHook(ctx context.Context, config hookprofiles.Config) hookOutcome {
 	asked := append(Argv{config.Command}, config.Argv...)
 	i := slices.IndexFunc(a.Config.Hooks.Scripts, func(listed Argv) bool { return slices.Equal(a.Config.resolve(listed), asked) })
 	switch {
 	case i < 0:
-		return hookEnded(runs.HookBlocked, "hooks.scripts in the runner's file does not list this command with these arguments.")
+		return hookEnded(run.HookBlocked, "hooks.scripts in the runner's file does not list this command with these arguments.")
 	case config.Cwd != "" && !a.worksOn(config.Cwd):
-		return hookEnded(runs.HookBlocked, "The hook's cwd is not the repository that the run worked on. Leave cwd out.")
+		return hookEnded(run.HookBlocked, "The hook's cwd is not the repository that the run worked on. Leave cwd out.")
 	}
 	printed, outcome := a.hookCommand(ctx, a.Config.Hooks.Scripts[i])
 	outcome.Output, _ = lastObject(printed) // The exit code is the result, and a broken object is no output.
@@ -103,7 +103,7 @@ func (a *attempt) hookCommand(ctx context.Context, argv Argv) (printed []byte, o
 	}
 	if err == nil {
 		printed, err = a.stdout(ctx, argv, jsonx.Must(struct {
-			*runners.Hook
+			*dispatch.Hook
 			RunID    string    `json:"runId"`
 			Workflow string    `json:"workflow"`
 			Input    jsonx.Raw `json:"input,omitzero"`
@@ -113,28 +113,28 @@ func (a *attempt) hookCommand(ctx context.Context, argv Argv) (printed []byte, o
 		err = errTimeout
 	}
 	if err != nil {
-		return nil, hookEnded(runs.HookFailed, "The hook's command failed: %v. get_run_logs has what it printed.", err)
+		return nil, hookEnded(run.HookFailed, "The hook's command failed: %v. get_run_logs has what it printed.", err)
 	}
-	return printed, hookOutcome{Status: runs.DeliverySucceeded}
+	return printed, hookOutcome{Status: run.DeliverySucceeded}
 }
 
 // pushHook pushes the run's work to a side branch, and never by force.
-func (a *attempt) pushHook(ctx context.Context, config hooks.Config) hookOutcome {
+func (a *attempt) pushHook(ctx context.Context, config hookprofiles.Config) hookOutcome {
 	repo, branch := a.Config.Repos[a.claim.Repo], config.TargetBranch
 	if branch == "" && config.BranchPrefix != "" {
 		branch = config.BranchPrefix + a.claim.RunID
 	}
 	switch protected := append([]string{"main", "master", repo.Branch}, repo.Targets...); {
 	case branch == "":
-		return hookEnded(runs.HookConfigRequired, "The hook needs a targetBranch or a branchPrefix.")
+		return hookEnded(run.HookConfigRequired, "The hook needs a targetBranch or a branchPrefix.")
 	case !a.worksOn(config.RepoRoot):
-		return hookEnded(runs.HookBlocked, "The hook's repoRoot is not the repository that the run worked on.")
+		return hookEnded(run.HookBlocked, "The hook's repoRoot is not the repository that the run worked on.")
 	case cmp.Or(config.Remote, repo.Remote) != repo.Remote:
-		return hookEnded(runs.HookBlocked, "The runner pushes this repository only to the remote %s.", repo.Remote)
+		return hookEnded(run.HookBlocked, "The runner pushes this repository only to the remote %s.", repo.Remote)
 	case slices.ContainsFunc(protected, func(name string) bool { return strings.EqualFold(name, branch) }):
-		return hookEnded(runs.HookBlocked, "A hook never pushes to %s. Use promote_run.", branch)
+		return hookEnded(run.HookBlocked, "A hook never pushes to %s. Use promote_run.", branch)
 	case a.claim.Revision == nil:
-		return hookEnded(runs.HookFailed, "The run changed nothing, so there is nothing to push.")
+		return hookEnded(run.HookFailed, "The run changed nothing, so there is nothing to push.")
 	}
 	w, err := a.open(ctx)
 	var commit string
@@ -148,7 +148,7 @@ func (a *attempt) pushHook(ctx context.Context, config hooks.Config) hookOutcome
 		_, err = w.run(ctx, "push", "--", repo.Remote, commit+":refs/heads/"+branch)
 	}
 	if err != nil {
-		return hookEnded(runs.HookFailed, "%v.", err)
+		return hookEnded(run.HookFailed, "%v.", err)
 	}
-	return hookOutcome{Status: runs.DeliverySucceeded, Branch: branch, Commit: commit}
+	return hookOutcome{Status: run.DeliverySucceeded, Branch: branch, Commit: commit}
 }

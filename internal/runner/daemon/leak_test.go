@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"encoding/base64"
@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/secrets"
+	"github.com/stepwell/stepwell/internal/access/secrets"
 )
 
 func TestWrappedBase64IsKeptOutOfTheLog(t *testing.T) {

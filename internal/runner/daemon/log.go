@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/runners"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 const (
@@ -46,7 +46,7 @@ func startLog(ctx context.Context, a *attempt) *liveLog {
 				open = false
 			}
 			for batch := l.take(); len(batch) > 0 && ctx.Err() == nil; batch = l.take() {
-				if err := a.post(ctx, "events", runners.LogLines{Ref: a.claim.Ref, Lines: batch}, nil); err != nil {
+				if err := a.post(ctx, "events", dispatch.LogLines{Ref: a.claim.Ref, Lines: batch}, nil); err != nil {
 					a.Log.WarnContext(ctx, "log lines were dropped", "run_id", a.claim.RunID, "error", err)
 				}
 			}
@@ -68,7 +68,7 @@ func (l *liveLog) add(text string) {
 	defer l.mu.Unlock()
 	for line := range strings.SplitSeq(text, "\n") {
 		if line != "" && l.size <= logBytes {
-			line = engine.Cut(line, lineRunes)
+			line = shorten.To(line, lineRunes)
 			l.lines, l.size = append(l.lines, line), l.size+len(line)+1
 		}
 	}

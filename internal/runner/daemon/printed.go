@@ -1,4 +1,4 @@
-package runner
+package daemon
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // lastObject returns the last JSON object that starts a line of text and is not

@@ -1,21 +1,21 @@
-package runner
+package daemon
 
 import (
 	"context"
 	"fmt"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
 )
 
 // promote merges the run's work into its target, in a worktree, and pushes that if the checks pass.
 // It is safe to repeat: a merge of what is already merged changes nothing.
-func (a *attempt) promote(ctx context.Context) runs.Promotion {
+func (a *attempt) promote(ctx context.Context) run.Promotion {
 	if a.claim.Revision == nil {
-		return runs.Promotion{Status: runs.PromotionFailed, Message: "The runner was given no commit to merge."}
+		return run.Promotion{Status: run.PromotionFailed, Message: "The runner was given no commit to merge."}
 	}
-	p := runs.Promotion{Status: runs.PromotionFailed, Repo: a.claim.Repo, SourceBranch: a.claim.Revision.Branch}
+	p := run.Promotion{Status: run.PromotionFailed, Repo: a.claim.Repo, SourceBranch: a.claim.Revision.Branch}
 	w, err := a.open(ctx)
 	if err == nil {
 		p.TargetBranch = w.target
@@ -25,9 +25,9 @@ func (a *attempt) promote(ctx context.Context) runs.Promotion {
 		p.Message = err.Error() + "."
 		return p
 	}
-	p.Status = runs.Promoted
+	p.Status = run.Promoted
 	// A retry's work may be on the branch of the run before it, which is that run's to keep.
-	if p.SourceBranch == runners.BranchOf(a.claim.RunID) {
+	if p.SourceBranch == dispatch.BranchOf(a.claim.RunID) {
 		if _, err := w.run(ctx, "push", "--", w.repo.Remote, ":refs/heads/"+p.SourceBranch); err != nil {
 			p.Message = "The run's branch was not deleted: " + err.Error()
 		}
@@ -36,7 +36,7 @@ func (a *attempt) promote(ctx context.Context) runs.Promotion {
 }
 
 // land starts again whenever the target has moved while the checks ran.
-func (w *worktree) land(ctx context.Context, p *runs.Promotion) error {
+func (w *worktree) land(ctx context.Context, p *run.Promotion) error {
 	work, err := w.fetchWork(ctx)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (w *worktree) land(ctx context.Context, p *runs.Promotion) error {
 		}
 		if merged != tip {
 			if err := w.check(ctx); err != nil {
-				p.Status = runs.PromotionChecksFailed
+				p.Status = run.PromotionChecksFailed
 				return err
 			}
 		}
@@ -72,7 +72,7 @@ func (w *worktree) land(ctx context.Context, p *runs.Promotion) error {
 	return refused
 }
 
-func (w *worktree) merge(ctx context.Context, work string, p *runs.Promotion) (merged string, err error) {
+func (w *worktree) merge(ctx context.Context, work string, p *run.Promotion) (merged string, err error) {
 	for _, args := range []Argv{{"reset", "--hard", w.start, "--"}, {"clean", "-fd"}} {
 		if _, err := w.run(ctx, args...); err != nil {
 			return "", err
@@ -83,7 +83,7 @@ func (w *worktree) merge(ctx context.Context, work string, p *runs.Promotion) (m
 	}
 	if _, err := w.run(ctx, "merge", "--no-ff", "--no-commit", work); err != nil {
 		if files, _ := w.run(ctx, "diff", "--name-only", "--diff-filter=U"); files != "" {
-			p.Status = runs.PromotionConflict
+			p.Status = run.PromotionConflict
 			return "", fmt.Errorf("%s conflicts with %s in %.1000s", p.SourceBranch, w.target, strings.ReplaceAll(files, "\n", ", "))
 		}
 		return "", err

@@ -1,15 +1,15 @@
-package runners
+package dispatch
 
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Claim is a leased task, with all that it takes to do it. It names nothing to execute: the runner's own file does.
@@ -75,7 +75,7 @@ type Hook struct {
 const outputsBytes = 256 << 10
 
 // hand describes a task that r has leased to rn, and saves r.
-func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *runs.Run, task *workflow.Step) (*Claim, error) {
+func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.Run, task *definition.Step) (*Claim, error) {
 	job, err := r.Job(ctx, task)
 	if err != nil {
 		return nil, err
@@ -111,16 +111,16 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *runs.
 }
 
 // describe fills in what is particular to the job's kind, and returns the secrets that it may have.
-func (c *Claim) describe(job runs.Job) (secretNames []string, err error) {
+func (c *Claim) describe(job run.Job) (secretNames []string, err error) {
 	switch r := job.Run; {
-	case job.Errand != nil && job.Errand.Kind == runs.PromoteErrand:
+	case job.Errand != nil && job.Errand.Kind == run.PromoteErrand:
 		return nil, jsonx.Unmarshal(job.Errand.Config, &c.Promote)
 	case job.Errand != nil:
 		c.Hook = &Hook{}
 		err = jsonx.Unmarshal(job.Errand.Config, c.Hook)
 		c.Hook.Outputs, _ = r.Outputs(outputsBytes)
 		return c.Hook.SecretNames, err
-	case job.Step.Kind == workflow.Agent:
+	case job.Step.Kind == definition.Agent:
 		a := r.StepAction(job.Step)
 		c.Agent = &AgentStep{
 			Description: job.Step.Description, Profile: a.Profile, Instructions: a.Instructions, Prompt: a.Prompt, Schema: a.InputSchema, Feedback: r.Feedback(job.Step),

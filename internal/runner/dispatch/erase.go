@@ -1,9 +1,9 @@
-package runners
+package dispatch
 
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // EraseRun deletes a purged run's log, its counted reports and the list of its commits. It can be repeated.

@@ -1,12 +1,12 @@
-package runners
+package dispatch
 
 import (
 	"context"
 	"maps"
 	"slices"
 
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
 )
 
 // View is a runner as callers see it.

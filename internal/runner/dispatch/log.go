@@ -1,13 +1,13 @@
-package runners
+package dispatch
 
 import (
 	"context"
 	"fmt"
 	"iter"
 
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (

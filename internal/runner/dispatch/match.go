@@ -1,4 +1,4 @@
-package runners
+package dispatch
 
 import (
 	"cmp"
@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
 )
 
 // placement is what a run asks of any runner that works on it.
@@ -32,7 +33,7 @@ func place(b *workflows.Bundle, e engine.Execution, params jsonx.Raw) placement 
 // inputText returns a field of a run's input, if it is text. It is cut past the length of any name or path of a repository.
 func inputText(params jsonx.Raw, name string) (text string) {
 	if raw := jsonx.Member(params, name); raw.Kind() == '"' && jsonx.Unmarshal(raw, &text) == nil {
-		return engine.Cut(text, 1025)
+		return shorten.To(text, 1025)
 	}
 	return ""
 }
@@ -94,19 +95,19 @@ func (f fleet) serving(p placement, need engine.Requirement) fleet {
 }
 
 // Expected implements runs.Runners.
-func (s *Service) Expected(ctx context.Context, job runs.Job, need engine.Requirement) (bool, error) {
+func (s *Service) Expected(ctx context.Context, job run.Job, need engine.Requirement) (bool, error) {
 	all, err := readFleet(ctx, job.Call)
 	return len(all.serving(place(job.Bundle, job.Run.State.Start.Execution, job.Run.Params()), need)) > 0, err
 }
 
 var needsAgent = engine.Requirement{Kind: engine.NeedsAgent}
 
-func hasAgentSteps(def *workflow.Definition) bool {
-	return slices.ContainsFunc(def.Steps, func(step *workflow.Step) bool { return step.Kind == workflow.Agent })
+func hasAgentSteps(def *definition.Definition) bool {
+	return slices.ContainsFunc(def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent })
 }
 
 // InRepo reports whether a run names a repository that a runner with an agent has.
-func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error) {
+func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *run.Request) (bool, error) {
 	p := place(req.Target.Bundle, req.Started.Execution, req.Params)
 	if p.Repo == "" {
 		return false, nil
@@ -116,7 +117,7 @@ func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *runs.Request)
 }
 
 // Prepare is the runs.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
-func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request) (err error) {
+func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) (err error) {
 	if req.Attended || !hasAgentSteps(req.Target.Def) {
 		return nil
 	}
@@ -132,11 +133,11 @@ func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request
 }
 
 // Inspector is the preflight check that a runner can do what only a runner can.
-func (s *Service) Inspector() launch.Inspector {
-	return launch.Inspector{ID: "runners", Inspect: s.inspect}
+func (s *Service) Inspector() control.Inspector {
+	return control.Inspector{ID: "runners", Inspect: s.inspect}
 }
 
-func (s *Service) inspect(ctx context.Context, call *ops.Call, req launch.Request, n *launch.Negotiation) error {
+func (s *Service) inspect(ctx context.Context, call *ops.Call, req control.Request, n *control.Negotiation) error {
 	b := n.Run.Target.Bundle
 	p := place(b, n.Run.Started.Execution, req.Input)
 	needs := s.needs(b, p)
@@ -180,7 +181,7 @@ func (s *Service) needs(b *workflows.Bundle, p placement) (needs []engine.Requir
 	return needs
 }
 
-func inspectRepo(all fleet, p placement, input jsonx.Raw, n *launch.Negotiation) {
+func inspectRepo(all fleet, p placement, input jsonx.Raw, n *control.Negotiation) {
 	switch dir := inputText(input, "repoDir"); {
 	case dir != "" && !path.IsAbs(dir):
 		n.Block("repo_dir_invalid", "input.repoDir must be an absolute path on a runner. Better, pass a value from list_repo_options as input.repo.")

@@ -1,14 +1,14 @@
-package runners
+package dispatch
 
 import (
 	"context"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // offer is a run that has tasks for runners. It holds enough to pass over the run without reading it.
@@ -22,7 +22,7 @@ type offer struct {
 
 var offers = store.Collection[offer]{Name: "offers", ID: func(o *offer) string { return o.ID }}
 
-func offered(s *engine.State, def *workflow.Definition) (needs []engine.Requirement) {
+func offered(s *engine.State, def *definition.Definition) (needs []engine.Requirement) {
 	for _, o := range s.Offers(def) {
 		if !slices.Contains(needs, o.Requirement) {
 			needs = append(needs, o.Requirement)
@@ -32,7 +32,7 @@ func offered(s *engine.State, def *workflow.Definition) (needs []engine.Requirem
 }
 
 // Observe implements runs.Observer. The entry's condition covers the run's row among the offers.
-func (s *Service) Observe(ctx context.Context, call *ops.Call, c runs.Change) error {
+func (s *Service) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	r := c.Run
 	var before []engine.Requirement
 	if c.Was.ID != "" {

@@ -1,19 +1,19 @@
-package runners
+package dispatch
 
 import (
 	"context"
 	"slices"
 	"sync"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/hooks"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
 // Ref names a claim.
@@ -94,9 +94,9 @@ func (s *Service) poll(ctx context.Context, call *ops.Call, in *Poll) (*Polled, 
 }
 
 // heldBy returns the task that a runner's claim is on, or nil if the claim has ended.
-func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*runs.Run, *workflow.Step, error) {
+func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*run.Run, *definition.Step, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
-	if known := fault.As(err); known != nil && known.Code == runs.CodeNotFound {
+	if known := fault.As(err); known != nil && known.Code == run.CodeNotFound {
 		return nil, nil, nil
 	}
 	if err != nil {
@@ -109,8 +109,8 @@ func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Re
 }
 
 // unwanted reports whether the task's run has ended without it.
-func unwanted(r *runs.Run, task *workflow.Step) bool {
-	return r.State.End != nil && task.Kind != engine.ErrandKind && task.Kind != workflow.Finalizer
+func unwanted(r *run.Run, task *definition.Step) bool {
+	return r.State.End != nil && task.Kind != engine.ErrandKind && task.Kind != definition.Finalizer
 }
 
 // renew commits by itself, so that a race for new work never costs a lease. until is zero for a claim that has ended.
@@ -185,15 +185,15 @@ func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor s
 }
 
 // dropDisabledHook settles a hook whose profile was disabled while it waited for a runner.
-func dropDisabledHook(ctx context.Context, call *ops.Call, r *runs.Run, task *workflow.Step, lease *engine.Claim) (bool, error) {
+func dropDisabledHook(ctx context.Context, call *ops.Call, r *run.Run, task *definition.Step, lease *engine.Claim) (bool, error) {
 	errand := r.State.Errand(task)
-	if errand == nil || errand.Kind != runs.HookKind {
+	if errand == nil || errand.Kind != run.HookKind {
 		return false, nil
 	}
-	if enabled, err := hooks.Enabled(ctx, call.Tx, errand.Name); enabled || err != nil {
+	if enabled, err := hookprofiles.Enabled(ctx, call.Tx, errand.Name); enabled || err != nil {
 		return false, err
 	}
-	r.Report(task, lease.ID, engine.Result{Output: jsonx.Must(hooks.Disabled)})
+	r.Report(task, lease.ID, engine.Result{Output: jsonx.Must(hookprofiles.Disabled)})
 	return true, r.Save(ctx)
 }
 

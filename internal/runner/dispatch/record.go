@@ -1,4 +1,4 @@
-package runners
+package dispatch
 
 import (
 	"cmp"
@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -110,7 +110,7 @@ func register(ctx context.Context, call *ops.Call, in *Registration) (*Registere
 		return nil, fault.TooLarge("The registration has %d bytes, and the limit is %d. Split its handlers and repositories among several runners.", size, maxRegistrationBytes)
 	}
 	// An id that follows from the token cannot be another token's.
-	id := "runner_" + engine.Hash(jsonx.Must([]string{call.Caller.ID, in.Name, in.Hostname}))[:20]
+	id := "runner_" + digest.Of(jsonx.Must([]string{call.Caller.ID, in.Name, in.Hostname}))[:20]
 	known, err := records.GetMany(ctx, call.Tx, slices.Compact([]string{cmp.Or(in.ID, id), id}))
 	if err != nil {
 		return nil, err

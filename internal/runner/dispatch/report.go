@@ -1,4 +1,4 @@
-package runners
+package dispatch
 
 import (
 	"cmp"
@@ -6,13 +6,15 @@ import (
 	"encoding/hex"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Report is how a task ended: with an error, an abort, or an output.
@@ -47,7 +49,7 @@ const (
 )
 
 // claimed returns the task of a claim that the caller's runner holds, or nil if the claim has ended.
-func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*runs.Run, *workflow.Step, error) {
+func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*run.Run, *definition.Step, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
 	if err != nil {
 		return nil, nil, err
@@ -74,11 +76,11 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *Report) (*Rece
 	if task == nil {
 		return &Receipt{}, err
 	}
-	brief := func(text string) string { return engine.Cut(text, messageRunes) }
-	result := engine.Result{Output: runs.Object(in.Output), Warning: brief(in.Warning), Abort: brief(in.Abort)}
+	brief := func(text string) string { return shorten.To(text, messageRunes) }
+	result := engine.Result{Output: run.Object(in.Output), Warning: brief(in.Warning), Abort: brief(in.Abort)}
 	if f := in.Error; f != nil {
 		result.Err = &fault.Error{
-			Status: http.StatusBadGateway, Code: cmp.Or(engine.Cut(f.Code, 64), "RUNNER_TASK_FAILED"), Message: brief(f.Message), Retryable: f.Retryable, RetryAfterMs: f.RetryAfterMs,
+			Status: http.StatusBadGateway, Code: cmp.Or(shorten.To(f.Code, 64), "RUNNER_TASK_FAILED"), Message: brief(f.Message), Retryable: f.Retryable, RetryAfterMs: f.RetryAfterMs,
 		}
 		if len(f.Details) <= detailsBytes {
 			result.Err.Details = f.Details
@@ -139,7 +141,7 @@ func (s *Service) use(ctx context.Context, call *ops.Call, in *UsageRecord) (*us
 	}
 	out := &usageOut{Receipt: Receipt{true}}
 	if in.RequestID != "" {
-		id := engine.Hash([]byte(in.RequestID))
+		id := digest.Of([]byte(in.RequestID))
 		seen, err := countedIn(in.RunID).Get(ctx, call.Tx, id)
 		if err != nil {
 			return nil, err

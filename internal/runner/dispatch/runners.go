@@ -1,23 +1,23 @@
-// Package runners is the hub's side of machines that pull work.
+// Package dispatch is the hub's side of machines that pull work.
 //
 // A run whose tasks the worker cannot do has one row among the offers. A runner
 // polls, which is also its heartbeat, and leases one task at a time from the
 // oldest run that it can serve. The run's journal alone says who holds a task:
 // a report counts only while its claim does.
-package runners
+package dispatch
 
 import (
 	"net/http"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Service keeps runners and hands them work.
-type Service struct{ runs *runs.Service }
+type Service struct{ runs *run.Service }
 
 // New makes a Service.
-func New(r *runs.Service) *Service { return &Service{r} }
+func New(r *run.Service) *Service { return &Service{r} }
 
 func protocol(name, path, description string) ops.Spec {
 	return ops.Spec{

@@ -1,4 +1,4 @@
-package runners_test
+package dispatch_test
 
 import (
 	"fmt"
@@ -9,24 +9,24 @@ import (
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/runners"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub has a workflow whose agent step is offered without a worker's help.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 	meter *storetest.Meter
 }
 
 func newHub(t *testing.T) *hub {
-	h := &hub{t: t, clock: apptest.NewClock()}
-	h.Hub = apptest.Start(t, apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler(), apptest.WithBackend(func(b store.Backend) store.Backend {
+	h := &hub{t: t, clock: testkit.NewClock()}
+	h.Hub = testkit.Start(t, testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithBackend(func(b store.Backend) store.Backend {
 		h.meter = storetest.NewMeter(b)
 		return h.meter
 	}))
@@ -112,7 +112,7 @@ func TestAClaimThatNeverArrivedIsHandedOutAgainButNeverReplayed(t *testing.T) {
 
 	// A new process may be the old one's restart, which had begun the task.
 	session := r.post("/runners/register", `{"name":"r","agent":true}`).Get("session").Str
-	expect(t, r.poll(), "code", runners.CodeReplaced)
+	expect(t, r.poll(), "code", dispatch.CodeReplaced)
 	r.session = session
 	expect(t, r.poll(), "claim", "")
 }
@@ -127,7 +127,7 @@ func TestOnlyTheHolderSpeaksForAClaim(t *testing.T) {
 	}
 	expect(t, other.poll(claim), "lost.#", "1")
 	other.id, other.session = r.id, r.session
-	expect(t, other.poll(), "code", runners.CodeUnknown)
+	expect(t, other.poll(), "code", dispatch.CodeUnknown)
 	h.Call(t, "cancel_run", fmt.Sprintf(`{"runId":%q}`, id))
 	expect(t, r.poll(claim), "cancelled.0.runId", id)
 }
@@ -158,7 +158,7 @@ func TestIdleCostThenOfflineThenStale(t *testing.T) {
 	h.meter.Take()
 	const polls = 60
 	for range polls {
-		h.clock.Advance(runners.IdlePoll)
+		h.clock.Advance(dispatch.IdlePoll)
 		expect(t, r.poll(), "@this", "{}")
 	}
 	// A token's use is noted now and then.
@@ -197,7 +197,7 @@ func TestAHookDisabledWhileItWaitsForARunnerIsNotHandedOut(t *testing.T) {
 	h.Call(t, "update_workflow", `{"id":"w","workflow":{"workflow":{"hooks":{"allowedProfiles":["push"]}}}}`)
 	id := h.start(`"input":{"postRunHooks":["push"]}`)
 	expect(t, h.Call(t, "execute_step", fmt.Sprintf(`{"run_id":%q,"command":"think"}`, id)), "run_phase", "completed")
-	if err := work.Finish(t.Context(), h.App); err != nil {
+	if err := workers.Finish(t.Context(), h.App); err != nil {
 		t.Fatal(err)
 	}
 	h.Call(t, "upsert_hook", fmt.Sprintf(hook, false))

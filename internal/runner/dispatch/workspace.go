@@ -1,13 +1,13 @@
-package runners
+package dispatch
 
 import (
 	"context"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // BranchOf names the branch that holds a run's work on its repository's remote.
@@ -51,7 +51,7 @@ func revise(ctx context.Context, call *ops.Call, runID, step, commit string) err
 }
 
 // inherit gives a new run that retries another the commits of the steps whose outputs it keeps.
-func inherit(ctx context.Context, call *ops.Call, r *runs.Run) error {
+func inherit(ctx context.Context, call *ops.Call, r *run.Run) error {
 	if r.State.Start.Retries == 0 {
 		return nil
 	}

@@ -3,10 +3,10 @@ package journal
 import (
 	"weak"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 const (
@@ -14,23 +14,23 @@ const (
 	cachedValueBytes = 16 << 20
 )
 
-func newValues() *memory.Cache[jsonx.Raw] {
-	return memory.NewCache(cachedValueBytes, func(raw jsonx.Raw) int { return cap(raw) })
+func newValues() *memlimit.Cache[jsonx.Raw] {
+	return memlimit.NewCache(cachedValueBytes, func(raw jsonx.Raw) int { return cap(raw) })
 }
 
 // heads caches each run's latest head. A definition may be far larger than a
 // state, and has a cache of its own, so a head does not keep it alive.
-type heads struct{ *memory.Cache[cachedHead] }
+type heads struct{ *memlimit.Cache[cachedHead] }
 
 type cachedHead struct {
-	def   weak.Pointer[workflow.Definition]
+	def   weak.Pointer[definition.Definition]
 	state *engine.State
 	hash  string
 	size  int
 }
 
 func newHeads() heads {
-	return heads{memory.NewCache(cachedHeadBytes, func(c cachedHead) int { return c.size })}
+	return heads{memlimit.NewCache(cachedHeadBytes, func(c cachedHead) int { return c.size })}
 }
 
 func (h heads) Get(id string) (*Head, bool) {

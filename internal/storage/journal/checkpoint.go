@@ -5,9 +5,10 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Fold numbers the way in which engine.Apply turns entries into an engine.State. Raise it with any change to
@@ -25,7 +26,7 @@ type seal struct {
 
 func sealOf(checkpoint engine.Value) seal {
 	if checkpoint.SHA256 == "" {
-		return seal{Fold, engine.Hash(checkpoint.JSON)}
+		return seal{Fold, digest.Of(checkpoint.JSON)}
 	}
 	return seal{Fold, checkpoint.SHA256}
 }

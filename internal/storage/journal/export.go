@@ -8,11 +8,11 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -159,10 +159,10 @@ func ReadExport(r io.Reader) (*Exported, error) {
 }
 
 // Verify is Journal.Verify for the rest of the export. define checks a bundle's bytes against a hash, and decodes them.
-func (e *Exported) Verify(witness string, define func(hash string, bundle []byte) (*workflow.Definition, error)) (*Head, error) {
+func (e *Exported) Verify(witness string, define func(hash string, bundle []byte) (*definition.Definition, error)) (*Head, error) {
 	return source{
 		runID:      e.RunID,
-		definition: func(hash string) (*workflow.Definition, error) { return define(hash, []byte(e.bundle)) },
+		definition: func(hash string) (*definition.Definition, error) { return define(hash, []byte(e.bundle)) },
 		read: func(hash string) ([]byte, error) {
 			if value, ok := e.values[hash]; ok {
 				return []byte(value), nil
@@ -205,7 +205,7 @@ func (e *Exported) records(yield func(*Record, error) bool) {
 				return
 			}
 			clear(e.values)
-		case engine.Hash([]byte(l.Value)) != l.SHA256:
+		case digest.Of([]byte(l.Value)) != l.SHA256:
 			// Checked here too, since verify reads only the first copy of a value.
 			yield(nil, broken("the value on line %d does not match its hash", e.lines))
 			return

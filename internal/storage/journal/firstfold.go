@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // firstFold is fold 1, frozen: it must not follow the engine. Its checkpoints are outside the chain, so only making
@@ -20,7 +20,7 @@ type firstFold struct {
 	pending []*engine.Entry
 	// over says that a later fold has written to the run, after which fold 1 never does.
 	over  bool
-	def   *workflow.Definition
+	def   *definition.Definition
 	state firstState
 }
 
@@ -98,7 +98,7 @@ func (f *firstFold) add(r *Record) {
 }
 
 // gives reports whether checkpoint is the state after the entries so far.
-func (f *firstFold) gives(checkpoint []byte, runID string, def *workflow.Definition) bool {
+func (f *firstFold) gives(checkpoint []byte, runID string, def *definition.Definition) bool {
 	if f.def == nil {
 		f.def, f.state = def, firstState{ID: runID, Steps: make([]*firstStep, len(def.Steps))}
 	}
@@ -126,7 +126,7 @@ func (f *firstFold) apply(entry *engine.Entry, e *engine.Event) {
 	case e.Ended != nil:
 		s.End, s.EndedAt, s.Pause = e.Ended, entry.At, nil
 		for _, d := range f.def.Steps {
-			if d.Kind == workflow.Finalizer {
+			if d.Kind == definition.Finalizer {
 				continue
 			}
 			if step := f.step(d.Name); !slices.Contains([]string{"completed", "failed", "skipped", "running"}, step.Status) {
@@ -170,7 +170,7 @@ func (f *firstFold) apply(entry *engine.Entry, e *engine.Event) {
 
 func (f *firstFold) applyToStep(entry *engine.Entry, e *engine.Event) {
 	step, between := f.step(e.Step), "waiting"
-	if d := f.def.Step(e.Step); d != nil && d.Kind == workflow.Agent {
+	if d := f.def.Step(e.Step); d != nil && d.Kind == definition.Agent {
 		between = ""
 	}
 	before := step.At

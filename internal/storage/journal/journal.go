@@ -14,12 +14,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const checkpointEvery = 32
@@ -29,12 +29,12 @@ var ErrNotFound = errors.New("journal: no such run")
 
 // Definitions finds the workflow that a run is pinned to.
 type Definitions interface {
-	Definition(ctx context.Context, tx *store.Tx, bundle string) (*workflow.Definition, error)
+	Definition(ctx context.Context, tx *store.Tx, bundle string) (*definition.Definition, error)
 }
 
 // Head is a run as of one entry. It is immutable.
 type Head struct {
-	Def   *workflow.Definition
+	Def   *definition.Definition
 	State *engine.State
 	Hash  string
 	// refolded says that the run's last checkpoint is another fold's, so that its next entry should have a new one.
@@ -43,7 +43,7 @@ type Head struct {
 
 // Empty returns the head of a run that has no entry yet. Its chain starts from
 // its id, so entries cannot be moved from one run to another.
-func Empty(id string, def *workflow.Definition) *Head {
+func Empty(id string, def *definition.Definition) *Head {
 	return &Head{Def: def, State: engine.New(id, def), Hash: id}
 }
 
@@ -52,7 +52,7 @@ func Empty(id string, def *workflow.Definition) *Head {
 type Journal struct {
 	defs   Definitions
 	heads  heads
-	values *memory.Cache[jsonx.Raw]
+	values *memlimit.Cache[jsonx.Raw]
 }
 
 // New makes a Journal.
@@ -231,7 +231,7 @@ type world struct {
 func (w *world) Redact(raw jsonx.Raw) (jsonx.Raw, error) { return w.redact(w.ctx, raw) }
 
 func (w *world) Load(v engine.Value) (jsonx.Raw, error) {
-	if err := memory.Take(w.ctx, v.Size); err != nil {
+	if err := memlimit.Take(w.ctx, v.Size); err != nil {
 		return nil, err
 	}
 	if raw, ok := w.journal.values.Get(v.SHA256); ok {

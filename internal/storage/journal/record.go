@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Record is an entry as it is stored.
@@ -31,7 +32,7 @@ type sealedEntry struct {
 }
 
 func link(previous string, entry []byte) string {
-	return engine.Hash(append([]byte(previous), entry...))
+	return digest.Of(append([]byte(previous), entry...))
 }
 
 func partition(runID string) string { return "run#" + runID }

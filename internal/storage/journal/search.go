@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Search returns the number of the first entry up to last for which reached

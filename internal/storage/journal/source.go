@@ -4,17 +4,18 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // source holds what a run's records refer to by hash: the store, or an export.
 type source struct {
 	runID      string
-	definition func(bundle string) (*workflow.Definition, error)
+	definition func(bundle string) (*definition.Definition, error)
 	// read returns blob.ErrNotFound for a value that is missing.
 	read func(hash string) ([]byte, error)
 }
@@ -22,7 +23,7 @@ type source struct {
 func (j *Journal) stored(ctx context.Context, tx *store.Tx, runID string) source {
 	return source{
 		runID:      runID,
-		definition: func(bundle string) (*workflow.Definition, error) { return j.defs.Definition(ctx, tx, bundle) },
+		definition: func(bundle string) (*definition.Definition, error) { return j.defs.Definition(ctx, tx, bundle) },
 		read:       func(hash string) ([]byte, error) { return blob.Read(ctx, tx.DB().Blobs, valueKey(runID, hash)) },
 	}
 }
@@ -63,7 +64,7 @@ func (s source) value(v engine.Value) (jsonx.Raw, error) {
 		return nil, broken("the value %s is missing", v.SHA256)
 	case err != nil:
 		return nil, err
-	case engine.Hash(raw) != v.SHA256:
+	case digest.Of(raw) != v.SHA256:
 		return nil, broken("the value %s does not match its hash", v.SHA256)
 	}
 	return raw, nil

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const verifyPage = 200

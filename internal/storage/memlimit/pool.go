@@ -1,9 +1,9 @@
-// Package memory bounds the bytes that a process holds, however many calls it serves.
+// Package memlimit bounds the bytes that a process holds, however many calls it serves.
 //
 // What is Small costs nothing and never waits. Anything larger waits in a Spool
 // while it arrives or leaves, so a slow peer holds no memory, and is in memory
 // only while it has a Share of a Pool. What is kept for later is in a Cache.
-package memory
+package memlimit
 
 import (
 	"context"

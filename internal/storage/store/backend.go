@@ -11,7 +11,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Key addresses an item in the table or in an index. Keys compare as bytes.

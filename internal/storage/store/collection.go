@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Collection stores one type of record as JSON. Its writes have the conditions

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 // Erase deletes the items in a range of the table, in commits of its own, and then every

@@ -10,7 +10,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 type note struct {

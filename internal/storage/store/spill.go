@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 // MaxInline is the most data that an item holds itself. A Tx keeps more in a blob.

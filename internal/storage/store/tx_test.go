@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 func key(sk string) store.Key { return store.Key{PK: "p", SK: sk} }

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func tools() string { return os.Getenv("STEPWELL_TEST_AWS_TOOLS") }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Guard fails the test for each request signed for AWS that its service's model refuses, and

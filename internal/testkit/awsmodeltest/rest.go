@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // decodeREST picks the operation whose route and required members say most about the request.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 )
 
 type object = map[string]any

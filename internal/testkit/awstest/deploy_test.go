@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 )
 
 // kinds has the permissions that the handlers in CloudFormation's resource schemas (August 2026)

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Function is one execution environment of a Lambda function. Its process starts with its

@@ -12,10 +12,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
-const probe = "internal/awstest/testdata/probe"
+const probe = "internal/testkit/awstest/testdata/probe"
 
 func post(t *testing.T, url, body string) (http.Header, events.APIGatewayV2HTTPRequest) {
 	t.Helper()

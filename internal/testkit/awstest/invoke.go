@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 )
 
 // handlerPrefix starts the names of the functions that the stack's HandlerFunctionArns allows.

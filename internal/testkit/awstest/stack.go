@@ -25,7 +25,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/sivchari/kumo"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 )
 
 // Token is the owner's token: its digest is the stack's TokenSha256 parameter.

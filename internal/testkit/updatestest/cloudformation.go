@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
-	"github.com/stepwell/stepwell/internal/awsmodeltest"
+	"github.com/stepwell/stepwell/internal/testkit/awsmodeltest"
 )
 
 // CloudFormation speaks the Query protocol for one stack, StackID, whose parameters are Kept and Dropped.

@@ -11,22 +11,22 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/grant"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
-	"github.com/stepwell/stepwell/internal/notices"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/secretref"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/work/notices"
 )
 
 // Service performs errands.
 type Service struct {
-	Runs      *runs.Service
-	Launch    *launch.Service
+	Runs      *run.Service
+	Launch    *control.Service
 	Artifacts *artifacts.Service
 	// Project is the server's own, or nil.
 	Project *project.Project
@@ -37,24 +37,24 @@ type Service struct {
 }
 
 // Performers returns the Performer of each kind of errand.
-func (s *Service) Performers() map[string]runs.Performer {
-	return map[string]runs.Performer{
-		notices.Kind:        performer(s.notice),
-		runs.HookKind:       performer(s.hook),
-		launch.ResponseKind: performer(s.respond),
-		launch.ChainKind:    performer(s.chain),
+func (s *Service) Performers() map[string]run.Performer {
+	return map[string]run.Performer{
+		notices.Kind:         performer(s.notice),
+		run.HookKind:         performer(s.hook),
+		control.ResponseKind: performer(s.respond),
+		control.ChainKind:    performer(s.chain),
 	}
 }
 
-type performer func(context.Context, runs.Job) (*runs.Effect, *engine.Block, error)
+type performer func(context.Context, run.Job) (*run.Effect, *engine.Block, error)
 
-func (p performer) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (p performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	return p(ctx, job)
 }
 
 // site returns a call that serves only to make the job's links.
-func (s *Service) site(job runs.Job) *ops.Call {
-	var started runs.Site
+func (s *Service) site(job run.Job) *ops.Call {
+	var started run.Site
 	_ = jsonx.Unmarshal(job.Errand.Config, &started) // The server wrote it.
 	return &ops.Call{Origin: ops.Origin{BaseURL: cmp.Or(s.PublicURL, started.BaseURL, s.OwnURL)}}
 }
@@ -62,7 +62,7 @@ func (s *Service) site(job runs.Job) *ops.Call {
 // lookup finds secrets for p's settings. A run's secretNames does not narrow
 // them, or whoever starts a run could keep its approvers from hearing of it.
 func (s *Service) lookup(ctx context.Context, p *project.Project) func(name string) (string, error) {
-	source := grant.Source{DB: s.Runs.DB, Secrets: s.Runs.Secrets}
+	source := secretref.Source{DB: s.Runs.DB, Secrets: s.Runs.Secrets}
 	if p != nil && s.Bucket == nil {
 		source.Local, source.Root, source.Sources = true, p.Root, p.Settings.Secrets
 	}
@@ -75,18 +75,18 @@ func (s *Service) lookup(ctx context.Context, p *project.Project) func(name stri
 	}
 }
 
-func outcome(o runs.Outcome) engine.Result { return engine.Result{Output: jsonx.Must(o)} }
+func outcome(o run.Outcome) engine.Result { return engine.Result{Output: jsonx.Must(o)} }
 
 // settle is the effect of an errand whose outcome is known without doing anything.
-func settle(status, message string) *runs.Effect {
-	return &runs.Effect{ReadOnly: true, Do: func(context.Context) engine.Result {
-		return outcome(runs.Outcome{Status: status, Message: message})
+func settle(status, message string) *run.Effect {
+	return &run.Effect{ReadOnly: true, Do: func(context.Context) engine.Result {
+		return outcome(run.Outcome{Status: status, Message: message})
 	}}
 }
 
 // unready ends an errand that lacks a secret, unless the store merely did not answer.
-func unready(status, message string, cause error) (*runs.Effect, *engine.Block, error) {
-	if errors.Is(cause, grant.ErrOutage) {
+func unready(status, message string, cause error) (*run.Effect, *engine.Block, error) {
+	if errors.Is(cause, secretref.ErrOutage) {
 		return nil, nil, cause
 	}
 	return settle(status, message), nil, nil

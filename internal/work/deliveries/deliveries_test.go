@@ -11,11 +11,11 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -74,7 +74,7 @@ func TestANoticeOfAClosedQuestionIsSkipped(t *testing.T) {
 func TestSlackGetsUsersTextAsText(t *testing.T) {
 	to := listen(t)
 	h := newHub(t, fmt.Sprintf(`notifiers: {slack_gate: {type: slack, config: {bot_token: xoxb-1, channel_id: C1, app_token: x, base_url: %s}}}`, to.url),
-		apptest.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
+		testkit.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
 	h.define("w", gated, "")
 	// No request leads to a scheduled run.
 	h.call("create_schedule", `"name":"s","workflow":"w","cron":"@hourly","input":{"what":"<!channel> %s"}`, strings.Repeat("&", 900)).want("error=")
@@ -158,7 +158,7 @@ func TestARunnersHookWaitsAndFollowsOnlySuccess(t *testing.T) {
 func TestAResponseEndpointIsKeptSealedAndToldOfAnyEnd(t *testing.T) {
 	to, h := listen(t), newHub(t, "")
 	h.define("w", agent, "")
-	_, registered := h.REST(t, apptest.OwnerToken, "POST", "/api/runners/register", `{"name":"r","agent":true}`)
+	_, registered := h.REST(t, testkit.OwnerToken, "POST", "/api/runners/register", `{"name":"r","agent":true}`)
 	runner := registered.Get("runner.id").Str
 	draft := h.call("create_run_draft", `"id":"w","runnerId":%q,"origin":{"type":"schedule","label":"chat"},
 		"responseEndpoint":{"type":"http","config":{"url":%q,"headers":{"Authorization":"planted-value"},"secret":%q}}`, runner, to.url, signingSecret).
@@ -193,7 +193,7 @@ func TestOnlyAnAdminsEndpointIsTrusted(t *testing.T) {
 	h := newHub(t, "")
 	for scope, want := range map[ops.Scope]bool{ops.Admin: true, ops.API: false} {
 		call := &ops.Call{Origin: ops.Origin{Caller: ops.Caller{Scopes: []ops.Scope{scope}}}}
-		e, err := h.Launch.Seal(t.Context(), call, &launch.Endpoint{Type: "http", Config: jsonx.Raw(`{"url":"https://receiver.invalid","trusted":true}`)})
+		e, err := h.Launch.Seal(t.Context(), call, &control.Endpoint{Type: "http", Config: jsonx.Raw(`{"url":"https://receiver.invalid","trusted":true}`)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -220,7 +220,7 @@ func TestAChainRunsEachLinkOnceWithItsCallersRights(t *testing.T) {
 		Get("deliveries.0.runId").Str
 	h.drive(third).want("status=waiting_approval")
 	// As after a worker that started the link and died before reporting.
-	again, err := h.Launch.Continue(t.Context(), jsonx.Raw(`{"links":[{"workflow":"closed"}]}`), launch.Previous{ID: first}, engine.Execution{})
+	again, err := h.Launch.Continue(t.Context(), jsonx.Raw(`{"links":[{"workflow":"closed"}]}`), control.Previous{ID: first}, engine.Execution{})
 	if again != second || err != nil {
 		t.Errorf("%s, %v; want %s", again, err, second)
 	}
@@ -244,7 +244,7 @@ func TestAChainEndsWithItsCallersToken(t *testing.T) {
 
 func TestOnlyAnAdminsRequestSaysWhereANoticeLinksTo(t *testing.T) {
 	to := listen(t)
-	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s}}}`, to.url), apptest.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
+	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s}}}`, to.url), testkit.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
 	h.define("w", gated, "")
 	for site, caller := range map[string]hub{"https://own.example": h.as("api"), h.URL: h} {
 		gate := h.drive(caller.run(`"id":"w","input":{"what":"it"}`)).Get("deliveries.0.approvalId").Str

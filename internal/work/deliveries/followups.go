@@ -8,12 +8,13 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
 )
 
 // outputBytes is how much of a run's output a follow-up carries.
@@ -22,7 +23,7 @@ const outputBytes = 256 << 10
 // ending is what a receiver hears of an ended run.
 type ending struct {
 	Type          string    `json:"type"`
-	Run           runs.Row  `json:"run"`
+	Run           run.Row   `json:"run"`
 	Output        jsonx.Raw `json:"output"`
 	OutputOmitted []string  `json:"outputOmitted,omitempty"`
 	// Hook and Params are for a hook's receiver.
@@ -30,7 +31,7 @@ type ending struct {
 	Params jsonx.Raw `json:"params,omitzero"`
 }
 
-func (s *Service) ending(job runs.Job) ending {
+func (s *Service) ending(job run.Job) ending {
 	summary := job.Run.Summary()
 	e := ending{Type: "run." + string(summary.Status), Run: summary.Row(s.site(job))}
 	e.Output, e.OutputOmitted = job.Run.Outputs(outputBytes)
@@ -40,10 +41,10 @@ func (s *Service) ending(job runs.Job) ending {
 // botSecret names the hub's own bot, for a Telegram endpoint that brings no token.
 const botSecret = "TELEGRAM_BOT_TOKEN" //nolint:gosec // A name, not a value.
 
-func (s *Service) respond(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (s *Service) respond(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	to, err := s.Launch.Unseal(ctx, job.Errand.Config)
 	if known := fault.As(err); known != nil {
-		return settle(runs.DeliveryFailed, known.Message), nil, nil
+		return settle(run.DeliveryFailed, known.Message), nil, nil
 	}
 	if err != nil {
 		return nil, nil, err
@@ -54,15 +55,15 @@ func (s *Service) respond(ctx context.Context, job runs.Job) (*runs.Effect, *eng
 	}
 	if to.BotToken == "" {
 		if to.BotToken, err = s.lookup(ctx, nil)(botSecret); err != nil {
-			return unready(runs.DeliveryFailed, "The endpoint has no botToken, and "+err.Error()+".", err)
+			return unready(run.DeliveryFailed, "The endpoint has no botToken, and "+err.Error()+".", err)
 		}
 	}
 	return s.send(job, telegramPost(to, e.Run)), nil, nil
 }
 
 // telegramPost names no parse_mode, so its text is not read as markup.
-func telegramPost(to launch.Receiver, run runs.Row) post {
-	text := fmt.Sprintf("%s: %s\n%s", engine.Cut(cmp.Or(run.Title, run.WorkflowName), runs.TitleRunes), run.Status, cmp.Or(run.DeepLink, run.ID))
+func telegramPost(to control.Receiver, row run.Row) post {
+	text := fmt.Sprintf("%s: %s\n%s", shorten.To(cmp.Or(row.Title, row.WorkflowName), run.TitleRunes), row.Status, cmp.Or(row.DeepLink, row.ID))
 	return post{
 		url:        strings.TrimRight(cmp.Or(to.BaseURL, "https://api.telegram.org"), "/") + "/bot" + url.PathEscape(to.BotToken) + "/sendMessage",
 		publicOnly: !to.Trusted && to.BaseURL != "",
@@ -70,21 +71,21 @@ func telegramPost(to launch.Receiver, run runs.Row) post {
 			ChatID   jsonx.Raw `json:"chat_id"`
 			ThreadID int64     `json:"message_thread_id,omitzero"`
 			Text     string    `json:"text"`
-		}{to.ChatID, to.ThreadID, strings.TrimSpace(text + "\n" + engine.Cut(run.Error, 1000))}),
+		}{to.ChatID, to.ThreadID, strings.TrimSpace(text + "\n" + shorten.To(row.Error, 1000))}),
 	}
 }
 
-func (s *Service) chain(_ context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (s *Service) chain(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	start := job.Run.State.Start
-	previous := launch.Previous{ID: job.Run.State.ID, Workflow: start.Workflow}
+	previous := control.Previous{ID: job.Run.State.ID, Workflow: start.Workflow}
 	previous.Output, previous.OutputOmitted = job.Run.Outputs(outputBytes)
-	return &runs.Effect{Do: func(ctx context.Context) engine.Result {
+	return &run.Effect{Do: func(ctx context.Context) engine.Result {
 		id, err := s.Launch.Continue(ctx, job.Errand.Config, previous, start.Execution)
 		if err == nil {
-			return outcome(runs.Outcome{Status: runs.DeliverySucceeded, RunID: id})
+			return outcome(run.Outcome{Status: run.DeliverySucceeded, RunID: id})
 		}
 		if known := fault.As(err); known != nil && !known.Retryable {
-			return outcome(runs.Outcome{Status: runs.DeliveryFailed, Message: known.Message})
+			return outcome(run.Outcome{Status: run.DeliveryFailed, Message: known.Message})
 		}
 		return setback(ctx, "The chain's next run was not started", err)
 	}}, nil, nil

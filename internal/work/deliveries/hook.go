@@ -5,37 +5,37 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/hooks"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
-func (s *Service) hook(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
-	var pinned hooks.Pinned
-	var config hooks.Config
+func (s *Service) hook(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
+	var pinned hookprofiles.Pinned
+	var config hookprofiles.Config
 	if err := jsonx.Unmarshal(job.Errand.Config, &pinned); err != nil {
 		return nil, nil, err
 	}
 	if err := jsonx.Unmarshal(pinned.Config, &config); err != nil {
 		return nil, nil, err
 	}
-	switch enabled, err := hooks.Enabled(ctx, job.Call.Tx, pinned.Slug); {
+	switch enabled, err := hookprofiles.Enabled(ctx, job.Call.Tx, pinned.Slug); {
 	case err != nil:
 		return nil, nil, err
 	case !enabled:
-		return settle(hooks.Disabled.Status, hooks.Disabled.Message), nil, nil
+		return settle(hookprofiles.Disabled.Status, hookprofiles.Disabled.Message), nil, nil
 	}
 	values, lookup := map[string]string{}, s.lookup(ctx, nil)
 	for _, name := range pinned.SecretNames {
 		value, err := lookup(name)
 		if err != nil {
-			return unready(runs.HookConfigRequired, "The hook lacks a secret. Ask an admin to call validate_hook.", err)
+			return unready(run.HookConfigRequired, "The hook lacks a secret. Ask an admin to call validate_hook.", err)
 		}
 		values[name] = value
 	}
 	switch pinned.Kind {
-	case hooks.Webhook:
+	case hookprofiles.Webhook:
 		header := map[string]string{}
 		maps.Copy(header, config.Headers)
 		for name, secret := range config.SecretHeaders {
@@ -44,7 +44,7 @@ func (s *Service) hook(ctx context.Context, job runs.Job) (*runs.Effect, *engine
 		e := s.ending(job)
 		e.Hook, e.Params = pinned.Slug, pinned.Params
 		return s.send(job, post{method: config.Method, url: config.URL, header: header, secret: values[config.SigningSecret], body: jsonx.Must(e)}), nil, nil
-	case hooks.StaticPublish:
+	case hookprofiles.StaticPublish:
 		return s.publish(job.Run.State.ID, config), nil, nil
 	default:
 		return nil, &engine.Block{

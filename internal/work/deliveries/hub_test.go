@@ -13,28 +13,28 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/journal"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/journal"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub is a server whose worker moves only when the test drives it.
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
-	clock *apptest.Clock
+	clock *testkit.Clock
 	token string
 }
 
-func newHub(t *testing.T, projectFile string, opts ...apptest.Option) hub {
+func newHub(t *testing.T, projectFile string, opts ...testkit.Option) hub {
 	t.Helper()
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(projectFile), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	h := hub{t: t, clock: apptest.NewClock(), token: apptest.OwnerToken}
-	h.Hub = apptest.Start(t, append(opts, apptest.WithProject(dir), apptest.WithClock(h.clock), apptest.WithoutWorker(), apptest.WithManualScheduler())...)
+	h := hub{t: t, clock: testkit.NewClock(), token: testkit.OwnerToken}
+	h.Hub = testkit.Start(t, append(opts, testkit.WithProject(dir), testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler())...)
 	return h
 }
 
@@ -73,7 +73,7 @@ func (h hub) run(members string, args ...any) (id string) {
 func (h hub) drive(id string) reply {
 	h.t.Helper()
 	h.Tick(h.t)
-	if err := work.Finish(h.t.Context(), h.App); err != nil {
+	if err := workers.Finish(h.t.Context(), h.App); err != nil {
 		h.t.Fatal(err)
 	}
 	return reply{h.call("get_run_status", `"runId":%q`, id).Get("run"), h.t}

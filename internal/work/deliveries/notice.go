@@ -3,12 +3,12 @@ package deliveries
 import (
 	"context"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/notices"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/work/notices"
 )
 
 // notice is what a notifier hears.
@@ -16,7 +16,7 @@ type notice struct {
 	Type     string   `json:"type"`
 	Reminder int      `json:"reminder,omitzero"`
 	Approval question `json:"approval"`
-	Run      runs.Row `json:"run"`
+	Run      run.Row  `json:"run"`
 }
 
 type question struct {
@@ -31,15 +31,15 @@ type question struct {
 	URL                string            `json:"url,omitzero"`
 }
 
-func (s *Service) notice(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (s *Service) notice(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	q := job.Run.State.Question(job.Errand.Question)
 	if q.Decision != nil {
-		return settle(runs.DeliverySkipped, "The question had closed."), nil, nil
+		return settle(run.DeliverySkipped, "The question had closed."), nil, nil
 	}
 	source := notices.Source(job.Bundle, s.Project)
 	notifier, ok := source.Settings.Notifiers[job.Errand.Name]
 	if !ok {
-		return settle(runs.DeliverySkipped, "The server's project no longer has this notifier."), nil, nil
+		return settle(run.DeliverySkipped, "The server's project no longer has this notifier."), nil, nil
 	}
 	var config project.NotifierConfig
 	expanded, err := project.Expand(notifier.Config, s.lookup(ctx, &source))
@@ -47,7 +47,7 @@ func (s *Service) notice(ctx context.Context, job runs.Job) (*runs.Effect, *engi
 		err = jsonx.Unmarshal(expanded, &config)
 	}
 	if err != nil {
-		return unready(runs.DeliveryFailed, "The notifier cannot be used: "+err.Error()+".", err)
+		return unready(run.DeliveryFailed, "The notifier cannot be used: "+err.Error()+".", err)
 	}
 	n := s.word(job, q)
 	if notifier.Use == "slack" {
@@ -56,12 +56,12 @@ func (s *Service) notice(ctx context.Context, job runs.Job) (*runs.Effect, *engi
 	return s.send(job, post{url: config.URL, secret: config.Secret, body: jsonx.Must(n)}), nil, nil
 }
 
-func (s *Service) word(job runs.Job, q *engine.Question) notice {
+func (s *Service) word(job run.Job, q *engine.Question) notice {
 	r, site := job.Run, s.site(job)
 	terms, summary := q.Terms(r.Def), r.Summary()
 	n := notice{Type: "approval.requested", Reminder: job.Errand.Reminder, Run: summary.Row(site), Approval: question{
 		ID: q.ID, Kind: q.Kind, Step: q.Step, Message: r.Text(q.Message), Choices: terms.Choices, Owner: terms.Owner,
-		ResolutionMessages: terms.ResolutionMessages, ExpiresAt: q.ExpiresAt, URL: runs.ConsoleURL(site, "approvals", q.ID),
+		ResolutionMessages: terms.ResolutionMessages, ExpiresAt: q.ExpiresAt, URL: run.ConsoleURL(site, "approvals", q.ID),
 	}}
 	if n.Approval.Message == "" && q.Step != "" {
 		n.Approval.Message = r.Def.Step(q.Step).Description

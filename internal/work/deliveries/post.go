@@ -15,12 +15,12 @@ import (
 
 	"code.dny.dev/ssrf"
 
-	"github.com/stepwell/stepwell/internal/adapter/httpcall"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/handler/signature"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/connect/handler/signature"
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 const (
@@ -46,16 +46,16 @@ type post struct {
 
 // send returns the effect of sending p. Unlike a step's write, it is sent again
 // when its end is unknown: its key lets the receiver drop the repeat.
-func (s *Service) send(job runs.Job, p post) *runs.Effect {
+func (s *Service) send(job run.Job, p post) *run.Effect {
 	key, client := job.Run.StepKey(job.Step), anyHost
 	if p.publicOnly {
 		client = publicHosts
 	}
-	return &runs.Effect{Do: func(ctx context.Context) engine.Result {
+	return &run.Effect{Do: func(ctx context.Context) engine.Result {
 		if err := p.exchange(ctx, client(), key); err != nil {
 			return engine.Result{Err: err}
 		}
-		return outcome(runs.Outcome{Status: runs.DeliverySucceeded})
+		return outcome(run.Outcome{Status: run.DeliverySucceeded})
 	}}
 }
 

@@ -9,12 +9,12 @@ import (
 	"path"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/hooks"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
 const (
@@ -24,24 +24,24 @@ const (
 )
 
 // publish copies a run's artifacts to a folder named after the run. Of several with one name, the last stays.
-func (s *Service) publish(runID string, config hooks.Config) *runs.Effect {
-	return &runs.Effect{Do: func(ctx context.Context) engine.Result {
+func (s *Service) publish(runID string, config hookprofiles.Config) *run.Effect {
+	return &run.Effect{Do: func(ctx context.Context) engine.Result {
 		list, more, err := s.Artifacts.OfRun(ctx, &ops.Call{Tx: s.Runs.DB.Begin()}, runID, maxPublished)
 		if err != nil {
 			return setback(ctx, "The artifacts were not read", err)
 		}
 		if reason := s.unpublishable(list, more); reason != "" {
-			return outcome(runs.Outcome{Status: runs.HookBlocked, Message: reason})
+			return outcome(run.Outcome{Status: run.HookBlocked, Message: reason})
 		}
 		if len(list) == 0 {
-			return outcome(runs.Outcome{Status: runs.DeliverySkipped, Message: "The run has no artifacts."})
+			return outcome(run.Outcome{Status: run.DeliverySkipped, Message: "The run has no artifacts."})
 		}
 		for _, a := range list {
 			if err := s.copyArtifact(ctx, a, config.TargetRoot); err != nil {
 				return setback(ctx, "An artifact was not published", err)
 			}
 		}
-		o := runs.Outcome{Status: runs.DeliverySucceeded, Message: fmt.Sprintf("Published %d artifact(s).", len(list))}
+		o := run.Outcome{Status: run.DeliverySucceeded, Message: fmt.Sprintf("Published %d artifact(s).", len(list))}
 		if config.URLBase != "" {
 			o.URL = strings.TrimRight(config.URLBase, "/") + "/" + runID + "/"
 		}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 // sectionRunes is under Slack's limit of 3,000 for a section's text.
@@ -42,7 +42,7 @@ var slackEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 // slackPlain escapes text, and cuts it to fit a section, never inside an escape.
 func slackPlain(text string) string {
 	whole := slackEscapes.Replace(text)
-	cut := engine.Cut(whole, sectionRunes)
+	cut := shorten.To(whole, sectionRunes)
 	if cut == whole {
 		return whole
 	}

@@ -1,4 +1,4 @@
-package hooks
+package hookprofiles
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/loopback"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/loopback"
 )
 
 // The kinds of profile. The worker does the first two, and runners the rest.

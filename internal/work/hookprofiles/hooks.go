@@ -1,6 +1,6 @@
-// Package hooks keeps hook profiles: side effects that an admin defines, a
+// Package hookprofiles keeps hook profiles: side effects that an admin defines, a
 // workflow allows, and a run selects, to follow the run's success.
-package hooks
+package hookprofiles
 
 import (
 	"cmp"
@@ -8,13 +8,13 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Definition is what an admin says of a profile.
@@ -64,7 +64,7 @@ func (p *Profile) eligible(b *workflows.Bundle) bool {
 }
 
 // Disabled is the outcome of a hook that is no longer Enabled.
-var Disabled = runs.Outcome{Status: runs.HookBlocked, Message: "The hook was disabled after the run started."}
+var Disabled = run.Outcome{Status: run.HookBlocked, Message: "The hook was disabled after the run started."}
 
 // Enabled reports whether a hook that a run has pinned may still be done.
 func Enabled(ctx context.Context, tx *store.Tx, slug string) (bool, error) {
@@ -73,10 +73,10 @@ func Enabled(ctx context.Context, tx *store.Tx, slug string) (bool, error) {
 }
 
 // Service keeps profiles, and pins them to runs.
-type Service struct{ runs *runs.Service }
+type Service struct{ runs *run.Service }
 
 // New makes a Service.
-func New(r *runs.Service) *Service { return &Service{runs: r} }
+func New(r *run.Service) *Service { return &Service{runs: r} }
 
 // Declare adds the operations.
 func (s *Service) Declare(reg *ops.Registry) {
@@ -106,7 +106,7 @@ func (s *Service) show(ctx context.Context, call *ops.Call, p *Profile) error {
 	missing, err := s.runs.Secrets.Missing(ctx, call.Tx, p.secrets())
 	p.Readiness = &Readiness{Ready: true, Status: "ready", MissingSecrets: missing}
 	if len(missing) > 0 {
-		p.Readiness.Ready, p.Readiness.Status = false, runs.HookConfigRequired
+		p.Readiness.Ready, p.Readiness.Status = false, run.HookConfigRequired
 	}
 	return err
 }
@@ -176,7 +176,7 @@ func (s *Service) upsert(ctx context.Context, call *ops.Call, in *upsertIn) (*pr
 	if err != nil {
 		return nil, err
 	}
-	p := *cmp.Or(old, &Profile{Definition: Definition{Enabled: new(true), Config: runs.Object(nil)}, CreatedAt: call.Now})
+	p := *cmp.Or(old, &Profile{Definition: Definition{Enabled: new(true), Config: run.Object(nil)}, CreatedAt: call.Now})
 	p.Definition = ops.Overlay(p.Definition, in.Hook)
 	problems := p.check()
 	if problems != nil {

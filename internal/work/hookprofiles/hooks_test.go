@@ -1,4 +1,4 @@
-package hooks_test
+package hookprofiles_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func want(t *testing.T, reply gjson.Result, pairs ...string) {
@@ -20,7 +20,7 @@ func want(t *testing.T, reply gjson.Result, pairs ...string) {
 }
 
 func TestConfigsAreChecked(t *testing.T) {
-	h := apptest.Start(t, apptest.WithoutWorker())
+	h := testkit.Start(t, testkit.WithoutWorker())
 	h.Call(t, "set_secret", `{"key":"KEY","value":"planted-value"}`)
 	for _, c := range []struct{ kind, config, problem string }{
 		{"webhook", `{"url":"https://a.invalid","method":"PUT"}`, ""},
@@ -51,7 +51,7 @@ func TestConfigsAreChecked(t *testing.T) {
 }
 
 func TestProfilesAreShownByScopeAndSelectedByPolicy(t *testing.T) {
-	h := apptest.Start(t, apptest.WithoutWorker())
+	h := testkit.Start(t, testkit.WithoutWorker())
 	user := h.Mint(t, "user", "api")
 	h.Call(t, "create_workflow", `{"workflow":{"source":"id: w\nname: W\nversion: 1\nsteps: {one: {description: d, execution: auto}}",
 		"workflow":{"hooks":{"allowedProfiles":["ok","off","foreign"]}}}}`)

@@ -1,4 +1,4 @@
-package hooks
+package hookprofiles
 
 import (
 	"cmp"
@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Pinned is the Config of a hook's errand: its profile as it was when the run started. It holds no secret's value.
@@ -25,7 +26,7 @@ type Pinned struct {
 	SecretNames []string  `json:"secretNames"`
 	// Params are the values of the profile's params, by name.
 	Params jsonx.Raw `json:"params"`
-	runs.Site
+	run.Site
 }
 
 const (
@@ -35,7 +36,7 @@ const (
 )
 
 // Prepare is the runs.Preparer that pins the hooks which a run selects.
-func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
+func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	selected, err := selection(ctx, call, req)
 	if selected == nil {
 		return err
@@ -43,8 +44,8 @@ func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request
 	for _, p := range selected {
 		params, _ := p.arguments(req.Params)
 		e := engine.Errand{
-			Kind: runs.HookKind, Name: p.Slug, OnSuccess: true, Once: p.Kind != Webhook && p.Kind != StaticPublish,
-			Config: jsonx.Must(Pinned{p.Slug, p.Kind, p.Config, p.secrets(), params, runs.SiteOf(call)}),
+			Kind: run.HookKind, Name: p.Slug, OnSuccess: true, Once: p.Kind != Webhook && p.Kind != StaticPublish,
+			Config: jsonx.Must(Pinned{p.Slug, p.Kind, p.Config, p.secrets(), params, run.SiteOf(call)}),
 		}
 		if p.Kind != Webhook {
 			e.TimeoutSeconds = *cmp.Or(p.config().TimeoutSeconds, new(usualSeconds))
@@ -55,9 +56,9 @@ func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *runs.Request
 }
 
 // Inspect is the launch.Inspector that tells what Prepare would refuse.
-func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ launch.Request, n *launch.Negotiation) error {
+func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
 	selected, err := selection(ctx, call, &n.Run)
-	if refusal := fault.As(err); refusal != nil && refusal.Code == runs.HookBlocked {
+	if refusal := fault.As(err); refusal != nil && refusal.Code == run.HookBlocked {
 		n.Refuse(refusal)
 		return nil
 	}
@@ -67,14 +68,14 @@ func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ launch.Request,
 			return err
 		}
 		if len(missing) > 0 {
-			n.Warn(runs.HookConfigRequired, "The hook %q lacks a secret, so it will not be done. Ask an admin to call validate_hook.", p.Slug)
+			n.Warn(run.HookConfigRequired, "The hook %q lacks a secret, so it will not be done. Ask an admin to call validate_hook.", p.Slug)
 		}
 	}
 	return err
 }
 
 // selection returns the profiles that a run's input selects, with no read when it selects none.
-func selection(ctx context.Context, call *ops.Call, req *runs.Request) ([]*Profile, error) {
+func selection(ctx context.Context, call *ops.Call, req *run.Request) ([]*Profile, error) {
 	raw, bundle := jsonx.Member(req.Params, "postRunHooks"), req.Target.Bundle
 	if raw == nil {
 		return nil, nil
@@ -98,7 +99,7 @@ func selection(ctx context.Context, call *ops.Call, req *runs.Request) ([]*Profi
 			_, reason = p.arguments(req.Params)
 		}
 		if reason != "" {
-			refused, reasons = append(refused, engine.Cut(slug, 64)), append(reasons, fmt.Sprintf("the hook %.64q %s", slug, reason))
+			refused, reasons = append(refused, shorten.To(slug, 64)), append(reasons, fmt.Sprintf("the hook %.64q %s", slug, reason))
 		}
 		selected = append(selected, p)
 	}
@@ -122,7 +123,7 @@ func blocked(ctx context.Context, call *ops.Call, bundle *workflows.Bundle, refu
 	for _, p := range page.Items {
 		details.Eligible = append(details.Eligible, p.Slug)
 	}
-	return fault.Invalid("The run cannot start: %s. list_hooks shows what this workflow may select.", reason).Coded(runs.HookBlocked).With(details)
+	return fault.Invalid("The run cannot start: %s. list_hooks shows what this workflow may select.", reason).Coded(run.HookBlocked).With(details)
 }
 
 // arguments takes the profile's params from a run's input, or says what is wrong with them.

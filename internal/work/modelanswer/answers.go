@@ -1,9 +1,9 @@
-// Package answers has a model answer the agent steps of runs that nobody attends.
+// Package modelanswer has a model answer the agent steps of runs that nobody attends.
 //
 // One attempt is one answer: the engine checks it and counts refusals as it does
 // a caller's. A model is given no tool, so it can do nothing else, and above all
 // cannot answer a gate.
-package answers
+package modelanswer
 
 import (
 	"context"
@@ -11,15 +11,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/launch"
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflow"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Service decides which runs the model answers.
@@ -30,16 +30,16 @@ type Service struct {
 	// LocalKey is used when the secret store holds no key.
 	LocalKey string
 	// InRepo reports whether a run names a repository in which a runner's agent works.
-	InRepo func(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error)
+	InRepo func(ctx context.Context, call *ops.Call, req *run.Request) (bool, error)
 }
 
 // Covers reports whether the model answers the workflow's runs, unless a run says otherwise.
 func (s *Service) Covers(b *workflows.Bundle) bool {
 	return s.Model != nil && len(b.Policy.RunnerTags) == 0 &&
-		slices.ContainsFunc(b.Def.Steps, func(step *workflow.Step) bool { return step.Kind == workflow.Agent })
+		slices.ContainsFunc(b.Def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent })
 }
 
-func (s *Service) takes(ctx context.Context, call *ops.Call, req *runs.Request) (bool, error) {
+func (s *Service) takes(ctx context.Context, call *ops.Call, req *run.Request) (bool, error) {
 	if req.Attended || req.Started.Execution != (engine.Execution{}) || !s.Covers(req.Target.Bundle) {
 		return false, nil
 	}
@@ -49,7 +49,7 @@ func (s *Service) takes(ctx context.Context, call *ops.Call, req *runs.Request) 
 }
 
 // Assign is the runs.Preparer that gives a run's agent steps to the model.
-func (s *Service) Assign(ctx context.Context, call *ops.Call, req *runs.Request) error {
+func (s *Service) Assign(ctx context.Context, call *ops.Call, req *run.Request) error {
 	taken, err := s.takes(ctx, call, req)
 	if taken {
 		req.Started.Answerer = engine.ByModel
@@ -58,7 +58,7 @@ func (s *Service) Assign(ctx context.Context, call *ops.Call, req *runs.Request)
 }
 
 // Inspect is the preflight check that the model can answer the run, and within its budget.
-func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ launch.Request, n *launch.Negotiation) error {
+func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
 	if taken, err := s.takes(ctx, call, &n.Run); !taken {
 		return err
 	}

@@ -1,4 +1,4 @@
-package answers_test
+package modelanswer_test
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/answers"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
+	"github.com/stepwell/stepwell/internal/work/modelanswer"
 )
 
 const (
@@ -33,20 +33,20 @@ steps:
 )
 
 type hub struct {
-	*apptest.Hub
+	*testkit.Hub
 	t     *testing.T
 	model *modeltest.Server
-	clock *apptest.Clock
+	clock *testkit.Clock
 }
 
 func start(t *testing.T, provider string, settings ...string) *hub {
-	h := &hub{t: t, model: modeltest.New(t), clock: apptest.NewClock()}
-	options := []apptest.Option{apptest.WithClock(h.clock), apptest.WithManualScheduler()}
+	h := &hub{t: t, model: modeltest.New(t), clock: testkit.NewClock()}
+	options := []testkit.Option{testkit.WithClock(h.clock), testkit.WithManualScheduler()}
 	for _, setting := range append(h.model.Env(provider), settings...) {
 		name, value, _ := strings.Cut(setting, "=")
-		options = append(options, apptest.WithSetting(name, value))
+		options = append(options, testkit.WithSetting(name, value))
 	}
-	h.Hub = apptest.Start(t, options...)
+	h.Hub = testkit.Start(t, options...)
 	h.Register(t, essay)
 	return h
 }
@@ -212,14 +212,14 @@ func TestABadKeyIsNamedAndNeverShown(t *testing.T) {
 
 func TestAMissingKeyBlocksARunOrPausesIt(t *testing.T) {
 	// Without a worker, nothing can call the provider's own address.
-	h := apptest.Start(t, apptest.WithSetting("STEPWELL_MODEL", "anthropic:claude-haiku-4-5"), apptest.WithoutWorker())
+	h := testkit.Start(t, testkit.WithSetting("STEPWELL_MODEL", "anthropic:claude-haiku-4-5"), testkit.WithoutWorker())
 	h.Register(t, essay)
 	mentions(t, h.Call(t, "preflight_workflow", `{"id":"essay"}`).Raw, "missing_secret", "ANTHROPIC_API_KEY")
 
 	h.Call(t, "set_secret", `{"key":"ANTHROPIC_API_KEY","value":"about-to-be-deleted"}`)
 	id := h.Call(t, "run_workflow", `{"id":"essay","idempotencyKey":"only-one"}`).Get("run.id").Str
 	h.Call(t, "delete_secret", `{"key":"ANTHROPIC_API_KEY"}`)
-	if err := h.Runs.Drive(t.Context(), id, answers.Performer{Service: h.Answers}); err != nil {
+	if err := h.Runs.Drive(t.Context(), id, modelanswer.Performer{Service: h.Answers}); err != nil {
 		t.Fatal(err)
 	}
 	want(t, h.Call(t, "get_run_status", fmt.Sprintf(`{"runId":%q}`, id)), "run.status=paused", "run.pause.reason=key_missing")

@@ -1,4 +1,4 @@
-package answers
+package modelanswer
 
 import (
 	"cmp"
@@ -9,12 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/awaited"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/model"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/awaited"
 )
 
 const (
@@ -31,7 +32,7 @@ type Performer struct {
 }
 
 // Prepare implements runs.Performer.
-func (p Performer) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (p Performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	r := job.Run
 	if problem := p.unenforceable(r.State.Start.Budget); problem != "" {
 		return outcome(engine.Result{Err: fault.New(http.StatusBadRequest, "MODEL_PRICE_UNKNOWN", "%s", problem)}), nil, nil
@@ -45,7 +46,7 @@ func (p Performer) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *en
 	}
 	req := request(r, job.Step, p.Model)
 	backoff := firstWait << min(len(r.State.Of(job.Step).Attempts), maxDoublings)
-	return &runs.Effect{ReadOnly: true, Do: func(ctx context.Context) engine.Result {
+	return &run.Effect{ReadOnly: true, Do: func(ctx context.Context) engine.Result {
 		reply, err := p.Connect(key).Complete(ctx, req)
 		if err != nil {
 			return p.failure(err, backoff)
@@ -55,8 +56,8 @@ func (p Performer) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *en
 }
 
 // outcome is the effect of a job whose result is known without a call.
-func outcome(result engine.Result) *runs.Effect {
-	return &runs.Effect{ReadOnly: true, Do: func(context.Context) engine.Result { return result }}
+func outcome(result engine.Result) *run.Effect {
+	return &run.Effect{ReadOnly: true, Do: func(context.Context) engine.Result { return result }}
 }
 
 // Used prices one call of the model.
@@ -73,7 +74,7 @@ func (s *Service) Used(tokens model.Usage) engine.Usage {
 
 func (p Performer) answer(req model.Request, reply model.Reply) engine.Result {
 	if reply.Declined {
-		words := cmp.Or(engine.Cut(strings.TrimSpace(reply.Text), messageRunes), "it gave no reason")
+		words := cmp.Or(shorten.To(strings.TrimSpace(reply.Text), messageRunes), "it gave no reason")
 		return engine.Result{Usage: []engine.Usage{p.Used(reply.Usage)}, Err: fault.New(http.StatusBadGateway, "MODEL_DECLINED",
 			"Model %s declined to answer, or was filtered (%s). Change the step's prompt or its input.", p.Model, words)}
 	}
@@ -94,7 +95,7 @@ func (p Performer) failure(err error, backoff time.Duration) engine.Result {
 		e = &model.Error{Message: err.Error()}
 	}
 	say := func(what, advice string) string {
-		return strings.TrimSpace(fmt.Sprintf("Model %s %s (%s). %s", p.Model, what, engine.Cut(e.Message, messageRunes), advice))
+		return strings.TrimSpace(fmt.Sprintf("Model %s %s (%s). %s", p.Model, what, shorten.To(e.Message, messageRunes), advice))
 	}
 	later := func(status int, code, what string) engine.Result {
 		return engine.Result{Deferrable: true, Err: fault.New(status, code, "%s", say(what, "Call retry_run later.")).Retry(cmp.Or(e.RetryAfter, backoff))}

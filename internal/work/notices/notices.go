@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Kind is the kind of a notice's errand, whose Name is its notifier's. The
@@ -29,14 +29,14 @@ func Source(b *workflows.Bundle, server *project.Project) project.Project {
 }
 
 // Preparer gives every run its notices.
-func Preparer(server *project.Project) runs.Preparer {
-	return func(_ context.Context, call *ops.Call, req *runs.Request) error {
+func Preparer(server *project.Project) run.Preparer {
+	return func(_ context.Context, call *ops.Call, req *run.Request) error {
 		notifiers := Source(req.Target.Bundle, server).Settings.Notifiers
 		if len(notifiers) == 0 {
 			return nil
 		}
 		for _, name := range slices.Sorted(maps.Keys(notifiers)) {
-			req.Started.Notices = append(req.Started.Notices, engine.Errand{Kind: Kind, Name: name, Config: jsonx.Must(runs.SiteOf(call))})
+			req.Started.Notices = append(req.Started.Notices, engine.Errand{Kind: Kind, Name: name, Config: jsonx.Must(run.SiteOf(call))})
 		}
 		return nil
 	}

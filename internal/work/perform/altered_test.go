@@ -1,4 +1,4 @@
-package effects_test
+package perform_test
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const relaying = `
@@ -44,7 +44,7 @@ func TestAStepIsNeverSentWhatRedactionChanged(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(`{adapters: {api: {use: http, config: {base_url: "`+service.URL+`"}}}}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	hub := apptest.Start(t, apptest.WithProject(dir))
+	hub := testkit.Start(t, testkit.WithProject(dir))
 	hub.Call(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
 
 	hub.Register(t, fmt.Sprintf(relaying, "text"))

@@ -1,6 +1,6 @@
-// Package effects does what steps ask of the world outside. Only workers link
+// Package perform does what steps ask of the world outside. Only workers link
 // it: the API function never holds a service's credentials.
-package effects
+package perform
 
 import (
 	"context"
@@ -9,19 +9,19 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/catalog"
-	"github.com/stepwell/stepwell/internal/adapter/filesystem"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter/builtin"
+	"github.com/stepwell/stepwell/internal/connect/adapter/filesystem"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Config wires a Service.
@@ -48,7 +48,7 @@ func New(cfg Config) *Service { return &Service{Config: cfg} }
 
 // Prepare opens the job's adapter. A missing secret or a bad configuration
 // blocks the step instead of failing it, so the run can go on once that is mended.
-func (s *Service) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *engine.Block, error) {
+func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	binding, block := s.Workflows.Bind(job.Bundle, job.Step)
 	if block != nil {
 		return nil, block, nil
@@ -70,7 +70,7 @@ func (s *Service) Prepare(ctx context.Context, job runs.Job) (*runs.Effect, *eng
 		return nil, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Step.Name, name, g.redactor().Text(err.Error()))), nil
 	}
 	req := adapter.Request{Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Step), IdempotencyKey: job.Run.StepKey(job.Step)}
-	return &runs.Effect{ReadOnly: a.ReadOnly(req), Writes: !a.ReadOnly(req), Bytes: len(req.Params), Do: s.paced(job, binding.Adapter, func(ctx context.Context) engine.Result {
+	return &run.Effect{ReadOnly: a.ReadOnly(req), Writes: !a.ReadOnly(req), Bytes: len(req.Params), Do: s.paced(job, binding.Adapter, func(ctx context.Context) engine.Result {
 		r := result(ctx, job, func() (jsonx.Raw, error) { return g.redact(a.Call(ctx, req)) })
 		// GitHub and Slack ask their clients to wait out a rate limit, and have done nothing with the call that met it.
 		r.Deferrable = (binding.Adapter.Use == "github" || binding.Adapter.Use == "slack") && r.Err != nil && r.Err.Code == engine.CodeRateLimited
@@ -85,16 +85,16 @@ func (s *Service) open(ctx context.Context, g *grant) (adapter.Adapter, error) {
 		return nil, err
 	}
 	if s.Bucket != nil {
-		return catalog.Open(binding.Adapter.Use, config, filesystem.Bucket(s.Bucket))
+		return builtin.Open(binding.Adapter.Use, config, filesystem.Bucket(s.Bucket))
 	}
-	return catalog.Open(binding.Adapter.Use, config, filesystem.Folder(b.Root, b.Dir, s.DataDir, binding.Secrets.DotenvPath(binding.Root)))
+	return builtin.Open(binding.Adapter.Use, config, filesystem.Folder(b.Root, b.Dir, s.DataDir, binding.Secrets.DotenvPath(binding.Root)))
 }
 
 // result turns what a call returned into what the journal may hold.
-func result(ctx context.Context, job runs.Job, call func() (jsonx.Raw, error)) engine.Result {
+func result(ctx context.Context, job run.Job, call func() (jsonx.Raw, error)) engine.Result {
 	output, err := call()
 	if err == nil {
-		if output, err = jsonx.Marshal(runs.Object(output)); err == nil {
+		if output, err = jsonx.Marshal(run.Object(output)); err == nil {
 			return engine.Result{Output: output}
 		}
 		err = fault.New(http.StatusBadGateway, "SERVICE_RESPONSE_INVALID", "The reply to step %q is not well-formed JSON: it may repeat a key.", job.Step.Name)

@@ -1,4 +1,4 @@
-package effects
+package perform
 
 import (
 	"bytes"
@@ -17,10 +17,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // throttleWait is how long a step waits after Lambda has turned it away.
@@ -60,7 +60,7 @@ func (s spooling) Do(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	body, err := memory.ReadAll(req.Context(), resp.Body)
+	body, err := memlimit.ReadAll(req.Context(), resp.Body)
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, err
 }

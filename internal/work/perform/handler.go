@@ -1,4 +1,4 @@
-package effects
+package perform
 
 import (
 	"context"
@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/handler"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // maxLogBytes is how much of what a program prints reaches the server's log.
@@ -22,7 +22,7 @@ type callee interface {
 }
 
 // prepareHandler prepares a step that calls a handler, or an adapter written in JavaScript.
-func (s *Service) prepareHandler(ctx context.Context, g *grant) (*runs.Effect, *engine.Block, error) {
+func (s *Service) prepareHandler(ctx context.Context, g *grant) (*run.Effect, *engine.Block, error) {
 	job := g.job
 	if reason := forRunner(g); reason != "" {
 		return nil, job.Bundle.Lacks(job.Step, fmt.Sprintf("Step %q is left to a runner, because %s.", job.Step.Name, reason)), nil
@@ -35,7 +35,7 @@ func (s *Service) prepareHandler(ctx context.Context, g *grant) (*runs.Effect, *
 	if err != nil {
 		return nil, job.Bundle.Lacks(job.Step, fmt.Sprintf("%s cannot be used for step %q: %s.", in.Label(), in.Step, g.redactor().Text(err.Error()))), nil
 	}
-	return &runs.Effect{Bytes: len(in.Params) + len(in.RunParams) + len(in.Resources), Do: func(ctx context.Context) engine.Result {
+	return &run.Effect{Bytes: len(in.Params) + len(in.RunParams) + len(in.Resources), Do: func(ctx context.Context) engine.Result {
 		printed := handler.Capture{Limit: maxLogBytes}
 		r := code.Call(ctx, in, &printed)
 		redactor := g.redactor()

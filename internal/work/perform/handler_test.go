@@ -1,4 +1,4 @@
-package effects_test
+package perform_test
 
 import (
 	"bytes"
@@ -12,19 +12,19 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const flowHead = "id: w\nname: W\nversion: 1\n"
 
 // workshop is a hub with a project, whose worker runs when a call has returned.
 type workshop struct {
-	*apptest.Hub
+	*testkit.Hub
 	t   *testing.T
 	dir string
 	log bytes.Buffer
@@ -35,7 +35,7 @@ func newWorkshop(t *testing.T, files map[string]string) *workshop {
 	for name, text := range files {
 		w.write(name, text)
 	}
-	w.Hub = apptest.Start(t, apptest.WithProject(w.dir), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	w.Hub = testkit.Start(t, testkit.WithProject(w.dir), testkit.WithoutWorker(), testkit.WithManualScheduler())
 	w.RegisterPath(t, w.dir)
 	return w
 }
@@ -51,7 +51,7 @@ func (w *workshop) call(tool, args string) gjson.Result {
 	ctx := ops.WithLogger(w.t.Context(), slog.New(slog.NewTextHandler(&w.log, nil)))
 	reply, err := w.Registry.Invoke(ctx, ops.Origin{Caller: ops.Owner, NoWait: true}, tool, jsonx.Raw(args))
 	if err == nil {
-		err = work.Finish(ctx, w.App)
+		err = workers.Finish(ctx, w.App)
 	}
 	if err != nil {
 		w.t.Fatal(err)

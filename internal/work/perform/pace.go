@@ -1,15 +1,16 @@
-package effects
+package perform
 
 import (
 	"context"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/engine"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/ratelimit"
+	"github.com/stepwell/stepwell/internal/core/digest"
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/ratelimit"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 const (
@@ -22,14 +23,14 @@ const (
 
 // paced makes an effect keep to its service's rate_limit. Workflows share a
 // limit when they give the same service name to an adapter with the same config.
-func (s *Service) paced(job runs.Job, a project.Adapter, do func(context.Context) engine.Result) func(context.Context) engine.Result {
+func (s *Service) paced(job run.Job, a project.Adapter, do func(context.Context) engine.Result) func(context.Context) engine.Result {
 	limit := job.Bundle.Def.Services[job.Step.Service].RateLimit
 	if limit == nil {
 		return do
 	}
 	p := pacer{
 		Limiter: ratelimit.Limiter{DB: s.DB, Clock: s.Clock},
-		key:     "service/" + engine.Hash(jsonx.Must([]string{job.Step.Service, a.Use, string(a.Config)})),
+		key:     "service/" + digest.Of(jsonx.Must([]string{job.Step.Service, a.Use, string(a.Config)})),
 		rate:    ratelimit.Rate{PerSecond: limit.RequestsPerSecond, Burst: limit.Burst},
 	}
 	returning, timeout := job.Run.State.Of(job.Step).RetryAt != 0, job.Run.Timeout(job.Step)

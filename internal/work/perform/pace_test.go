@@ -1,4 +1,4 @@
-package effects_test
+package perform_test
 
 import (
 	"fmt"
@@ -8,16 +8,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/adapter/slack/slacktest"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
+	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/slacktest"
 )
 
 // pacedHubs starts two hubs on one data folder, with a workflow that posts once and has no retry block.
-func pacedHubs(t *testing.T, limit string) (hubs []*apptest.Hub, clock *apptest.Clock, slack *slacktest.Server) {
+func pacedHubs(t *testing.T, limit string) (hubs []*testkit.Hub, clock *testkit.Clock, slack *slacktest.Server) {
 	dir, home := t.TempDir(), t.TempDir()
-	clock, slack = apptest.NewClock(), slacktest.Start(t)
+	clock, slack = testkit.NewClock(), slacktest.Start(t)
 	for name, text := range map[string]string{
 		"workflow.yaml": "id: w\nname: w\nversion: 1\nservices: {chat: {adapter: chat, rate_limit: " + limit + "}}\n" +
 			"steps: {post: {description: d, execution: auto, uses_service: chat, service_method: create, operation: post_message, timeout_seconds: 1}}",
@@ -28,24 +28,24 @@ func pacedHubs(t *testing.T, limit string) (hubs []*apptest.Hub, clock *apptest.
 		}
 	}
 	for range 2 {
-		hubs = append(hubs, apptest.Start(t, apptest.WithProject(dir), apptest.WithHome(home), apptest.WithClock(clock), apptest.WithoutWorker(), apptest.WithManualScheduler()))
+		hubs = append(hubs, testkit.Start(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler()))
 	}
 	return hubs, clock, slack
 }
 
-func startPost(t *testing.T, hub *apptest.Hub) {
+func startPost(t *testing.T, hub *testkit.Hub) {
 	if _, err := hub.Registry.Invoke(t.Context(), ops.Origin{Caller: ops.Owner, NoWait: true}, "start_run", []byte(`{"workflow_id":"w","params":{"text":"hi"}}`)); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // drain has the hubs do all that is due, side by side.
-func drain(t *testing.T, hubs []*apptest.Hub) {
+func drain(t *testing.T, hubs []*testkit.Hub) {
 	var working sync.WaitGroup
 	for _, hub := range hubs {
 		hub.Tick(t)
 		working.Go(func() {
-			if err := work.Finish(t.Context(), hub.App); err != nil {
+			if err := workers.Finish(t.Context(), hub.App); err != nil {
 				t.Error(err)
 			}
 		})

@@ -1,4 +1,4 @@
-package effects
+package perform
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/handler"
-	"github.com/stepwell/stepwell/internal/process"
-	"github.com/stepwell/stepwell/internal/project"
+	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/connect/process"
+	"github.com/stepwell/stepwell/internal/library/project"
 )
 
 // loadTime bounds the modules' top-level code, which runs while a step is being claimed.

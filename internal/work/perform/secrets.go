@@ -1,4 +1,4 @@
-package effects
+package perform
 
 import (
 	"context"
@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stepwell/stepwell/internal/awaited"
-	"github.com/stepwell/stepwell/internal/fault"
-	granting "github.com/stepwell/stepwell/internal/grant"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/project"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/secrets"
-	"github.com/stepwell/stepwell/internal/workflows"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/library/project"
+	granting "github.com/stepwell/stepwell/internal/library/secretref"
+	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/awaited"
 )
 
 // errOutage marks a look-up that may work next time, and so must not block the step.
@@ -23,7 +23,7 @@ var errOutage = granting.ErrOutage
 // in the store now; only the grant knows a local value, or one since replaced.
 type grant struct {
 	service *Service
-	job     runs.Job
+	job     run.Job
 	binding workflows.Binding
 	used    []string
 }
@@ -34,7 +34,7 @@ func (g *grant) expand(ctx context.Context, config jsonx.Raw) (jsonx.Raw, error)
 }
 
 func (g *grant) value(ctx context.Context, name string) (string, error) {
-	if allowed, narrowed := runs.NarrowedSecrets(g.job.Run.Params()); narrowed && !slices.Contains(allowed, name) {
+	if allowed, narrowed := run.NarrowedSecrets(g.job.Run.Params()); narrowed && !slices.Contains(allowed, name) {
 		return "", fmt.Errorf("the run's secretNames leaves out the secret %s; start a run that includes it", name)
 	}
 	source := granting.Source{DB: g.service.DB, Secrets: g.service.Secrets, Local: g.service.Bucket == nil, Root: g.binding.Root, Sources: g.binding.Secrets}

@@ -1,4 +1,4 @@
-package effects_test
+package perform_test
 
 import (
 	"bytes"
@@ -12,11 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/app/work"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/secrets"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const echoing = `
@@ -52,7 +52,7 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	hub := apptest.Start(t, apptest.WithProject(dir), apptest.WithHome(home), apptest.WithoutWorker(), apptest.WithManualScheduler())
+	hub := testkit.Start(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler())
 	var seen bytes.Buffer
 	ctx := ops.WithLogger(t.Context(), slog.New(slog.NewTextHandler(&seen, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	call := func(tool, args string) jsonx.Raw {
@@ -65,7 +65,7 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 	}
 	run := func(params string) string {
 		id := jsonx.Member(call("start_run", `{"workflow_id":"echo","params":`+params+`}`), "run_id")
-		if err := work.Finish(ctx, hub.App); err != nil {
+		if err := workers.Finish(ctx, hub.App); err != nil {
 			t.Fatal(err)
 		}
 		return string(call("get_run_state", `{"include_steps":true,"run_id":`+string(id)+`}`)) + string(call("export_run", `{"runId":`+string(id)+`}`))

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/scheduler"
+	"github.com/stepwell/stepwell/internal/work/scheduler"
 )
 
 func TestASlowOrBrokenDutyHoldsUpNoOther(t *testing.T) {

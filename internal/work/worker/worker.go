@@ -10,10 +10,10 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/queue"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue"
 )
 
 const (
@@ -29,14 +29,14 @@ type Copilot interface {
 
 // Worker does what it is woken for.
 type Worker struct {
-	runs      *runs.Service
-	performer runs.Performer
+	runs      *run.Service
+	performer run.Performer
 	copilot   Copilot
 	log       *slog.Logger
 }
 
 // New makes a Worker.
-func New(r *runs.Service, p runs.Performer, c Copilot, log *slog.Logger) *Worker {
+func New(r *run.Service, p run.Performer, c Copilot, log *slog.Logger) *Worker {
 	return &Worker{runs: r, performer: p, copilot: c, log: log}
 }
 

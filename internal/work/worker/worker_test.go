@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
@@ -44,7 +44,7 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 	defer service.Close()
 	dir := t.TempDir()
 	rig.Write(t, dir, "stepwell.yaml", fmt.Sprintf("adapters: {api: {use: http, config: {base_url: %q}}}", service.URL))
-	hub := apptest.Start(t, apptest.WithProject(dir), apptest.WithBackend(func(b store.Backend) store.Backend {
+	hub := testkit.Start(t, testkit.WithProject(dir), testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: func([]store.Write) error {
 			if stuck.Load() {
 				<-release

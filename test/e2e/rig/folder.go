@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/adapter/github/githubtest"
+	"github.com/stepwell/stepwell/internal/testkit/githubtest"
 )
 
 // Copy returns a scratch copy of a folder.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/blob/s3"
+	"github.com/stepwell/stepwell/internal/storage/blob/s3"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 // LambdaHub is the three built functions under the Lambda emulator, on an emulated stack.

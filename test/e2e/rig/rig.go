@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/awstest"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 // Token is every Hub's owner's token.

@@ -3,8 +3,8 @@ package ssm_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/secrets/ssm"
+	"github.com/stepwell/stepwell/internal/access/secrets/ssm"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 

@@ -1,5 +1,5 @@
-// Package catalog opens the built-in adapters by name.
-package catalog
+// Package builtin opens the built-in adapters by name.
+package builtin
 
 import (
 	"maps"
@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/filesystem"
-	"github.com/stepwell/stepwell/internal/adapter/github"
-	"github.com/stepwell/stepwell/internal/adapter/httpapi"
-	"github.com/stepwell/stepwell/internal/adapter/mcptool"
-	"github.com/stepwell/stepwell/internal/adapter/slack"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter/filesystem"
+	"github.com/stepwell/stepwell/internal/connect/adapter/github"
+	"github.com/stepwell/stepwell/internal/connect/adapter/httpapi"
+	"github.com/stepwell/stepwell/internal/connect/adapter/mcptool"
+	"github.com/stepwell/stepwell/internal/connect/adapter/slack"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 var openers = map[string]func(jsonx.Raw, filesystem.Files) (adapter.Adapter, error){

@@ -1,19 +1,19 @@
-package catalog_test
+package builtin_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/catalog"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter/builtin"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func TestUnknownOperationsListTheKnownOnes(t *testing.T) {
 	for use, want := range map[string]string{"filesystem": "fetch read", "github": "create post_comment"} {
-		a, err := catalog.Open(use, nil, nil)
-		if err != nil || !catalog.Known(use) {
+		a, err := builtin.Open(use, nil, nil)
+		if err != nil || !builtin.Known(use) {
 			t.Fatalf("%s: %v", use, err)
 		}
 		_, err = a.Call(t.Context(), adapter.Request{Method: adapter.Fetch, Operation: "post_comment"})
@@ -24,8 +24,8 @@ func TestUnknownOperationsListTheKnownOnes(t *testing.T) {
 }
 
 func TestUnknownAdapter(t *testing.T) {
-	_, err := catalog.Open("fax", nil, nil)
-	if f := fault.As(err); f == nil || f.Code != "ENGINE_ADAPTER_NOT_REGISTERED" || catalog.Known("fax") {
+	_, err := builtin.Open("fax", nil, nil)
+	if f := fault.As(err); f == nil || f.Code != "ENGINE_ADAPTER_NOT_REGISTERED" || builtin.Known("fax") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -45,7 +45,7 @@ func TestBadConfigIsNamedAndNotQuoted(t *testing.T) {
 		{"http", base + `"headers":{"X-A":"hidden\r\nX-B: 1"}}`, "X-A"},
 		{"http", base + `"headers":{"X: hidden":""}}`, "header's name"},
 	} {
-		_, err := catalog.Open(c.use, jsonx.Raw(c.config), nil)
+		_, err := builtin.Open(c.use, jsonx.Raw(c.config), nil)
 		if f := fault.As(err); f == nil || !strings.Contains(f.Message, c.want) || strings.Contains(f.Message, "hidden") {
 			t.Errorf("%s %s: got %v, want %q", c.use, c.config, err, c.want)
 		}

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 const (

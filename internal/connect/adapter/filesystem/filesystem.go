@@ -15,10 +15,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/memory"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
 // Files is where the adapter reads: a Folder or a Bucket.
@@ -81,7 +81,7 @@ func (r reader) read(ctx context.Context, path string) ([]byte, error) {
 	if size > adapter.MaxReplyBytes {
 		return nil, unreadable(path, "it is over the limit of 4 MiB. Name a smaller file")
 	}
-	return memory.ReadAll(ctx, io.LimitReader(body, size))
+	return memlimit.ReadAll(ctx, io.LimitReader(body, size))
 }
 
 // checkHidden refuses a slash-separated path that passes through a dotfile or a

@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/httpcall"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Only the GraphQL API knows which issues a pull request closes.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
 )
 
 // call is one operation on one repository.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/stepwell/stepwell/internal/adapter/httpcall"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // wrapped is the output of a reply that is no JSON object or list.

@@ -15,11 +15,11 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/mcptool"
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter/mcptool"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // remote is a real mcp-go server that answers tools in event streams.
@@ -150,9 +150,9 @@ func TestOnlyListedToolsAreReadOnly(t *testing.T) {
 }
 
 func TestCallingStepwell(t *testing.T) {
-	hub := apptest.Start(t)
+	hub := testkit.Start(t)
 	hub.Register(t, "id: w\nname: w\nversion: 1\nsteps: {a: {description: d, execution: agent}}")
-	a := open(t, hub.URL+"/mcp", apptest.OwnerToken)
+	a := open(t, hub.URL+"/mcp", testkit.OwnerToken)
 	if got := call(t, a, "start_run", `{"workflow_id":"w"}`); gjson.Get(got, "run_id").Str == "" {
 		t.Errorf("start_run: %s", got)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/httpcall"
-	"github.com/stepwell/stepwell/internal/fault"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 // session sits on both sides of mcp-go's transport. Above it, it lets one

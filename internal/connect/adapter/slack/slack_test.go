@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/adapter"
-	"github.com/stepwell/stepwell/internal/adapter/slack"
-	"github.com/stepwell/stepwell/internal/adapter/slack/slacktest"
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/connect/adapter/slack"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit/slacktest"
 )
 
 func post(t *testing.T, s *slacktest.Server, markup bool, params string) *fault.Error {

@@ -11,7 +11,7 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
 
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
 // longestCall stands behind the caller's deadline. Without a timeout, the SDK refuses a large MaxTokens unless it streams.

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
 // Client is a model.Client.

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
 func TestAnUnsubscribedModelNamesItsActivation(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/model"
+	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
 // Client is a model.Client.

@@ -13,10 +13,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/stepwell/stepwell/internal/model"
-	"github.com/stepwell/stepwell/internal/model/anthropic"
-	"github.com/stepwell/stepwell/internal/model/bedrock"
-	"github.com/stepwell/stepwell/internal/model/openai"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/connect/model/anthropic"
+	"github.com/stepwell/stepwell/internal/connect/model/bedrock"
+	"github.com/stepwell/stepwell/internal/connect/model/openai"
 )
 
 // For returns what makes a client of the model from the key of the moment. Nothing is set up before the first call.

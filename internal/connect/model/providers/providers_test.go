@@ -12,10 +12,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/model"
-	"github.com/stepwell/stepwell/internal/model/modeltest"
-	"github.com/stepwell/stepwell/internal/model/providers"
+	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/connect/model/providers"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 )
 
 var question = model.Request{

@@ -6,25 +6,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/launch"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Tally counts an item's runs.
 type Tally struct {
-	Total    int                 `json:"total"`
-	ByStatus map[runs.Status]int `json:"byStatus"`
+	Total    int                `json:"total"`
+	ByStatus map[run.Status]int `json:"byStatus"`
 	// LastRunAt is the start of the newest run that was ever linked.
 	LastRunAt stamp.Time `json:"lastRunAt,omitzero"`
 	// Attention counts the runs that wait for a person.
 	Attention int `json:"attention"`
 }
 
-func (t *Tally) add(run *runs.Summary, n int) {
+func (t *Tally) add(run *run.Summary, n int) {
 	t.Total, t.LastRunAt = t.Total+n, max(t.LastRunAt, run.CreatedAt)
 	if t.ByStatus[run.Status] += n; t.ByStatus[run.Status] <= 0 {
 		delete(t.ByStatus, run.Status)
@@ -35,23 +35,23 @@ func (t *Tally) add(run *runs.Summary, n int) {
 }
 
 func (t *Tally) live() bool {
-	return slices.ContainsFunc(runs.OpenStatuses, func(s runs.Status) bool { return t.ByStatus[s] > 0 })
+	return slices.ContainsFunc(run.OpenStatuses, func(s run.Status) bool { return t.ByStatus[s] > 0 })
 }
 
-func needsPerson(s runs.Status) bool {
-	return s == runs.WaitingApproval || s == runs.Paused || s == runs.BudgetExceeded
+func needsPerson(s run.Status) bool {
+	return s == run.WaitingApproval || s == run.Paused || s == run.BudgetExceeded
 }
 
 // linked holds a copy of the summary of each of an item's runs. Unlike an index, it costs other runs nothing.
-func linked(id string) store.Collection[runs.Summary] {
-	return store.Collection[runs.Summary]{Name: "item-runs#" + id, ID: (*runs.Summary).SortKey}
+func linked(id string) store.Collection[run.Summary] {
+	return store.Collection[run.Summary]{Name: "item-runs#" + id, ID: (*run.Summary).SortKey}
 }
 
 // RunsOf finds an item's runs for runs.Summaries.List, newest first.
 func RunsOf(id string) store.Query { return store.Query{PK: linked(id).Name, Descending: true} }
 
 // Inspect is a launch.Inspector that refuses a request for an unknown item.
-func Inspect(ctx context.Context, call *ops.Call, req launch.Request, n *launch.Negotiation) error {
+func Inspect(ctx context.Context, call *ops.Call, req control.Request, n *control.Negotiation) error {
 	if req.WorkItemID == "" {
 		return nil
 	}
@@ -65,7 +65,7 @@ func Inspect(ctx context.Context, call *ops.Call, req launch.Request, n *launch.
 }
 
 // Prepare is a runs.Preparer that keeps a run from inheriting a deleted item.
-func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
+func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	if req.Started.Item == "" {
 		return nil
 	}
@@ -77,7 +77,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *runs.Request) error {
 }
 
 // Observe implements runs.Observer.
-func (s *Service) Observe(ctx context.Context, call *ops.Call, c runs.Change) error {
+func (s *Service) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	was, now := &c.Was, &c.Now
 	relinked := was.Item != now.Item
 	if relinked && was.Item != "" {
@@ -113,7 +113,7 @@ func (s *Service) Observe(ctx context.Context, call *ops.Call, c runs.Change) er
 	return s.follow(ctx, call, it, to, now)
 }
 
-func leave(ctx context.Context, call *ops.Call, run *runs.Summary) error {
+func leave(ctx context.Context, call *ops.Call, run *run.Summary) error {
 	linked(run.Item).Delete(call.Tx, run.SortKey())
 	it, err := records.Get(ctx, call.Tx, run.Item)
 	if it != nil {
@@ -124,15 +124,15 @@ func leave(ctx context.Context, call *ops.Call, run *runs.Summary) error {
 }
 
 // destination is where a run with this status takes the item, if anywhere.
-func (it *Item) destination(run runs.Status) Status {
+func (it *Item) destination(status run.Status) Status {
 	switch {
-	case needsPerson(run):
+	case needsPerson(status):
 		return Waiting
-	case !run.Ended():
+	case !status.Ended():
 		return Running
-	case it.Runs.live() || run == runs.Cancelled:
+	case it.Runs.live() || status == run.Cancelled:
 		return ""
-	case run == runs.Succeeded:
+	case status == run.Succeeded:
 		return Review
 	default:
 		return Blocked
@@ -154,7 +154,7 @@ func (it *Item) follows(to Status) bool {
 }
 
 // follow moves the item after its run. A board's refusal goes into the item's history, and never fails the run.
-func (s *Service) follow(ctx context.Context, call *ops.Call, it *Item, to Status, run *runs.Summary) error {
+func (s *Service) follow(ctx context.Context, call *ops.Call, it *Item, to Status, run *run.Summary) error {
 	if !it.follows(to) {
 		return nil
 	}

@@ -9,16 +9,16 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stepwell/stepwell/internal/artifacts"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Service keeps items. Its fields are set once, while wiring.
 type Service struct {
-	Runs      *runs.Service
+	Runs      *run.Service
 	Artifacts *artifacts.Service
 	// Permit returns a fault for a move that a board forbids.
 	Permit func(ctx context.Context, call *ops.Call, m Move) error
@@ -148,7 +148,7 @@ type Brief struct {
 }
 
 // OfRun returns the run's item, or nil if it has none or that was deleted.
-func OfRun(ctx context.Context, call *ops.Call, r *runs.Run) (*Brief, error) {
+func OfRun(ctx context.Context, call *ops.Call, r *run.Run) (*Brief, error) {
 	if r.State.Item == "" {
 		return nil, nil
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Move is a change of status that boards may forbid.
@@ -55,7 +55,7 @@ func (a Actor) Is(role Role) bool {
 	}
 }
 
-func runActor(run *runs.Summary) Actor {
+func runActor(run *run.Summary) Actor {
 	a := Actor{Role: Workflow, Workflow: run.Workflow, RunOrigin: run.Origin.Type}
 	if run.Origin.ScheduleID != "" {
 		a.Role = Schedule

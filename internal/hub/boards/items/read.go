@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/approvals"
-	"github.com/stepwell/stepwell/internal/artifacts"
-	"github.com/stepwell/stepwell/internal/engine"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
@@ -76,7 +76,7 @@ func Latest(ctx context.Context, call *ops.Call, project string, includeArchived
 func clip(found []*Item) []*Item {
 	for _, it := range found {
 		for _, text := range []*string{&it.Description, &it.AcceptanceCriteria} {
-			if short := engine.Cut(*text, listedRunes); short != *text {
+			if short := shorten.To(*text, listedRunes); short != *text {
 				*text, it.Clipped = short, true
 			}
 		}
@@ -95,7 +95,7 @@ type artifactLink struct {
 
 type getOut struct {
 	Item      *Item                `json:"workItem"`
-	Runs      []runs.Row           `json:"runs"`
+	Runs      []run.Row            `json:"runs"`
 	Approvals []approvals.Approval `json:"approvals"`
 	Artifacts []artifactLink       `json:"artifacts"`
 	// Events are the latest, newest first.
@@ -113,7 +113,7 @@ func (s *Service) get(ctx context.Context, call *ops.Call, in *Ref) (*getOut, er
 	if err != nil {
 		return nil, err
 	}
-	latest, err := linked(it.ID).List(ctx, call.Tx, store.Listing[runs.Summary]{Query: store.Query{Descending: true, Limit: shownRuns}})
+	latest, err := linked(it.ID).List(ctx, call.Tx, store.Listing[run.Summary]{Query: store.Query{Descending: true, Limit: shownRuns}})
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/fault"
-	"github.com/stepwell/stepwell/internal/jsonx"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/runs"
-	"github.com/stepwell/stepwell/internal/stamp"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // Spec describes an item tool. audit is the verb of one that writes.
@@ -222,7 +222,7 @@ func (s *Service) unlink(ctx context.Context, call *ops.Call, in *linkIn) (*link
 }
 
 // relink changes only the run. Observe stages the rest, so the item is read after it.
-func relink(ctx context.Context, call *ops.Call, r *runs.Run, ref Ref, to string) (*linkOut, error) {
+func relink(ctx context.Context, call *ops.Call, r *run.Run, ref Ref, to string) (*linkOut, error) {
 	r.Link(to)
 	if err := r.Save(ctx); err != nil {
 		return nil, err

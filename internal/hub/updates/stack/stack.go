@@ -12,12 +12,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/stepwell/stepwell/internal/alerts"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/jsonx"
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/updates"
+	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (

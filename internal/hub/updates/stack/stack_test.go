@@ -9,31 +9,31 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/apptest"
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/blob/disk"
-	"github.com/stepwell/stepwell/internal/blob/s3"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/dynamo"
-	"github.com/stepwell/stepwell/internal/updates/stack"
-	"github.com/stepwell/stepwell/internal/updates/updatestest"
+	"github.com/stepwell/stepwell/internal/hub/updates/stack"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob/disk"
+	"github.com/stepwell/stepwell/internal/storage/blob/s3"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/dynamo"
+	"github.com/stepwell/stepwell/internal/testkit"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
+	"github.com/stepwell/stepwell/internal/testkit/updatestest"
 )
 
 var key = fmt.Sprintf("updates/%x.template", sha256.Sum256([]byte(updatestest.Template)))
 
 type world struct {
 	*testing.T
-	hub       *apptest.Hub
-	clock     *apptest.Clock
+	hub       *testkit.Hub
+	clock     *testkit.Clock
 	publisher *updatestest.Publisher
 	aws       *updatestest.CloudFormation
 	updater   *stack.Updater
 }
 
-func newWorld(t *testing.T, opts ...apptest.Option) *world {
-	w := &world{T: t, clock: apptest.NewClock(), aws: updatestest.NewCloudFormation(t)}
-	w.hub = apptest.Start(t, append(opts, apptest.WithClock(w.clock), apptest.WithManualScheduler(), apptest.WithoutWorker())...)
+func newWorld(t *testing.T, opts ...testkit.Option) *world {
+	w := &world{T: t, clock: testkit.NewClock(), aws: updatestest.NewCloudFormation(t)}
+	w.hub = testkit.Start(t, append(opts, testkit.WithClock(w.clock), testkit.WithManualScheduler(), testkit.WithoutWorker())...)
 	w.publisher = updatestest.Enable(t, w.hub.Updates)
 	w.updater = &stack.Updater{
 		Settings: w.hub.Updates.Settings, Version: updatestest.Running,
@@ -159,7 +159,7 @@ func TestWhatIsNeverApplied(t *testing.T) {
 // The function's calls to the table and the bucket are checked against its role; those to CloudFormation are not.
 func TestTheSchedulerFunction(t *testing.T) {
 	deployed := awstest.Start(t)
-	w := newWorld(t, apptest.WithBackend(func(store.Backend) store.Backend { return dynamo.New(deployed.Config, deployed.Table) }))
+	w := newWorld(t, testkit.WithBackend(func(store.Backend) store.Backend { return dynamo.New(deployed.Config, deployed.Table) }))
 	invoke := func(f *awstest.Function) {
 		if _, err := f.Invoke(struct{}{}); err != nil {
 			t.Fatal(err)

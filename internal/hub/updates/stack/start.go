@@ -14,7 +14,7 @@ import (
 	"github.com/aws/smithy-go"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/stepwell/stepwell/internal/updates"
+	"github.com/stepwell/stepwell/internal/hub/updates"
 )
 
 // start hands a request to CloudFormation. It is safe to repeat after a crash at any point.

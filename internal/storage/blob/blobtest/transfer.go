@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 const promised = "the promised bytes"

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/blob"
-	"github.com/stepwell/stepwell/internal/blob/blobtest"
-	"github.com/stepwell/stepwell/internal/blob/disk"
+	"github.com/stepwell/stepwell/internal/storage/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob/blobtest"
+	"github.com/stepwell/stepwell/internal/storage/blob/disk"
 )
 
 func TestContract(t *testing.T) { blobtest.Run(t, disk.New(filepath.Join(t.TempDir(), "blobs"))) }

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 var _ blob.Folder = (*Store)(nil)

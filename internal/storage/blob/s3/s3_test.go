@@ -3,9 +3,9 @@ package s3_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/blob/blobtest"
-	"github.com/stepwell/stepwell/internal/blob/s3"
+	"github.com/stepwell/stepwell/internal/storage/blob/blobtest"
+	"github.com/stepwell/stepwell/internal/storage/blob/s3"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 func TestContract(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/stepwell/stepwell/internal/blob"
+	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
 var _ blob.Signer = (*Store)(nil)

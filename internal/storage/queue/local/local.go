@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/queue"
+	"github.com/stepwell/stepwell/internal/storage/queue"
 )
 
 // ErrClosed is what Receive returns after Close.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/queue/local"
-	"github.com/stepwell/stepwell/internal/queue/queuetest"
+	"github.com/stepwell/stepwell/internal/storage/queue/local"
+	"github.com/stepwell/stepwell/internal/storage/queue/queuetest"
 )
 
 func TestContract(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/queue"
+	"github.com/stepwell/stepwell/internal/storage/queue"
 )
 
 // Queue is both ends of one queue.

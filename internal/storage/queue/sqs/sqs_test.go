@@ -3,9 +3,9 @@ package sqs_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/awstest"
-	"github.com/stepwell/stepwell/internal/queue/queuetest"
-	"github.com/stepwell/stepwell/internal/queue/sqs"
+	"github.com/stepwell/stepwell/internal/storage/queue/queuetest"
+	"github.com/stepwell/stepwell/internal/storage/queue/sqs"
+	"github.com/stepwell/stepwell/internal/testkit/awstest"
 )
 
 func TestContract(t *testing.T) {

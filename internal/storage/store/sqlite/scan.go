@@ -5,7 +5,7 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Scan visits every item, for a backup. One statement reads them all, so they

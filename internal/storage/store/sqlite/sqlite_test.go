@@ -14,10 +14,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/stamp"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/sqlite"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/core/stamp"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/sqlite"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 func TestContract(t *testing.T) { storetest.Run(t, storetest.Open(t).Backend, true) }

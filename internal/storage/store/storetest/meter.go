@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/stepwell/stepwell/internal/store"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Usage is what a series of calls would cost on DynamoDB.

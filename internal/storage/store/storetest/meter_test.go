@@ -3,8 +3,8 @@ package storetest_test
 import (
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/storetest"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 func TestMeter(t *testing.T) {

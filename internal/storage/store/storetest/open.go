@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/blob/disk"
-	"github.com/stepwell/stepwell/internal/store"
-	"github.com/stepwell/stepwell/internal/store/sqlite" //nolint:depguard // Only tests import this package.
+	"github.com/stepwell/stepwell/internal/storage/blob/disk"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/sqlite" //nolint:depguard // Only tests import this package.
 )
 
 // Open returns an empty store on SQLite and a folder, which lasts as long as the test.
