@@ -19,7 +19,7 @@ type watchedLog struct {
 
 func (l *watchedLog) Write(line []byte) (int, error) {
 	if failure.Match(line) && !l.expected.Load() {
-		l.t.Errorf("the server failed inside; if the test means it to, use apptest.WithFailures or Hub.ExpectFailures: %s", bytes.TrimSpace(line))
+		l.t.Errorf("the server failed inside; if the test means it to, use testkit.WithFailures or Hub.ExpectFailures: %s", bytes.TrimSpace(line))
 		return len(line), nil
 	}
 	return l.t.Output().Write(line)

@@ -18,7 +18,7 @@ import (
 func (h *Hub) REST(t testing.TB, token, method, path string, body any, header ...string) (status int, reply gjson.Result) {
 	t.Helper()
 	response, text, err := h.Send(t.Context(), token, method, path, body, header...)
-	must(t, err)
+	Must(t, err)
 	if response.Header.Get("Content-Type") != "application/json" {
 		return response.StatusCode, gjson.ParseBytes(jsonx.Must(string(text)))
 	}

@@ -149,5 +149,5 @@ func (d *driver) post(path, body string) gjson.Result {
 }
 
 func newCall(hub *testkit.Hub) *ops.Call {
-	return &ops.Call{Now: hub.Clock(), Tx: hub.Backends.DB.Begin()}
+	return &ops.Call{Now: hub.App.Clock(), Tx: hub.Backends.DB.Begin()}
 }

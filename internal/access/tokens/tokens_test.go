@@ -115,7 +115,7 @@ func TestRecordingAUseCannotUndoARevocation(t *testing.T) {
 	slow, _ := tokens.New(store.New(&storetest.Faulty{Backend: db.Backend, Before: func([]store.Write) error {
 		hub.Call(t, "revoke_token", map[string]string{"tokenId": minted.Get("id").Str})
 		return nil
-	}}, db.Blobs), hub.Clock, "")
+	}}, db.Blobs), hub.App.Clock, "")
 	if _, _, err := slow.Authenticate(t.Context(), minted.Get("token").Str); err != nil || admitted(t, hub, minted.Get("token").Str) {
 		t.Errorf("the token is still admitted, or %v", err)
 	}
@@ -123,8 +123,8 @@ func TestRecordingAUseCannotUndoARevocation(t *testing.T) {
 
 func TestTheLastAdminStaysOnlyWithoutAnOwner(t *testing.T) {
 	hub := start(t)
-	ownerless, _ := tokens.New(hub.Backends.DB, hub.Clock, "")
-	reg := ops.NewRegistry(hub.Backends.DB, hub.Clock, hub.Log)
+	ownerless, _ := tokens.New(hub.Backends.DB, hub.App.Clock, "")
+	reg := ops.NewRegistry(hub.Backends.DB, hub.App.Clock, hub.Log)
 	ownerless.Declare(reg)
 	admin := func() jsonx.Raw {
 		return jsonx.Must(map[string]string{"tokenId": hub.Call(t, "create_token", `{"name":"a","preset":"admin"}`).Get("token.id").Str})

@@ -134,7 +134,7 @@ func TestAWriterThatReadBeforeThePurgeLoses(t *testing.T) {
 	hub, _, _ := start(t)
 	id, _ := finished(t, hub, 0)
 	hub.Call(t, "unlink_factory_item_run", fmt.Sprintf(`{"workItemId":%q,"runId":%q,"idempotencyKey":"unlink"}`, hub.Call(t, "get_run_status", ref(id)).Get("run.workItemId").Str, id))
-	late := &ops.Call{Now: hub.Clock(), Tx: hub.Backends.DB.Begin()}
+	late := &ops.Call{Now: hub.App.Clock(), Tx: hub.Backends.DB.Begin()}
 	if _, err := hub.Runs.Note(t.Context(), late, id, engine.Note{Type: "late"}); err != nil {
 		t.Fatal(err)
 	}

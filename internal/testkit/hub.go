@@ -1,5 +1,3 @@
-// Package testkit starts the real server inside a test: the wiring of
-// `stepwell serve` on SQLite, behind a loopback HTTP server.
 package testkit
 
 import (
@@ -8,8 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,8 +15,9 @@ import (
 	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/library/project"
-	"github.com/stepwell/stepwell/internal/library/workflows"
+	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 )
 
 // OwnerToken is every Hub's owner's token.
@@ -29,13 +27,22 @@ const OwnerToken = "the-owner-token-of-a-test-hub"
 type Hub struct {
 	*app.App
 	// URL has no path; MCP is at URL + "/mcp".
-	URL    string
-	server *httptest.Server
-	log    *watchedLog
+	URL string
+	// Clock is the hub's time, unless it runs WithSystemClock.
+	Clock *Clock
+	// Meter counts the store's requests, if the hub runs WithMeter.
+	Meter *storetest.Meter
+
+	token     string
+	hasWorker bool
+	server    *httptest.Server
+	log       *watchedLog
 }
 
 type options struct {
 	clock             stamp.Clock
+	hands             *Clock
+	meter             *storetest.Meter
 	project, home     string
 	wrap              func(store.Backend) store.Backend
 	noWorker, noTicks bool
@@ -47,12 +54,42 @@ type options struct {
 // Option changes how a Hub starts.
 type Option func(*options)
 
-// WithClock replaces the system's clock. Delayed wake-ups still wait in real
-// time, so call Hub.Tick after moving it.
-func WithClock(clock *Clock) Option { return func(o *options) { o.clock = clock.Now } }
+// WithClock gives the hub a clock that the test has set, or shares with another hub.
+func WithClock(clock *Clock) Option { return func(o *options) { o.clock, o.hands = clock.Now, clock } }
 
 // WithSetting gives the hub a setting, as the environment would.
 func WithSetting(name, value string) Option { return func(o *options) { o.env[name] = value } }
+
+// WithSystemClock lets time pass by itself.
+func WithSystemClock() Option { return func(o *options) { o.clock, o.hands = stamp.Now, nil } }
+
+// WithWorker performs steps in the background, and lets calls wait for them.
+func WithWorker() Option { return func(o *options) { o.noWorker = false } }
+
+// Live runs the hub as `stepwell serve` does: on the system's clock, with a worker and a scheduler.
+func Live() Option {
+	return func(o *options) { o.clock, o.hands, o.noWorker, o.noTicks = stamp.Now, nil, false, false }
+}
+
+// WithSettings gives the hub settings, each as NAME=value, as the environment would.
+func WithSettings(settings ...string) Option {
+	return func(o *options) {
+		for _, setting := range settings {
+			name, value, _ := strings.Cut(setting, "=")
+			o.env[name] = value
+		}
+	}
+}
+
+// WithMeter counts the store's requests in Hub.Meter.
+func WithMeter() Option {
+	return func(o *options) {
+		o.wrap = func(b store.Backend) store.Backend {
+			o.meter = storetest.NewMeter(b)
+			return o.meter
+		}
+	}
+}
 
 // WithProject makes dir the server's project, and registers the workflows that it lists.
 func WithProject(dir string) Option { return func(o *options) { o.project = dir } }
@@ -74,6 +111,13 @@ func WithoutWorker() Option { return func(o *options) { o.noWorker = true } }
 // WithManualScheduler leaves the scheduler's duties to Hub.Tick.
 func WithManualScheduler() Option { return func(o *options) { o.noTicks = true } }
 
+// New starts a Hub whose clock stands still, and which works only in Settle.
+// Its warnings and errors go to the test's log, and a 500 fails the test.
+func New(t testing.TB, opts ...Option) *Hub {
+	t.Helper()
+	return Start(t, append([]Option{WithClock(NewClock()), WithoutWorker(), WithManualScheduler()}, opts...)...)
+}
+
 // Start starts a Hub. Its warnings and errors go to the test's log, and a 500 fails the test.
 func Start(t testing.TB, opts ...Option) *Hub {
 	t.Helper()
@@ -82,7 +126,7 @@ func Start(t testing.TB, opts ...Option) *Hub {
 		opt(&o)
 	}
 	backends := openBackends(t, o)
-	must(t, backends.DB.CheckFormat(t.Context()))
+	Must(t, backends.DB.CheckFormat(t.Context()))
 	if o.wrap != nil {
 		backends.DB = store.New(o.wrap(backends.DB.Backend), backends.DB.Blobs)
 	}
@@ -90,10 +134,10 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	var err error
 	if o.project != "" {
 		proj, err = project.Open(o.project)
-		must(t, err)
+		Must(t, err)
 	}
 	settings, err := app.ReadSettings(func(name string) string { return o.env[name] })
-	must(t, err)
+	Must(t, err)
 	log := &watchedLog{t: t}
 	log.expected.Store(o.failures)
 	a, err := app.New(app.Config{
@@ -101,7 +145,7 @@ func Start(t testing.TB, opts ...Option) *Hub {
 		Backends: backends, Project: proj, Clock: o.clock,
 		Log: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
-	must(t, err)
+	Must(t, err)
 
 	if o.wrap != nil {
 		// A wrapper counts requests as on AWS, where a lease spares most calls the read of the secrets.
@@ -111,7 +155,7 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	startWork(t, a, o)
 	server := httptest.NewServer(a.Handler())
 	t.Cleanup(server.Close)
-	hub := &Hub{App: a, URL: server.URL, server: server, log: log}
+	hub := &Hub{App: a, URL: server.URL, Clock: o.hands, Meter: o.meter, token: OwnerToken, hasWorker: !o.noWorker, server: server, log: log}
 	if proj != nil {
 		for _, path := range proj.Workflows {
 			hub.RegisterPath(t, path)
@@ -126,8 +170,8 @@ func openBackends(t testing.TB, o options) app.Backends {
 		return *o.backends
 	}
 	backends, err := embedded.Open(cmp.Or(o.home, t.TempDir()), o.clock)
-	must(t, err)
-	t.Cleanup(func() { must(t, backends.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, backends.Close()) })
 	return backends
 }
 
@@ -149,37 +193,36 @@ func startWork(t testing.TB, a *app.App, o options) {
 	})
 }
 
-// Register registers a workflow from its YAML, in the hub's project if it has one.
-func (h *Hub) Register(t testing.TB, source string) *workflows.Workflow {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "workflow.yaml")
-	must(t, os.WriteFile(file, []byte(source), 0o600))
-	return h.RegisterPath(t, file)
-}
-
-// RegisterPath registers the workflow in a file or its folder.
-func (h *Hub) RegisterPath(t testing.TB, path string) *workflows.Workflow {
-	t.Helper()
-	source, err := project.ReadWorkflow(path, h.Project)
-	must(t, err)
-	bundle, diagnostics := workflows.Check(source)
-	if bundle == nil {
-		t.Fatalf("the workflow is not valid: %q", diagnostics.Errors().Strings())
-	}
-	saved, err := h.App.Register(t.Context(), bundle)
-	must(t, err)
-	return saved
-}
-
 // Tick does the scheduler's duties once.
 func (h *Hub) Tick(t testing.TB) {
 	t.Helper()
-	must(t, h.Scheduler.Tick(t.Context()))
+	Must(t, h.Scheduler.Tick(t.Context()))
 }
 
-func must(t testing.TB, err error) {
+// Work does the work that is on the queue, until there is none.
+func (h *Hub) Work(t testing.TB) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, workers.Finish(t.Context(), h.App))
+}
+
+// Settle does all that is due: Tick, then Work.
+func (h *Hub) Settle(t testing.TB) {
+	t.Helper()
+	h.Tick(t)
+	h.Work(t)
+}
+
+// Advance moves the clock by d, and settles.
+func (h *Hub) Advance(t testing.TB, d time.Duration) {
+	t.Helper()
+	h.Clock.Advance(d)
+	h.Settle(t)
+}
+
+// Update commits what change stages, as the owner: for states that no tool leads to.
+func (h *Hub) Update(t testing.TB, change func(*ops.Call) error) {
+	t.Helper()
+	Must(t, h.Backends.DB.Update(t.Context(), func(tx *store.Tx) error {
+		return change(&ops.Call{Origin: ops.Origin{Caller: ops.Owner}, Now: h.App.Clock(), Tx: tx})
+	}))
 }
