@@ -67,7 +67,7 @@ func (r *Run) NextActions(since int64) []Action {
 	var actions []Action
 	size := 0
 	for _, step := range slices.Concat(ready, unmet) {
-		a := r.StepAction(step)
+		a := r.StepAction(r.State.Task(step))
 		if size += len(a.Prompt) + len(a.Profile) + len(a.InputSchema); size > promptBudget && len(actions) > 0 {
 			actions[len(actions)-1].Orientation += " More steps are ready; they are listed once these are answered."
 			break
@@ -81,19 +81,19 @@ func (r *Run) NextActions(since int64) []Action {
 }
 
 // StepAction is what whoever answers an agent step is given.
-func (r *Run) StepAction(step *definition.Step) Action {
-	schema := cmp.Or(step.InputSchema, step.OutputSchema)
-	fixed := Arguments{RunID: r.State.ID, Command: step.Name}
+func (r *Run) StepAction(task engine.Task) Action {
+	schema := cmp.Or(task.InputSchema, task.OutputSchema)
+	fixed := Arguments{RunID: r.State.ID, Command: task.Name}
 	with := fixed
 	with.Params = schema.Skeleton()
 	a := Action{
 		Instruction:   Instruction{Tool: "execute_step", Params: fixed, CallWith: with},
-		HumanReadable: step.Description,
-		Orientation:   "Do step " + step.Name + ", then call execute_step with your answer as params.",
-		InputSchema:   schema.Raw(), Prompt: r.Prompt(step), Instructions: r.Instructions(step), Profile: r.briefed(r.Def.Profiles[step.Profile]),
+		HumanReadable: task.Description,
+		Orientation:   "Do step " + task.Name + ", then call execute_step with your answer as params.",
+		InputSchema:   schema.Raw(), Prompt: r.Prompt(task), Instructions: r.Instructions(task), Profile: r.briefed(r.Def.Profiles[task.Profile]),
 	}
-	if step.InputSchema != nil {
-		a.OutputSchema = step.OutputSchema.Raw()
+	if task.InputSchema != nil {
+		a.OutputSchema = task.OutputSchema.Raw()
 	}
 	return a
 }

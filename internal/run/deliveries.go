@@ -74,8 +74,8 @@ func (r *Run) Deliveries() (list []Delivery) {
 		return nil
 	}
 	for task := range r.State.Tasks(r.Def) {
-		if e := r.State.Errand(task); e != nil && e.Kind != PromoteErrand {
-			list = append(list, r.Delivery(task))
+		if e := r.State.Errand(task.Step); e != nil && e.Kind != PromoteErrand {
+			list = append(list, r.Delivery(task.Step))
 		}
 	}
 	return list

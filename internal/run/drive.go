@@ -9,7 +9,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -39,7 +38,7 @@ var errNoRoom = errors.New("no room for the step's input")
 
 // attempt is one claimed step, and then its result.
 type attempt struct {
-	step         *definition.Step
+	task         engine.Task
 	claim        *engine.Claim
 	effect       *Effect
 	result       engine.Result
@@ -117,19 +116,19 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 			return err
 		}
 		for _, a := range done {
-			r.Report(a.step, a.claim.ID, a.result)
+			r.Report(a.task, a.claim.ID, a.result)
 		}
 		r.Tick()
 		// A step that finds no room stays due, for a later round or the sweep.
-		for _, step := range r.Claimable() {
+		for _, task := range r.Claimable() {
 			if replies.Wanted() > mostSpooled {
 				break
 			}
-			if !claim || d.running+len(started) == sideBySide || !fits(ctx, r.Timeout(step)) {
+			if !claim || d.running+len(started) == sideBySide || !fits(ctx, r.Timeout(task)) {
 				d.left = true
 				continue
 			}
-			a, err := d.claim(steady, r, step)
+			a, err := d.claim(steady, r, task)
 			if errors.Is(err, errNoRoom) {
 				break
 			}
@@ -163,31 +162,31 @@ func fits(ctx context.Context, timeout time.Duration) bool {
 }
 
 // claim leases a step, or blocks it and returns nil.
-func (d *drive) claim(ctx context.Context, r *Run, step *definition.Step) (*attempt, error) {
-	job, err := r.Job(ctx, step)
+func (d *drive) claim(ctx context.Context, r *Run, task engine.Task) (*attempt, error) {
+	job, err := r.Job(ctx, task)
 	if err != nil {
 		return nil, err
 	}
 	if refusal := job.altered(); refusal != nil {
 		fail := &Effect{Do: func(context.Context) engine.Result { return engine.Result{Err: refusal} }}
-		return &attempt{step: step, effect: fail, input: inputs.Try(0), claim: r.Claim(step, holder, true)}, nil
+		return &attempt{task: task, effect: fail, input: inputs.Try(0), claim: r.Claim(task, holder, true)}, nil
 	}
 	effect, block, err := d.performer.Prepare(ctx, job)
 	if err != nil {
 		return nil, err
 	}
 	if block != nil {
-		r.Block(step, block)
+		r.Block(task, block)
 		return nil, nil
 	}
-	if effect.Writes && r.Withhold(step) {
+	if effect.Writes && r.Withhold(task.Step) {
 		return nil, nil
 	}
 	input := inputs.Try(effect.Bytes)
 	if input == nil {
 		return nil, errNoRoom
 	}
-	return &attempt{step: step, effect: effect, input: input, claim: r.Claim(step, holder, effect.ReadOnly)}, nil
+	return &attempt{task: task, effect: effect, input: input, claim: r.Claim(task, holder, effect.ReadOnly)}, nil
 }
 
 func (a *attempt) perform(ctx context.Context) {
@@ -198,23 +197,23 @@ func (a *attempt) perform(ctx context.Context) {
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {
-			ops.Logger(ctx).ErrorContext(ctx, "a step panicked", "step", a.step.Name, "error", fmt.Sprintf("%v\n%s", cause, debug.Stack()))
-			a.result = engine.Result{Err: fault.New(http.StatusInternalServerError, "ENGINE_INTERNAL", "Step %q failed inside the server; its log says why.", a.step.Name)}
+			ops.Logger(ctx).ErrorContext(ctx, "a step panicked", "step", a.task.Name, "error", fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+			a.result = engine.Result{Err: fault.New(http.StatusInternalServerError, "ENGINE_INTERNAL", "Step %q failed inside the server; its log says why.", a.task.Name)}
 		}
 	}()
 	a.result = a.effect.Do(ctx)
 	a.effect = nil // It holds the input.
 	if deadline, _ := ctx.Deadline(); a.result.Err != nil && time.Since(deadline) >= a.result.Slept {
 		a.result = engine.Result{Slept: a.result.Slept, Usage: a.result.Usage, Err: fault.New(http.StatusGatewayTimeout, engine.CodeTimeout,
-			"Step %q did not finish within %s. Raise its timeout_seconds if it needs longer.", a.step.Name, limit)}
+			"Step %q did not finish within %s. Raise its timeout_seconds if it needs longer.", a.task.Name, limit)}
 	}
 }
 
-// StepKey is the idempotency key of every attempt at a step, in this run and in its retries.
-func (r *Run) StepKey(step *definition.Step) string {
+// StepKey is the idempotency key of every attempt at a task, in this run and in its retries.
+func (r *Run) StepKey(task engine.Task) string {
 	line := cmp.Or(r.State.Start.Lineage, r.State.ID)
-	if step.Kind == engine.ErrandKind {
+	if task.Kind == engine.ErrandKind {
 		line = r.State.ID // Each run owes its own.
 	}
-	return digest.Of([]byte(line + "/" + step.Name))[:32]
+	return digest.Of([]byte(line + "/" + task.ID()))[:32]
 }

@@ -16,8 +16,8 @@ const inputBudget = 5 << 20
 // HandlerInput returns what the job's handler is given, or its adapter if a module supplies that.
 func (j Job) HandlerInput() handler.Input {
 	in := handler.Input{
-		Handler: j.Step.Handler, RunID: j.Run.State.ID, Step: j.Step.Name, IdempotencyKey: j.Run.StepKey(j.Step),
-		Params: j.Run.CallParams(j.Step), RunParams: j.Run.Params(), Config: j.Step.Config,
+		Handler: j.Step.Handler, RunID: j.Run.State.ID, Step: j.Step.Name, IdempotencyKey: j.Run.StepKey(j.Task),
+		Params: j.Run.CallParams(j.Task), RunParams: j.Run.Params(), Config: j.Step.Config,
 	}
 	if in.Config == nil {
 		in.Config = jsonx.Object()

@@ -16,15 +16,15 @@ type Job struct {
 	Call   *ops.Call
 	Run    *Run
 	Bundle *workflows.Bundle
-	Step   *definition.Step
+	engine.Task
 	// Errand is set when Step stands for one.
 	Errand *engine.Errand
 }
 
 // Job returns the job for one of the run's tasks.
-func (r *Run) Job(ctx context.Context, task *definition.Step) (Job, error) {
+func (r *Run) Job(ctx context.Context, task engine.Task) (Job, error) {
 	bundle, err := r.Bundle(ctx)
-	return Job{Call: r.call, Run: r, Bundle: bundle, Step: task, Errand: r.State.Errand(task)}, err
+	return Job{Call: r.call, Run: r, Bundle: bundle, Task: task, Errand: r.State.Errand(task.Step)}, err
 }
 
 // Effect is a job that is ready to be done.

@@ -33,8 +33,8 @@ type Promotion struct {
 func (r *Run) Promotion() *Promotion {
 	var last *definition.Step
 	for task := range r.State.Tasks(r.Def) {
-		if e := r.State.Errand(task); e != nil && e.Kind == PromoteErrand {
-			last = task
+		if e := r.State.Errand(task.Step); e != nil && e.Kind == PromoteErrand {
+			last = task.Step
 		}
 	}
 	if last == nil {

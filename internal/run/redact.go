@@ -52,7 +52,7 @@ func (s *Service) refuseSecrets(ctx context.Context, call *ops.Call, req *Reques
 }
 
 // Report is the engine's Report, for a result from which it has taken all secrets. Every attempt ends here.
-func (r *Run) Report(step *definition.Step, claimID string, result engine.Result) bool {
+func (r *Run) Report(task engine.Task, claimID string, result engine.Result) bool {
 	// This loads the redactor, or voids the turn.
 	r.Redacted(jsonx.Object())
 	if hide := r.redactor; !hide.Idle() {
@@ -66,7 +66,7 @@ func (r *Run) Report(step *definition.Step, claimID string, result engine.Result
 			result.Warning = strings.TrimSpace(fmt.Sprintf("%s The secret %s %s", result.Warning, strings.Join(names, " and "), redactedNote))
 		}
 	}
-	return r.Turn.Report(step, claimID, result)
+	return r.Turn.Report(task, claimID, result)
 }
 
 func marked(raw jsonx.Raw) bool { return bytes.Contains(raw, []byte(secrets.Redacted)) }
@@ -90,7 +90,7 @@ func (j Job) altered() *fault.Error {
 	if j.Errand != nil || !j.Step.Calls() {
 		return nil
 	}
-	sent := marked(j.Run.CallParams(j.Step))
+	sent := marked(j.Run.CallParams(j.Task))
 	for _, source := range j.Bundle.Def.Steps {
 		// A handler is also sent the outputs of its dependencies.
 		beside := j.Step.Handler != "" && slices.Contains(j.Step.Needs, source.Index) && j.Run.lostData(source)

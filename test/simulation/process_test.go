@@ -159,7 +159,7 @@ func (b processBlobs) Delete(ctx context.Context, key string) error {
 
 // Prepare makes the process a runs.Performer, which stands in for the adapters and the network.
 func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	id, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Step)
+	id, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Task)
 	if job.Errand != nil {
 		kind := job.Errand.Kind
 		return &run.Effect{Do: p.reach(name, func() result { return p.w.receive(id, kind, key) })}, nil, nil
@@ -167,7 +167,7 @@ func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.
 	if _, block := p.app.Workflows.Bind(job.Bundle, job.Step); block != nil {
 		return nil, block, nil
 	}
-	kind, input := p.w.plan.step(name).kind, job.Run.CallParams(job.Step)
+	kind, input := p.w.plan.step(name).kind, job.Run.CallParams(job.Task)
 	do := p.reach(name, func() result { return p.w.serve(id, name, key, input) })
 	return &run.Effect{ReadOnly: kind == readStep, Writes: kind == writeStep, Do: do}, nil, nil
 }

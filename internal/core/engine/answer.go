@@ -29,8 +29,8 @@ type Feedback struct {
 }
 
 // Feedback returns why an agent step's last unasked answer was refused, or nil.
-func (t *Turn) Feedback(step *definition.Step) (f *Feedback) {
-	if raw := t.Read(t.State.Of(step).Feedback); raw != nil {
+func (t *Turn) Feedback(task Task) (f *Feedback) {
+	if raw := t.Read(t.State.For(task).Feedback); raw != nil {
 		t.fail(jsonx.Unmarshal(raw, &f))
 	}
 	return f
@@ -54,44 +54,44 @@ func Explain(violations []definition.Violation) string {
 
 // Execute answers an eligible agent step, or gives an eligible auto step its
 // input. A refusal leaves the step eligible; the turn may still have counted it.
-func (t *Turn) Execute(step *definition.Step, a Answer) *fault.Error {
+func (t *Turn) Execute(task Task, a Answer) *fault.Error {
 	params, debug := a.Params, jsonx.Raw(nil)
 	if bytes.Contains(params, []byte(`"_debug"`)) {
 		params, debug = jsonx.Set(params, "_debug", nil), jsonx.Member(params, "_debug")
 	}
-	code, violations := "VALIDATION_INPUT_SCHEMA", step.InputSchema.Validate(params)
+	code, violations := "VALIDATION_INPUT_SCHEMA", task.InputSchema.Validate(params)
 	if len(violations) == 0 {
-		code, violations = "VALIDATION_OUTPUT_SCHEMA", step.OutputSchema.Validate(params)
+		code, violations = "VALIDATION_OUTPUT_SCHEMA", task.OutputSchema.Validate(params)
 	}
 	if a.flaw != "" || len(violations) == 0 && params.Kind() != '{' {
 		violations = []definition.Violation{{SchemaPath: "#/type", Keyword: "type", Params: emptyObject, Message: cmp.Or(a.flaw, "must be a JSON object")}}
 	}
 	if len(violations) == 0 {
-		params, violations = step.Fill(params)
+		params, violations = task.Fill(params)
 	}
 	if len(violations) > 0 {
 		a.Params = params
-		return t.refuseAnswer(step, a, code, violations)
+		return t.refuseAnswer(task, a, code, violations)
 	}
-	if step.Calls() && t.State.mustAsk(step) {
-		t.askFirst(step, t.callParams(step, params))
+	if task.Calls() && t.State.mustAsk(task.Step) {
+		t.askFirst(task.Step, t.callParams(task, params))
 		return nil
 	}
-	if step.Calls() {
-		t.emit(Event{Step: step.Name, Queued: &Queued{Input: t.Keep(params)}})
+	if task.Calls() {
+		t.about(task, Event{Queued: &Queued{Input: t.Keep(params)}})
 		return nil
 	}
-	warning, err := checkTrace(step, a.Trace)
+	warning, err := checkTrace(task.Step, a.Trace)
 	if err != nil {
 		return err
 	}
-	if step.Gate != nil && t.State.Of(step).Cleared == nil {
+	if task.Gate != nil && t.State.For(task).Cleared == nil {
 		// Refusing now lets the caller supply what the message lacks; once recorded, the output cannot change.
-		if _, err := t.gateMessage(step, func() jsonx.Raw { return params }); err != nil {
+		if _, err := t.gateMessage(task.Step, func() jsonx.Raw { return params }); err != nil {
 			return fault.As(err)
 		}
 	}
-	t.produce(step, &Produced{Output: t.Keep(params), Debug: t.Keep(debug), Trace: t.Keep(a.Trace), Warning: warning})
+	t.produce(task, &Produced{Output: t.Keep(params), Debug: t.Keep(debug), Trace: t.Keep(a.Trace), Warning: warning})
 	t.advance()
 	return nil
 }
@@ -116,9 +116,9 @@ const (
 	refusedKeyRunes = 64
 )
 
-func (t *Turn) refuseAnswer(step *definition.Step, a Answer, code string, violations []definition.Violation) *fault.Error {
-	refusal := invalid(code, "The params for step %q do not fit its schema: %s. Fix them and call execute_step again.", step.Name, Explain(violations))
-	if step.Kind != definition.Agent {
+func (t *Turn) refuseAnswer(task Task, a Answer, code string, violations []definition.Violation) *fault.Error {
+	refusal := invalid(code, "The params for step %q do not fit its schema: %s. Fix them and call execute_step again.", task.Name, Explain(violations))
+	if task.Kind != definition.Agent {
 		return refusal.With(SchemaRefusal{Errors: violations})
 	}
 	refused := &Refused{Code: code}
@@ -133,18 +133,18 @@ func (t *Turn) refuseAnswer(step *definition.Step, a Answer, code string, violat
 		t.redactText(&key)
 		refused.Keys = append(refused.Keys, shorten.To(key, refusedKeyRunes))
 	}
-	t.emit(Event{Step: step.Name, Refused: refused})
+	t.about(task, Event{Refused: refused})
 
-	count, threshold := t.State.Of(step).Refusals, step.Exhaustion.Threshold
+	count, threshold := t.State.For(task).Refusals, task.Exhaustion.Threshold
 	switch {
 	case count < threshold:
 		return refusal.With(SchemaRefusal{Errors: violations, Rejections: count, Threshold: threshold})
-	case step.Exhaustion.Default != nil:
-		warning := fmt.Sprintf("Step %q was refused %d times, so its default_output was recorded in place of an answer.", step.Name, count)
-		output, _ := step.Fill(step.Exhaustion.Default) // The author's own value stands if it cannot be filled.
-		t.produce(step, &Produced{Output: t.Keep(output), Defaulted: true, Warning: warning})
+	case task.Exhaustion.Default != nil:
+		warning := fmt.Sprintf("Step %q was refused %d times, so its default_output was recorded in place of an answer.", task.Name, count)
+		output, _ := task.Fill(task.Exhaustion.Default) // The author's own value stands if it cannot be filled.
+		t.produce(task, &Produced{Output: t.Keep(output), Defaulted: true, Warning: warning})
 	default:
-		t.failStep(step, invalid("VALIDATION_EXHAUSTED", "Step %q was refused %d times, and has failed. The last answer: %s.", step.Name, count, Explain(violations)).
+		t.failStep(task, invalid("VALIDATION_EXHAUSTED", "Step %q was refused %d times, and has failed. The last answer: %s.", task.Name, count, Explain(violations)).
 			With(struct {
 				SchemaRefusal
 				Last []definition.Violation `json:"last_ajv_errors"`
@@ -154,16 +154,16 @@ func (t *Turn) refuseAnswer(step *definition.Step, a Answer, code string, violat
 	return nil
 }
 
-func (t *Turn) failStep(step *definition.Step, err *fault.Error) {
-	t.emit(Event{Step: step.Name, Failed: &Failure{Error: err}})
+func (t *Turn) failStep(task Task, err *fault.Error) {
+	t.about(task, Event{Failed: &Failure{Error: err}})
 	t.arm = ArmComplete
-	t.settled(step)
+	t.settled(task.Step)
 }
 
 // NoteTrace records that a step has buffered trace entries, so that answering
 // any other step needs no read to find out.
-func (t *Turn) NoteTrace(step *definition.Step) {
-	if !t.State.Of(step).Traced {
-		t.emit(Event{Step: step.Name, Traced: &struct{}{}})
+func (t *Turn) NoteTrace(task Task) {
+	if !t.State.For(task).Traced {
+		t.about(task, Event{Traced: &struct{}{}})
 	}
 }

@@ -37,7 +37,7 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 	if entry.By.Name != "" && e.Noted == nil && e.Linked == nil {
 		s.Called = entry.Seq
 	}
-	if e.Step != "" && s.Task(def, e.Step) == nil {
+	if e.Step != "" && s.Step(def, e.Step) == nil {
 		return fmt.Errorf("the workflow has no step %q", e.Step)
 	}
 	switch {
@@ -98,7 +98,7 @@ func (s *State) endAttempt(step *Step, entry *Entry, status string) {
 }
 
 func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) error {
-	task := s.Task(def, e.Step)
+	task := s.Step(def, e.Step)
 	before := s.Of(task)
 	step := s.edit(task.Index, entry)
 	// Between attempts an agent step is pending again, so that a caller may answer it.

@@ -62,9 +62,9 @@ func (s *State) forWorker(kind definition.Kind, st *Step) bool {
 }
 
 // Claimable returns the tasks that a worker may take now, in order.
-func (t *Turn) Claimable() (tasks []*definition.Step) {
+func (t *Turn) Claimable() (tasks []Task) {
 	for task := range t.State.Tasks(t.Def) {
-		if st := t.State.Of(task); t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At {
+		if st := t.State.For(task); t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At {
 			tasks = append(tasks, task)
 		}
 	}
@@ -80,30 +80,30 @@ func timeout(step *definition.Step) time.Duration {
 }
 
 // Timeout returns how long a step's next attempt in the worker may take.
-func (t *Turn) Timeout(step *definition.Step) time.Duration { return t.clip(step, timeout(step)) }
+func (t *Turn) Timeout(task Task) time.Duration { return t.clip(task, timeout(task.Step)) }
 
 // clip shortens an attempt to what is left of the step's total_timeout_seconds.
-func (t *Turn) clip(step *definition.Step, limit time.Duration) time.Duration {
-	if step.Retry == nil || step.Retry.TotalTimeoutSeconds == 0 {
+func (t *Turn) clip(task Task, limit time.Duration) time.Duration {
+	if task.Retry == nil || task.Retry.TotalTimeoutSeconds == 0 {
 		return limit
 	}
-	return min(limit, budget(step, limit)-time.Duration(t.State.Of(step).SpentMs)*time.Millisecond)
+	return min(limit, budget(task.Step, limit)-time.Duration(t.State.For(task).SpentMs)*time.Millisecond)
 }
 
 // Claim leases a claimable step. It must be committed before the effect begins.
-func (t *Turn) Claim(step *definition.Step, holder string, readOnly bool) *Claim {
-	limit := t.Timeout(step)
+func (t *Turn) Claim(task Task, holder string, readOnly bool) *Claim {
+	limit := t.Timeout(task)
 	claim := &Claim{
 		ID: t.world.Token(), Holder: holder, TimeoutMs: limit.Milliseconds(), Until: t.At.Add(limit + LeaseGrace),
-		Repeatable: step.Kind != definition.Finalizer && (readOnly || step.Idempotent),
+		Repeatable: task.Kind != definition.Finalizer && (readOnly || task.Idempotent),
 	}
-	t.emit(Event{Step: step.Name, Claimed: claim})
+	t.about(task, Event{Claimed: claim})
 	return claim
 }
 
 // Block sets aside a claimable task that the worker cannot do, which offers it to runners.
-func (t *Turn) Block(step *definition.Step, block *Block) {
-	t.emit(Event{Step: step.Name, Blocked: block})
+func (t *Turn) Block(task Task, block *Block) {
+	t.about(task, Event{Blocked: block})
 	t.queueFinalizer()
 }
 
@@ -117,86 +117,86 @@ func (t *Turn) Unblock() {
 }
 
 // Report settles an attempt. It reports false, and changes nothing, when the claim is no longer held.
-func (t *Turn) Report(step *definition.Step, claimID string, r Result) bool {
-	if claim := t.State.Of(step).Claim; claim == nil || claim.ID != claimID {
+func (t *Turn) Report(task Task, claimID string, r Result) bool {
+	if claim := t.State.For(task).Claim; claim == nil || claim.ID != claimID {
 		return false
 	}
 	for _, u := range r.Usage {
-		t.emit(Event{Step: step.Name, Used: &u})
+		t.about(task, Event{Used: &u})
 	}
 	switch {
-	case r.Pause != nil && (step.Kind == ErrandKind || step.Kind == definition.Finalizer):
+	case r.Pause != nil && (task.Kind == ErrandKind || task.Kind == definition.Finalizer):
 		// A pause would not hold either back, and an errand may not change how its run stands.
-		t.failAttempt(step, Result{Err: fault.Unavailable("%q could not be done (%s). %s", step.Name, r.Pause.Reason, r.Pause.Message).Retry(0)})
+		t.failAttempt(task, Result{Err: fault.Unavailable("%q could not be done (%s). %s", task.Name, r.Pause.Reason, r.Pause.Message).Retry(0)})
 	case r.Pause != nil || r.Later > 0:
-		t.release(step, r)
+		t.release(task, r)
 	case r.Err != nil:
-		t.failAttempt(step, r)
-	case step.Kind == ErrandKind:
-		t.emit(Event{Step: step.Name, Produced: &Produced{Output: t.Keep(r.Output), Warning: r.Warning}})
-	case step.Kind == definition.Agent && r.Abort == "":
-		t.reportAnswer(step, Answer{Params: r.Output, unasked: true, flaw: r.Flaw})
+		t.failAttempt(task, r)
+	case task.Kind == ErrandKind:
+		t.about(task, Event{Produced: &Produced{Output: t.Keep(r.Output), Warning: r.Warning}})
+	case task.Kind == definition.Agent && r.Abort == "":
+		t.reportAnswer(task, Answer{Params: r.Output, unasked: true, flaw: r.Flaw})
 	case r.Abort != "":
-		t.abortAt(step, &Skip{Kind: string(ArmHandlerAbort)}, &Ended{Arm: ArmHandlerAbort, Reason: r.Abort})
+		t.abortAt(task.Step, &Skip{Kind: string(ArmHandlerAbort)}, &Ended{Arm: ArmHandlerAbort, Reason: r.Abort})
 	default:
-		t.produce(step, &Produced{Output: t.Keep(r.Output), Warning: r.Warning})
+		t.produce(task, &Produced{Output: t.Keep(r.Output), Warning: r.Warning})
 	}
 	t.advance()
 	return true
 }
 
-func (t *Turn) release(step *definition.Step, r Result) {
-	if t.State.End != nil && step.Kind != ErrandKind && step.Kind != definition.Finalizer {
-		t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipRunEnded}})
+func (t *Turn) release(task Task, r Result) {
+	if t.State.End != nil && task.Kind != ErrandKind && task.Kind != definition.Finalizer {
+		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 		return
 	}
-	t.emit(Event{Step: step.Name, Released: &Release{RetryAt: t.At.Add(r.Later)}})
+	t.about(task, Event{Released: &Release{RetryAt: t.At.Add(r.Later)}})
 	if r.Pause != nil && t.State.End == nil && t.State.Pause == nil {
 		t.emit(Event{Paused: r.Pause})
 	}
 }
 
 // reportAnswer checks a model's or a runner's answer as it would a caller's.
-func (t *Turn) reportAnswer(step *definition.Step, answer Answer) {
+func (t *Turn) reportAnswer(task Task, answer Answer) {
 	if t.State.End != nil {
-		t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipRunEnded}})
+		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 		return
 	}
 	// A schema refusal has given the claim back. No other would go away on a second try.
-	if refusal := t.Execute(step, answer); refusal != nil && t.State.Of(step).Claim != nil {
-		t.failStep(step, refusal)
+	if refusal := t.Execute(task, answer); refusal != nil && t.State.For(task).Claim != nil {
+		t.failStep(task, refusal)
 	}
 }
 
 func (t *Turn) lapseLeases() {
-	for step := range t.State.Tasks(t.Def) {
-		st := t.State.Of(step)
+	for task := range t.State.Tasks(t.Def) {
+		st := t.State.For(task)
 		if st.Claim == nil || st.Claim.Until > t.At || !t.hasRoom() {
 			continue
 		}
-		t.emit(Event{Step: step.Name, Lapsed: &struct{}{}})
-		errand := step.Kind == ErrandKind
+		t.about(task, Event{Lapsed: &struct{}{}})
+		errand := task.Kind == ErrandKind
 		switch {
 		case (errand || t.State.End == nil) && st.Claim.Repeatable && st.count(AttemptLost) < maxRepeats:
-			t.emit(Event{Step: step.Name, Queued: &Queued{}})
+			t.about(task, Event{Queued: &Queued{}})
 		case errand || t.State.End != nil:
-			t.failStep(step, lostError(step))
+			t.failStep(task, lostError(task.Step))
 		default:
-			t.ask(step.Name, &Asked{Kind: KindEscalation}, fmt.Sprintf(
+			t.ask(task.Name, &Asked{Kind: KindEscalation}, fmt.Sprintf(
 				"Step %q was started, but its worker never reported how it ended. Check whether it took effect, then choose: "+
-					"%s runs it again, %s goes on with an empty output, %s fails the step.", step.Name, ChoiceRetry, ChoiceDone, ChoiceFail), 0)
+					"%s runs it again, %s goes on with an empty output, %s fails the step.", task.Name, ChoiceRetry, ChoiceDone, ChoiceFail), 0)
 		}
 	}
 }
 
-func (t *Turn) resolveLost(step *definition.Step, d *Decision) {
+func (t *Turn) resolveLost(task Task, d *Decision) {
 	switch d.Choice {
 	case ChoiceRetry:
-		t.emit(Event{Step: step.Name, Queued: &Queued{}})
+		t.about(task, Event{Queued: &Queued{}})
 	case ChoiceDone:
-		t.produce(step, &Produced{Output: Value{JSON: emptyObject}, Warning: fmt.Sprintf("%s declared step %q done; its output is unknown.", d.By, step.Name)})
+		t.produce(task, &Produced{Output: Value{JSON: emptyObject}, Warning: fmt.Sprintf("%s declared step %q done; its output is unknown.", d.By, task.Name)})
 	default:
-		t.failStep(step, lostError(step))
+		t.failStep(task, lostError(task.Step))
 	}
 }
 

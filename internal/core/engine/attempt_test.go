@@ -64,18 +64,18 @@ func TestWaitsBetweenAttempts(t *testing.T) {
 
 func TestSleepingForARateLimitSpendsNoBudget(t *testing.T) {
 	g, step := calling(t, "", ", retry: {max_attempts: 2, total_timeout_seconds: 3}")
-	g.do(0, func(t *engine.Turn) { t.Claim(step, "w", false) })
+	g.do(0, func(t *engine.Turn) { t.Claim(t.State.Task(step), "w", false) })
 	g.do(5*time.Second, func(t *engine.Turn) {
-		t.Report(step, t.State.Of(step).Claim.ID, engine.Result{Err: fault.Unavailable("down").Retry(0), Slept: 4 * time.Second})
+		t.Report(t.State.Task(step), t.State.Of(step).Claim.ID, engine.Result{Err: fault.Unavailable("down").Retry(0), Slept: 4 * time.Second})
 	})
-	if left := g.turn(0).Timeout(step); g.live.End != nil || left != 2*time.Second {
+	if left := g.turn(0).Timeout(g.live.Task(step)); g.live.End != nil || left != 2*time.Second {
 		t.Errorf("the run is %s, with %s left", g.live.Phase(), left)
 	}
 }
 
 func TestHeartbeatsRenewALeaseUpToItsTimeout(t *testing.T) {
 	g, step := calling(t, "", ", timeout_seconds: 600")
-	g.do(0, func(t *engine.Turn) { t.Lease(step, "r", term) })
+	g.do(0, func(t *engine.Turn) { t.Lease(t.State.Task(step), "r", term) })
 	id, leased, writes := g.live.Of(step).Claim.ID, g.live.UpdatedAt, 0
 	for elapsed := time.Duration(0); ; elapsed += 10 * time.Second {
 		turn := g.turn(leased.Add(elapsed).Sub(g.live.UpdatedAt))
@@ -85,9 +85,9 @@ func TestHeartbeatsRenewALeaseUpToItsTimeout(t *testing.T) {
 			}
 			return
 		}
-		if turn.Renew(step, term); len(turn.Events) > 0 {
+		if turn.Renew(turn.State.Task(step), term); len(turn.Events) > 0 {
 			writes++
-			g.do(turn.At.Sub(g.live.UpdatedAt), func(t *engine.Turn) { t.Renew(step, term) })
+			g.do(turn.At.Sub(g.live.UpdatedAt), func(t *engine.Turn) { t.Renew(t.State.Task(step), term) })
 		}
 	}
 }
@@ -103,10 +103,10 @@ func TestCallingAnAutoStepByName(t *testing.T) {
 	if !turn.Eligible(step) || len(turn.Claimable()) > 0 {
 		t.Fatal("a step that lacks its input must wait for a caller")
 	}
-	if err := turn.Execute(step, engine.Answer{Params: jsonx.Raw(`{"m":1}`)}); err == nil || !turn.Eligible(step) || turn.State.Of(step).Refusals > 0 {
+	if err := turn.Execute(turn.State.Task(step), engine.Answer{Params: jsonx.Raw(`{"m":1}`)}); err == nil || !turn.Eligible(step) || turn.State.Of(step).Refusals > 0 {
 		t.Fatalf("a wrong input: %v", err)
 	}
-	if err := turn.Execute(step, engine.Answer{Params: jsonx.Raw(`{"n":1}`)}); err != nil || len(turn.Claimable()) != 1 || string(turn.CallParams(step)) != `{"n":1}` {
-		t.Fatalf("a right input: %v, and the call gets %s", err, turn.CallParams(step))
+	if err := turn.Execute(turn.State.Task(step), engine.Answer{Params: jsonx.Raw(`{"n":1}`)}); err != nil || len(turn.Claimable()) != 1 || string(turn.CallParams(turn.State.Task(step))) != `{"n":1}` {
+		t.Fatalf("a right input: %v, and the call gets %s", err, turn.CallParams(turn.State.Task(step)))
 	}
 }

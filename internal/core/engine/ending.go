@@ -87,7 +87,7 @@ func (t *Turn) decideGuard(step *definition.Step) {
 	for i, c := range step.AbortUnless {
 		r, err := c.Guard(t)
 		if err != nil {
-			t.failStep(step, denied("GUARD_RESOLUTION_ERROR", "Guard %q cannot be decided: %v", step.Name, err))
+			t.failStep(t.State.Task(step), denied("GUARD_RESOLUTION_ERROR", "Guard %q cannot be decided: %v", step.Name, err))
 			t.end(&Ended{Phase: PhaseFailed, Arm: ArmGuardError, Step: step.Name, Reason: err.Error()})
 			return
 		}
@@ -101,7 +101,7 @@ func (t *Turn) decideGuard(step *definition.Step) {
 		t.abortAt(step, &Skip{Kind: string(ArmGuardAbort)}, end)
 		return
 	}
-	t.produce(step, &Produced{Output: t.Keep(jsonx.Must(struct {
+	t.produce(t.State.Task(step), &Produced{Output: t.Keep(jsonx.Must(struct {
 		Conditions []Check `json:"conditions"`
 		Aborted    bool    `json:"aborted"`
 	}{Conditions: checks}))})

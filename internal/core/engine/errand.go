@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -39,8 +38,8 @@ const errandPrefix = "$errand/"
 // errandRetry spreads eight attempts over about twenty minutes.
 var errandRetry = &definition.Retry{MaxAttempts: 8, Backoff: "exponential", BaseDelayMs: 10_000, TotalTimeoutSeconds: 24 * 3600}
 
-// errandTask lets the n-th errand go through the machinery of steps. Its state follows theirs in State.Steps.
-func (s *State) errandTask(def *definition.Definition, n int) *definition.Step {
+// errandStep lets the n-th errand go through the machinery of steps. Its state follows theirs in State.Steps.
+func (s *State) errandStep(def *definition.Definition, n int) *definition.Step {
 	e, retry := s.Errands[n], *errandRetry
 	retry.OnTimeout = !e.Once
 	return &definition.Step{
@@ -49,32 +48,16 @@ func (s *State) errandTask(def *definition.Definition, n int) *definition.Step {
 	}
 }
 
-// Task returns the step or errand with the name, or nil.
-func (s *State) Task(def *definition.Definition, name string) *definition.Step {
+// Step returns the step or errand with the name, or nil.
+func (s *State) Step(def *definition.Definition, name string) *definition.Step {
 	if step := def.Step(name); step != nil {
 		return step
 	}
 	number, ok := strings.CutPrefix(name, errandPrefix)
 	if n, _ := strconv.Atoi(number); ok && n >= 1 && n <= len(s.Errands) {
-		return s.errandTask(def, n-1)
+		return s.errandStep(def, n-1)
 	}
 	return nil
-}
-
-// Tasks yields the steps in file order, then the errands.
-func (s *State) Tasks(def *definition.Definition) iter.Seq[*definition.Step] {
-	return func(yield func(*definition.Step) bool) {
-		for _, step := range def.Steps {
-			if !yield(step) {
-				return
-			}
-		}
-		for n := range s.Errands {
-			if !yield(s.errandTask(def, n)) {
-				return
-			}
-		}
-	}
 }
 
 // Errand returns the errand that a task stands for, or nil for a step.
@@ -91,7 +74,7 @@ func (s *State) own() []*Step { return s.Steps[:len(s.Steps)-len(s.Errands)] }
 // Owe queues an errand, and returns the task that stands for it.
 func (t *Turn) Owe(e Errand) *definition.Step {
 	t.emit(Event{Owed: &e})
-	return t.State.errandTask(t.Def, len(t.State.Errands)-1)
+	return t.State.errandStep(t.Def, len(t.State.Errands)-1)
 }
 
 // notify owes each of the run's notifiers word of a question.

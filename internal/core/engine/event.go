@@ -25,10 +25,13 @@ type Actor struct {
 	Channel string `json:"channel,omitzero"`
 }
 
-// Event is one fact. Exactly one field is set, besides Step.
+// Event is one fact. Exactly one field is set, besides those that name its task.
 type Event struct {
 	// Step names the step or errand that the fact is about, if any.
 	Step string `json:"step,omitzero"`
+	// Pass and Item complete the identity of the task, as in Task.
+	Pass int `json:"pass,omitzero"`
+	Item int `json:"item,omitzero"`
 
 	Started *Started  `json:"started,omitzero"`
 	Ended   *Ended    `json:"ended,omitzero"`

@@ -61,7 +61,7 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		Prompt    string    `json:"prompt,omitzero"`
 	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Input: t.Read(q.Input)}
 	if step.Kind == definition.Agent {
-		call.Prompt = t.Prompt(step)
+		call.Prompt = t.Prompt(t.State.Task(step))
 	}
 	return jsonx.Must(call)
 }

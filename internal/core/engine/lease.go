@@ -21,14 +21,14 @@ const (
 
 // Offer is a task that a runner may take.
 type Offer struct {
-	Task        *definition.Step
+	Task        Task
 	Requirement Requirement
 }
 
 // Offers lists what runners may take now: the tasks that the worker could not do, and agent steps meant for them.
 func (s *State) Offers(def *definition.Definition) (offers []Offer) {
 	for task := range s.Tasks(def) {
-		switch st := s.Of(task); {
+		switch st := s.For(task); {
 		case !s.startable(task.Kind, st):
 		case st.Block != nil:
 			offers = append(offers, Offer{task, st.Block.Requirement})
@@ -40,21 +40,21 @@ func (s *State) Offers(def *definition.Definition) (offers []Offer) {
 }
 
 // Lease claims an offered task for a runner, which must renew it within each term.
-func (t *Turn) Lease(task *definition.Step, runnerID string, term time.Duration) *Claim {
+func (t *Turn) Lease(task Task, runnerID string, term time.Duration) *Claim {
 	limit := t.clip(task, cmp.Or(time.Duration(task.TimeoutSeconds)*time.Second, runnerTimeout))
 	claim := &Claim{
 		ID: t.world.Token(), Holder: runnerID, TimeoutMs: limit.Milliseconds(), Until: t.At.Add(min(term, limit+LeaseGrace)),
 		Runner: true, Repeatable: task.Idempotent,
 	}
-	t.emit(Event{Step: task.Name, Claimed: claim})
+	t.about(task, Event{Claimed: claim})
 	return claim
 }
 
 // Held returns the task that a claim is on, or nil if the claim has ended.
-func (t *Turn) Held(claimID string) *definition.Step {
+func (t *Turn) Held(claimID string) *Task {
 	for task := range t.State.Tasks(t.Def) {
-		if claim := t.State.Of(task).Claim; claim != nil && claim.ID == claimID {
-			return task
+		if claim := t.State.For(task).Claim; claim != nil && claim.ID == claimID {
+			return &task
 		}
 	}
 	return nil
@@ -62,10 +62,10 @@ func (t *Turn) Held(claimID string) *definition.Step {
 
 // Renew extends a held lease once half its term has gone, so that most
 // heartbeats write no entry. No lease outlasts its attempt's timeout by more than the grace.
-func (t *Turn) Renew(task *definition.Step, term time.Duration) {
-	st := t.State.Of(task)
+func (t *Turn) Renew(task Task, term time.Duration) {
+	st := t.State.For(task)
 	until := min(t.At.Add(term), st.At.Add(LeaseGrace)+stamp.Time(st.Claim.TimeoutMs))
 	if st.Claim.Until.Sub(t.At) < term/2 && until > st.Claim.Until {
-		t.emit(Event{Step: task.Name, Renewed: until})
+		t.about(task, Event{Renewed: until})
 	}
 }

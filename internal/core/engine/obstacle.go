@@ -57,7 +57,7 @@ func (t *Turn) obstacle(step *definition.Step) *Obstacle {
 	if step.InputSchema == nil || t.State.Of(step).Cleared != nil {
 		return nil
 	}
-	if violations := step.InputSchema.Validate(t.input(step)); len(violations) > 0 {
+	if violations := step.InputSchema.Validate(t.input(t.State.Task(step))); len(violations) > 0 {
 		reason := "its input does not fit its input_schema (" + Explain(violations) + "); call execute_step on it with params that do"
 		return &Obstacle{Step: step.Name, By: ByInputSchema, Reason: reason}
 	}

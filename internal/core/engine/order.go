@@ -177,7 +177,7 @@ func (t *Turn) take(step *definition.Step) (held bool) {
 		return t.openGate(step) != nil
 	case !t.takes(step) || !t.Eligible(step):
 	case t.typo(step) != nil:
-		t.failStep(step, t.typo(step))
+		t.failStep(t.State.Task(step), t.typo(step))
 	case step.Kind == definition.Agent:
 		if t.Unmet(step) != "" {
 			return true
@@ -192,11 +192,11 @@ func (t *Turn) take(step *definition.Step) (held bool) {
 	case t.obstacle(step) != nil:
 		return true
 	case t.State.mustAsk(step):
-		t.askFirst(step, t.CallParams(step))
+		t.askFirst(step, t.CallParams(t.State.Task(step)))
 	case step.Calls():
 		t.emit(Event{Step: step.Name, Queued: &Queued{}})
 	default:
-		t.produce(step, t.bareOutput(step))
+		t.produce(t.State.Task(step), t.bareOutput(step))
 	}
 	return false
 }
@@ -213,18 +213,18 @@ func (t *Turn) bareOutput(step *definition.Step) *Produced {
 }
 
 // produce records a step's output, which completes it or sends it to its gate.
-func (t *Turn) produce(step *definition.Step, p *Produced) {
-	p.Gated = step.Gate != nil && t.State.Of(step).Cleared == nil
-	p.Warning = strings.TrimSpace(p.Warning + " " + t.Gaps(step))
-	t.emit(Event{Step: step.Name, Produced: p})
+func (t *Turn) produce(task Task, p *Produced) {
+	p.Gated = task.Gate != nil && t.State.For(task).Cleared == nil
+	p.Warning = strings.TrimSpace(p.Warning + " " + t.Gaps(task))
+	t.about(task, Event{Produced: p})
 	switch {
 	case !p.Gated:
 		t.arm = ArmComplete
-		t.settled(step)
+		t.settled(task.Step)
 	case t.State.End != nil:
-		t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipRunEnded}})
+		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 	default:
-		heap.Push(&t.ready, step.Index)
+		heap.Push(&t.ready, task.Index)
 	}
 }
 

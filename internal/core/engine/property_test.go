@@ -124,7 +124,7 @@ func (g *game) moves() (moves []func()) {
 		if step.Kind != definition.Agent {
 			g.Fatalf("the engine left %s undone", step.Name)
 		}
-		add(0, func(t *engine.Turn) { _ = t.Execute(step, engine.Answer{Params: answer}) })
+		add(0, func(t *engine.Turn) { _ = t.Execute(t.State.Task(step), engine.Answer{Params: answer}) })
 	}
 	for _, step := range g.turn(time.Second).Claimable() {
 		if g.live.Outlook(g.def).Work == 0 {
@@ -141,7 +141,7 @@ func (g *game) moves() (moves []func()) {
 		if g.fails[step.Name] {
 			result = engine.Result{Err: fault.Unavailable("down").Retry(0)}
 		}
-		add(0, func(t *engine.Turn) { t.Report(step, claim.ID, result) })
+		add(0, func(t *engine.Turn) { t.Report(t.State.Task(step), claim.ID, result) })
 		if step.Kind != definition.Finalizer {
 			add(time.Hour, (*engine.Turn).Tick)
 		} else if slices.ContainsFunc(g.live.Steps, func(st *engine.Step) bool { return st != nil && st.Claim != nil && st.Claim != claim }) {

@@ -213,7 +213,7 @@ func (t *Turn) decide(q *Question, d *Decision) {
 		reason := fmt.Sprintf("The run was stopped with %q by %s.", d.Choice, cmp.Or(d.By, "its approval's timeout"))
 		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: q.Step, Reason: reason})
 	case q.Kind == KindEscalation:
-		t.resolveLost(step, d)
+		t.resolveLost(t.State.Task(step), d)
 	default:
 		t.passGate(step, q, d)
 	}

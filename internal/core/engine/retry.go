@@ -34,32 +34,32 @@ func budget(step *definition.Step, perAttempt time.Duration) time.Duration {
 }
 
 // failAttempt schedules the next attempt, or fails the step.
-func (t *Turn) failAttempt(step *definition.Step, r Result) {
-	st, retry := t.State.Of(step), step.Retry
-	err := Paced(r.Err, t.Def.Services[step.Service].RateLimit)
+func (t *Turn) failAttempt(task Task, r Result) {
+	st, retry := t.State.For(task), task.Retry
+	err := Paced(r.Err, t.Def.Services[task.Service].RateLimit)
 	attempt := st.count(AttemptError) + 1
 	wait := time.Duration(err.RetryAfterMs) * time.Millisecond
 
 	again := false
 	switch {
-	case t.State.End != nil && step.Kind != ErrandKind:
+	case t.State.End != nil && task.Kind != ErrandKind:
 	case retry == nil:
 		again = r.Deferrable && err.Retryable && attempt <= maxDeferrals && wait <= maxDeferral
 	case attempt >= retry.MaxAttempts:
-		err = exhausted(step, attempt, err, "attempts")
+		err = exhausted(task.Step, attempt, err, "attempts")
 	case err.Code == CodeTimeout && retry.OnTimeout, err.Code != CodeTimeout && err.Retryable:
 		wait = max(wait, retry.Wait(attempt))
 		again = true
 	default:
 		wait = 0
 	}
-	if retry != nil && attempt < retry.MaxAttempts && time.Duration(st.SpentMs)*time.Millisecond+t.At.Sub(st.At)-r.Slept >= budget(step, time.Duration(st.Claim.TimeoutMs)*time.Millisecond)-wait {
-		err, again = exhausted(step, attempt, err, "total_timeout"), false
+	if retry != nil && attempt < retry.MaxAttempts && time.Duration(st.SpentMs)*time.Millisecond+t.At.Sub(st.At)-r.Slept >= budget(task.Step, time.Duration(st.Claim.TimeoutMs)*time.Millisecond)-wait {
+		err, again = exhausted(task.Step, attempt, err, "total_timeout"), false
 	}
 	if again {
-		t.emit(Event{Step: step.Name, Failed: &Failure{Error: err, RetryAt: t.At.Add(wait), SleptMs: r.Slept.Milliseconds()}})
+		t.about(task, Event{Failed: &Failure{Error: err, RetryAt: t.At.Add(wait), SleptMs: r.Slept.Milliseconds()}})
 	} else {
-		t.failStep(step, err)
+		t.failStep(task, err)
 	}
 }
 

@@ -77,19 +77,19 @@ func (t *Turn) Settlement(name string) jsonx.Raw {
 }
 
 // Prompt renders a step's prompt. What cannot be resolved is empty, and Gaps names it.
-func (t *Turn) Prompt(step *definition.Step) string {
-	text, _ := t.Def.Render(step.Prompt, t, t.At)
+func (t *Turn) Prompt(task Task) string {
+	text, _ := t.Def.Render(task.Prompt, t, t.At)
 	return text
 }
 
 // Instructions renders a step's instructions.
-func (t *Turn) Instructions(step *definition.Step) string {
-	text, _ := t.Def.Render(step.InstructionsTemplate(), t, t.At)
+func (t *Turn) Instructions(task Task) string {
+	text, _ := t.Def.Render(task.InstructionsTemplate(), t, t.At)
 	return text
 }
 
 // Gaps returns the warning about values that a step's input and prompt lack, or "".
-func (t *Turn) Gaps(step *definition.Step) string { return t.Def.Gaps(step, t, t.At) }
+func (t *Turn) Gaps(task Task) string { return t.Def.Gaps(task.Step, t, t.At) }
 
 // typo returns why a step whose turn has come must fail instead, or nil.
 func (t *Turn) typo(step *definition.Step) *fault.Error {
@@ -129,29 +129,29 @@ func (t *Turn) gateMessage(step *definition.Step, output func() jsonx.Raw) (stri
 }
 
 // input returns an auto step's input: the caller's, else the run's params for a first step.
-func (t *Turn) input(step *definition.Step) jsonx.Raw {
-	if given := t.State.Of(step).Input; !given.IsZero() {
+func (t *Turn) input(task Task) jsonx.Raw {
+	if given := t.State.For(task).Input; !given.IsZero() {
 		return t.Read(given)
 	}
 	input := emptyObject
-	if len(step.Needs) == 0 {
+	if len(task.Needs) == 0 {
 		input = t.Params()
 	}
-	input, _ = step.InputSchema.Fill(input) // One that its defaults would make too large stays as it is.
+	input, _ = task.InputSchema.Fill(input) // One that its defaults would make too large stays as it is.
 	return input
 }
 
 // CallParams returns what a step's service or handler is given.
-func (t *Turn) CallParams(step *definition.Step) jsonx.Raw {
-	if cleared := t.State.Of(step).Cleared; cleared != nil {
+func (t *Turn) CallParams(task Task) jsonx.Raw {
+	if cleared := t.State.For(task).Cleared; cleared != nil {
 		return t.Read(cleared.Input)
 	}
-	return t.callParams(step, t.input(step))
+	return t.callParams(task, t.input(task))
 }
 
-func (t *Turn) callParams(step *definition.Step, input jsonx.Raw) jsonx.Raw {
-	if step.InputMap != nil {
-		return step.InputMap.Resolve(t)
+func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
+	if task.InputMap != nil {
+		return task.InputMap.Resolve(t)
 	}
 	return input
 }

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"github.com/stepwell/stepwell/internal/core/definition"
-)
+import "github.com/stepwell/stepwell/internal/core/definition"
 
 // Started is a run's first event.
 type Started struct {

@@ -74,6 +74,8 @@ func (s Status) Settled() bool { return s == Completed || s == Failed || s == Sk
 // Step is one step's part of a State.
 type Step struct {
 	Status Status `json:"status,omitzero"`
+	// Pass counts the step's earlier turns.
+	Pass int `json:"pass,omitzero"`
 	// Seq and At tell which entry last changed the step; Order ranks it among the settled.
 	Seq   int64      `json:"seq"`
 	At    stamp.Time `json:"at"`

@@ -59,6 +59,9 @@ func (t *Turn) emit(e Event) {
 	if len(t.Events) == 0 {
 		t.State = t.State.clone()
 	}
+	if step := t.Def.Step(e.Step); step != nil {
+		e.Pass = t.State.Of(step).Pass
+	}
 	if e.Asked != nil || e.Decided != nil {
 		t.questions++
 	}

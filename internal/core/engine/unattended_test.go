@@ -49,18 +49,18 @@ func randomResult(rng *rand.Rand, task *definition.Step) engine.Result {
 
 func (g *game) report(task *definition.Step, r engine.Result) {
 	before, was := g.live, g.live.Of(task)
-	g.do(0, func(t *engine.Turn) { t.Report(task, was.Claim.ID, r) })
+	g.do(0, func(t *engine.Turn) { t.Report(t.State.Task(task), was.Claim.ID, r) })
 	now, late := g.live.Of(task), g.turn(0)
 	switch {
-	case late.Report(task, was.Claim.ID, r) || len(late.Events) > 0:
+	case late.Report(late.State.Task(task), was.Claim.ID, r) || len(late.Events) > 0:
 		g.Fatalf("a second report on %s counted", task.Name)
 	case task.Kind == engine.ErrandKind && (g.live.Phase() != before.Phase() || (g.live.Pause == nil) != (before.Pause == nil)):
 		g.Fatalf("%s changed how the run stands", task.Name)
 	case r.Later > 0 && !now.Status.Settled() && (len(now.Attempts) != len(was.Attempts) || now.SpentMs != was.SpentMs):
 		g.Fatalf("waiting cost %s an attempt or time", task.Name)
-	case (r.Later > 0 || r.Pause != nil) && slices.ContainsFunc(late.Claimable(), func(s *definition.Step) bool { return s.Name == task.Name }):
+	case (r.Later > 0 || r.Pause != nil) && slices.ContainsFunc(late.Claimable(), func(s engine.Task) bool { return s.Name == task.Name }):
 		g.Fatalf("%s was put off, and is taken again at once", task.Name)
-	case now.Refusals > was.Refusals && !now.Status.Settled() && late.Feedback(task) == nil:
+	case now.Refusals > was.Refusals && !now.Status.Settled() && late.Feedback(late.State.Task(task)) == nil:
 		g.Fatalf("%s was refused without feedback", task.Name)
 	}
 }
@@ -88,8 +88,8 @@ func (g *game) unattendedMoves(rng *rand.Rand) (moves []func()) {
 		add(0, func(t *engine.Turn) { t.Lease(offer.Task, "r", term) })
 	}
 	for task := range g.live.Tasks(g.def) {
-		if claim := g.live.Of(task).Claim; claim != nil {
-			report := func() { g.report(task, randomResult(rng, task)) }
+		if claim := g.live.Of(task.Step).Claim; claim != nil {
+			report := func() { g.report(task.Step, randomResult(rng, task.Step)) }
 			moves = append(moves, report, report, report)
 			add(max(claim.Until.Sub(g.live.UpdatedAt), 0), (*engine.Turn).Tick)
 		}
@@ -115,9 +115,9 @@ func (g *game) checkUnattended() {
 		g.Fatal("a finalizer is held up")
 	}
 	for task := range s.Tasks(g.def) {
-		if e, attempts := s.Errand(task), s.Of(task).Attempts; e != nil && (e.Reminder > 2 || len(attempts) > 11 ||
-			e.Once && slices.ContainsFunc(attempts, func(a engine.Attempt) bool { return a.Status == engine.AttemptLost }) && s.Of(task).Status != engine.Failed) {
-			g.Fatalf("%s is made too often: %s", task.Name, jsonx.Must(s.Of(task)))
+		if e, attempts := s.Errand(task.Step), s.Of(task.Step).Attempts; e != nil && (e.Reminder > 2 || len(attempts) > 11 ||
+			e.Once && slices.ContainsFunc(attempts, func(a engine.Attempt) bool { return a.Status == engine.AttemptLost }) && s.Of(task.Step).Status != engine.Failed) {
+			g.Fatalf("%s is made too often: %s", task.Name, jsonx.Must(s.Of(task.Step)))
 		}
 	}
 }
@@ -144,10 +144,10 @@ func TestRandomUnattendedRuns(t *testing.T) {
 			}
 			owed := map[string]int{}
 			for task := range g.live.Tasks(g.def) {
-				if task.Kind != definition.Finalizer && !g.live.Of(task).Status.Settled() {
+				if task.Kind != definition.Finalizer && !g.live.Of(task.Step).Status.Settled() {
 					t.Fatalf("nothing can move, but %s is open: %s", task.Name, jsonx.Must(g.live))
 				}
-				if e := g.live.Errand(task); e != nil && e.Reminder == 0 {
+				if e := g.live.Errand(task.Step); e != nil && e.Reminder == 0 {
 					owed[e.Kind]++
 				}
 			}

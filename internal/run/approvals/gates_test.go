@@ -225,7 +225,7 @@ func TestAskChoosesWhenTheGateOpens(t *testing.T) {
 	answer := `"run_id":"` + id + `","command":"a","params":{}`
 	h.call("execute_step", answer).want("status=blocked")
 	h.choose(id, "approve")
-	h.turn(id, func(r *run.Run) { _ = r.Execute(r.Def.Step("a"), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
+	h.turn(id, func(r *run.Run) { _ = r.Execute(r.State.Task(r.Def.Step("a")), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
 	h.settle(&outside{}, id, "waiting_approval", "b")
 	h.pending().want("approvals.0.description=The handler h has id; refusing does not undo it.")
 }

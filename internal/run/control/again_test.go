@@ -22,7 +22,7 @@ type handlers struct {
 }
 
 func (p *handlers) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	p.steps, p.keys = append(p.steps, job.Step.Name), append(p.keys, job.Run.StepKey(job.Step))
+	p.steps, p.keys = append(p.steps, job.Step.Name), append(p.keys, job.Run.StepKey(job.Task))
 	return &run.Effect{Do: func(context.Context) engine.Result {
 		if job.Step.Name == p.failing {
 			return engine.Result{Err: fault.Invalid("No.")}

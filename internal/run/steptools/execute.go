@@ -59,7 +59,7 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 		return nil, err
 	}
 	trace, adopted := buffer.adopt(writer)
-	if refusal := r.Execute(step, engine.Answer{Params: run.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
+	if refusal := r.Execute(r.State.Task(step), engine.Answer{Params: run.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
 		return t.refuse(ctx, call, r, refusal)
 	}
 	t.base.adoption, t.insists = adopted, step.Calls()

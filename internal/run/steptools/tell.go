@@ -60,7 +60,7 @@ func (t *telling) tell(r *run.Run) (*Envelope, error) {
 	failed := t.settlements(&e, r)
 	for _, action := range e.NextActions {
 		if step := r.Def.Step(action.Instruction.Params.Command); step != nil {
-			if gaps := r.Gaps(step); gaps != "" {
+			if gaps := r.Gaps(r.State.Task(step)); gaps != "" {
 				e.Warnings = append(e.Warnings, gaps)
 			}
 		}
@@ -162,7 +162,7 @@ func viewGate(r *run.Run, q *engine.Question, since int64) *gateView {
 	}
 	g.ResponseSpec.Choices = terms.Choices
 	if q.Kind == engine.KindGate {
-		g.AgentHint = r.Instructions(r.Def.Step(q.Step))
+		g.AgentHint = r.Instructions(r.State.Task(r.Def.Step(q.Step)))
 	}
 	if terms.ReminderSeconds > 0 {
 		g.FirstReminder = q.OpenedAt.Add(time.Duration(terms.ReminderSeconds) * time.Second)

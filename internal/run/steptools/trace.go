@@ -151,7 +151,7 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	if len(in.Entries) == 0 {
 		return out, nil
 	}
-	r.NoteTrace(step)
+	r.NoteTrace(r.State.Task(step))
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}

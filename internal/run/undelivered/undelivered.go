@@ -24,7 +24,7 @@ func (Observer) Observe(_ context.Context, call *ops.Call, c run.Change) error {
 	// An entry may end any number of errands, and its commit holds only so many alerts: one of each kind.
 	byKind := map[string][]run.Delivery{}
 	for _, e := range r.Events {
-		task := r.State.Task(r.Def, e.Step)
+		task := r.State.Step(r.Def, e.Step)
 		if task == nil || task.Kind != engine.ErrandKind || e.Produced == nil && e.Failed == nil {
 			continue
 		}

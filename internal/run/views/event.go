@@ -195,7 +195,7 @@ func errandName(e *engine.Errand) string { return strings.TrimSpace(e.Kind + " "
 
 func (n *narrator) taskEvent(e *engine.Event) Event {
 	state := n.run.State
-	if errand := state.Errand(state.Task(n.run.Def, e.Step)); errand != nil {
+	if errand := state.Errand(state.Step(n.run.Def, e.Step)); errand != nil {
 		named := *e
 		named.Step = errandName(errand)
 		worded := stepEvent(&named)

@@ -75,12 +75,12 @@ type Hook struct {
 const outputsBytes = 256 << 10
 
 // hand describes a task that r has leased to rn, and saves r.
-func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.Run, task *definition.Step) (*Claim, error) {
+func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.Run, task engine.Task) (*Claim, error) {
 	job, err := r.Job(ctx, task)
 	if err != nil {
 		return nil, err
 	}
-	lease, params := r.State.Of(task).Claim, r.Params()
+	lease, params := r.State.For(task).Claim, r.Params()
 	c := &Claim{
 		Ref: Ref{r.State.ID, lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task), Input: params,
 		LeaseMs: lease.Until.Sub(call.Now).Milliseconds(), Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
@@ -121,9 +121,9 @@ func (c *Claim) describe(job run.Job) (secretNames []string, err error) {
 		c.Hook.Outputs, _ = r.Outputs(outputsBytes)
 		return c.Hook.SecretNames, err
 	case job.Step.Kind == definition.Agent:
-		a := r.StepAction(job.Step)
+		a := r.StepAction(job.Task)
 		c.Agent = &AgentStep{
-			Description: job.Step.Description, Profile: a.Profile, Instructions: a.Instructions, Prompt: a.Prompt, Schema: a.InputSchema, Feedback: r.Feedback(job.Step),
+			Description: job.Step.Description, Profile: a.Profile, Instructions: a.Instructions, Prompt: a.Prompt, Schema: a.InputSchema, Feedback: r.Feedback(job.Task),
 		}
 		c.Agent.Outputs, _ = r.Outputs(outputsBytes)
 	case job.Bundle.Language != "":

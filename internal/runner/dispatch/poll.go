@@ -94,7 +94,7 @@ func (s *Service) poll(ctx context.Context, call *ops.Call, in *Poll) (*Polled, 
 }
 
 // heldBy returns the task that a runner's claim is on, or nil if the claim has ended.
-func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*run.Run, *definition.Step, error) {
+func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*run.Run, *engine.Task, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
 	if known := fault.As(err); known != nil && known.Code == run.CodeNotFound {
 		return nil, nil, nil
@@ -102,14 +102,14 @@ func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Re
 	if err != nil {
 		return nil, nil, err
 	}
-	if task := r.Held(ref.ClaimID); task != nil && r.State.Of(task).Claim.Holder == rn.ID {
+	if task := r.Held(ref.ClaimID); task != nil && r.State.For(*task).Claim.Holder == rn.ID {
 		return r, task, nil
 	}
 	return nil, nil, nil
 }
 
 // unwanted reports whether the task's run has ended without it.
-func unwanted(r *run.Run, task *definition.Step) bool {
+func unwanted(r *run.Run, task engine.Task) bool {
 	return r.State.End != nil && task.Kind != engine.ErrandKind && task.Kind != definition.Finalizer
 }
 
@@ -120,9 +120,9 @@ func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref Ref
 		if until = 0; task == nil {
 			return err
 		}
-		ended = unwanted(r, task)
-		r.Renew(task, rn.term())
-		until = r.State.Of(task).Claim.Until
+		ended = unwanted(r, *task)
+		r.Renew(*task, rn.term())
+		until = r.State.For(*task).Claim.Until
 		return r.Save(ctx)
 	})
 	return until, ended, err
@@ -134,12 +134,12 @@ func (s *Service) again(ctx context.Context, call *ops.Call, rn *record, ref Ref
 	if task == nil {
 		return nil, err
 	}
-	if unwanted(r, task) {
-		r.Report(task, ref.ClaimID, engine.Result{Later: 1})
+	if unwanted(r, *task) {
+		r.Report(*task, ref.ClaimID, engine.Result{Later: 1})
 		return nil, r.Save(ctx)
 	}
-	r.Renew(task, rn.term())
-	return s.hand(ctx, call, rn, r, task)
+	r.Renew(*task, rn.term())
+	return s.hand(ctx, call, rn, r, *task)
 }
 
 // find leases a task of the oldest run that the runner can serve.
@@ -185,8 +185,8 @@ func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor s
 }
 
 // dropDisabledHook settles a hook whose profile was disabled while it waited for a runner.
-func dropDisabledHook(ctx context.Context, call *ops.Call, r *run.Run, task *definition.Step, lease *engine.Claim) (bool, error) {
-	errand := r.State.Errand(task)
+func dropDisabledHook(ctx context.Context, call *ops.Call, r *run.Run, task engine.Task, lease *engine.Claim) (bool, error) {
+	errand := r.State.Errand(task.Step)
 	if errand == nil || errand.Kind != run.HookKind {
 		return false, nil
 	}

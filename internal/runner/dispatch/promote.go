@@ -72,7 +72,7 @@ func (s *Service) promote(ctx context.Context, call *ops.Call, in *promoteIn) (*
 		return nil, notPromotable(r, "The run has been tried too often. Merge its branch by hand, or start a new run.")
 	default:
 		task := r.Owe(engine.Errand{Kind: run.PromoteErrand, Config: jsonx.Must(PromoteConfig{call.Caller.Name, in.Note})})
-		r.Block(task, &engine.Block{Requirement: needsPromoter, Code: "WAITING_FOR_RUNNER", Message: "The promotion waits for a runner that has the repository.", Expected: true})
+		r.Block(r.State.Task(task), &engine.Block{Requirement: needsPromoter, Code: "WAITING_FOR_RUNNER", Message: "The promotion waits for a runner that has the repository.", Expected: true})
 	}
 	// Then makes the whole reply, so a replay's record need not hold the run.
 	return &promoteOut{Promotion: r.Promotion()}, r.Save(ctx)

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"net/http"
 
-	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -49,16 +48,16 @@ const (
 )
 
 // claimed returns the task of a claim that the caller's runner holds, or nil if the claim has ended.
-func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*run.Run, *definition.Step, error) {
+func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*run.Run, *engine.Task, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
 	if err != nil {
 		return nil, nil, err
 	}
 	task := r.Held(ref.ClaimID)
-	if task == nil || !r.State.Of(task).Claim.Runner {
+	if task == nil || !r.State.For(*task).Claim.Runner {
 		return r, nil, nil
 	}
-	holder, err := records.Get(ctx, call.Tx, r.State.Of(task).Claim.Holder)
+	holder, err := records.Get(ctx, call.Tx, r.State.For(*task).Claim.Holder)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -90,7 +89,7 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *Report) (*Rece
 			return nil, err
 		}
 	}
-	return &Receipt{r.Report(task, in.ClaimID, result)}, r.Save(ctx)
+	return &Receipt{r.Report(*task, in.ClaimID, result)}, r.Save(ctx)
 }
 
 // Usage is what one call to a model used. Cost is in millionths of a dollar.
@@ -165,7 +164,7 @@ func (s *Service) RequireClaim(ctx context.Context, call *ops.Call, runID string
 		return err
 	}
 	for task := range r.State.Tasks(r.Def) {
-		if claim := r.State.Of(task).Claim; claim != nil && claim.Runner {
+		if claim := r.State.For(task).Claim; claim != nil && claim.Runner {
 			if holder, err := records.Get(ctx, call.Tx, claim.Holder); err != nil || holder.ownedBy(call.Caller) {
 				return err
 			}

@@ -47,7 +47,7 @@ type post struct {
 // send returns the effect of sending p. Unlike a step's write, it is sent again
 // when its end is unknown: its key lets the receiver drop the repeat.
 func (s *Service) send(job run.Job, p post) *run.Effect {
-	key, client := job.Run.StepKey(job.Step), anyHost
+	key, client := job.Run.StepKey(job.Task), anyHost
 	if p.publicOnly {
 		client = publicHosts
 	}

@@ -44,7 +44,7 @@ func (p Performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engi
 	if key == "" && p.Model.NeedsKey() {
 		return outcome(engine.Result{Pause: &engine.Pause{Reason: awaited.PauseReason, Message: p.keyMissing()}}), nil, awaited.Note(ctx, job, p.Model.KeyName())
 	}
-	req := request(r, job.Step, p.Model)
+	req := request(r, job.Task, p.Model)
 	backoff := firstWait << min(len(r.State.Of(job.Step).Attempts), maxDoublings)
 	return &run.Effect{ReadOnly: true, Do: func(ctx context.Context) engine.Result {
 		reply, err := p.Connect(key).Complete(ctx, req)

@@ -69,7 +69,7 @@ func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engin
 		name := job.Bundle.Def.Services[job.Step.Service].Adapter
 		return nil, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Step.Name, name, g.redactor().Text(err.Error()))), nil
 	}
-	req := adapter.Request{Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Step), IdempotencyKey: job.Run.StepKey(job.Step)}
+	req := adapter.Request{Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Task), IdempotencyKey: job.Run.StepKey(job.Task)}
 	return &run.Effect{ReadOnly: a.ReadOnly(req), Writes: !a.ReadOnly(req), Bytes: len(req.Params), Do: s.paced(job, binding.Adapter, func(ctx context.Context) engine.Result {
 		r := result(ctx, job, func() (jsonx.Raw, error) { return g.redact(a.Call(ctx, req)) })
 		// GitHub and Slack ask their clients to wait out a rate limit, and have done nothing with the call that met it.
