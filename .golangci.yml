@@ -10,18 +10,13 @@ linters:
       - {path: '_test\.go$|^test/', linters: [depguard]}
   settings:
     depguard:
-      # What may link which back end. internal/layers_test.go holds the order of all packages.
+      # What may link which back end. internal/layers_test.go holds the order of the folders.
       rules:
         core:
-          files: ["**/internal/core/definition/**", "**/internal/core/engine/**", "**/internal/core/jsonx/**", "**/internal/core/stamp/**", "**/internal/core/fault/**"]
+          files: ["**/internal/core/**"]
           list-mode: lax
           allow:
-            - github.com/stepwell/stepwell/internal/core/definition$
-            - github.com/stepwell/stepwell/internal/core/definition/
-            - github.com/stepwell/stepwell/internal/core/engine
-            - github.com/stepwell/stepwell/internal/core/jsonx
-            - github.com/stepwell/stepwell/internal/core/stamp
-            - github.com/stepwell/stepwell/internal/core/fault
+            - github.com/stepwell/stepwell/internal/core/
           deny:
             - {pkg: "github.com/stepwell/stepwell/internal/", desc: imports point down}
             - {pkg: "os", desc: the core is pure}
@@ -54,10 +49,10 @@ linters:
           deny:
             - {pkg: "github.com/stepwell/stepwell/internal/cli$", desc: the CLI links SQLite}
         test-support:
-          files: ["$all"]
+          files: ["$all", "!**/internal/testkit/**"]
           list-mode: lax
           deny:
-            - {pkg: "github.com/stepwell/stepwell/internal/testkit/awstest", desc: for tests only}
+            - {pkg: "github.com/stepwell/stepwell/internal/testkit", desc: for tests only}
 
 formatters:
   enable: [gofmt]

@@ -2,79 +2,54 @@ package internal_test
 
 import (
 	"os/exec"
-	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// layers lists the packages under internal from the top down. A package may
-// import those on later lines, and its own subpackages. One on no line fails the
-// test, so that each new package is given its place.
-var layers = [][]string{
-	// Wiring.
-	{"cli"},
-	{"app", "backup"},
-	// Drivers.
-	{"lambdahttp", "console", "restapi", "mcpapi", "doctor", "worker", "runner"},
-	{"gateway", "scheduler", "hubclient", "remotes"},
-	// Nouns.
-	{"copilot", "fixture", "updates"},
-	{"observe", "retention"},
-	{"boards", "inbound", "deliveries", "answers"},
-	{"runners"},
-	{"schedules", "drafts", "hooks", "notices", "catalog", "usage", "effects", "steps", "alerts/failures", "alerts/undelivered"},
-	{"approvals", "launch", "awaited"},
-	{"runs"},
-	{"workflows"},
-	{"artifacts", "grant"},
-	{"secrets", "oauth"},
-	{"tokens", "audit", "alerts"},
-	// Shared.
-	{"handler", "model"},
-	{"ops", "journal", "clientconfig", "adapter", "project", "process", "ratelimit"},
-	// Storage.
-	{"store", "queue"},
-	{"blob"},
-	// Core.
-	{"engine"},
-	{"workflow"},
-	{"fault"},
-	{"jsonx", "loopback", "memory", "stamp"},
+// folders lists the parts of internal from the top down. A package may import
+// those of its own folder and of later ones.
+var folders = []string{"testkit", "cli", "app", "api", "hub", "runner", "work", "run", "library", "connect", "access", "ops", "storage", "core"}
+
+// apart names what a program or package must not link, however indirectly.
+var apart = map[string][]string{
+	"../functions/api": {"work/perform", "work/deliveries", "work/worker", "connect/adapter/builtin", "connect/model/providers", "runner/daemon"},
+	"./runner/daemon":  {"runner/dispatch"},
 }
 
-// place returns the entry that covers a package, and its line.
-func place(pkg string) (entry string, line int) {
-	for entry = pkg; entry != "."; entry = path.Dir(entry) {
-		if line = slices.IndexFunc(layers, func(names []string) bool { return slices.Contains(names, entry) }); line >= 0 {
-			break
-		}
-	}
-	return entry, line
-}
+const prefix = "github.com/stepwell/stepwell/internal/"
 
-func TestImportsPointDown(t *testing.T) {
-	const prefix = "github.com/stepwell/stepwell/internal/"
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+func goList(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for line := range strings.Lines(string(out)) {
+	return string(out)
+}
+
+func TestImportsPointDown(t *testing.T) {
+	rank := func(pkg string) int { return slices.Index(folders, strings.Split(pkg, "/")[0]) }
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
 		fields := strings.Fields(line)
 		pkg, ok := strings.CutPrefix(fields[0], prefix)
-		if !ok || strings.HasSuffix(pkg, "test") { // Test support may wire together whatever it needs.
-			continue
-		}
-		own, height := place(pkg)
-		if height < 0 {
-			t.Errorf("%s has no place among the layers", pkg)
-			continue
+		if ok && rank(pkg) < 0 {
+			t.Errorf("%s is in none of the folders", pkg)
 		}
 		for _, imported := range fields[1:] {
-			if imported, ok := strings.CutPrefix(imported, prefix); ok {
-				if other, line := place(imported); other != own && line <= height {
-					t.Errorf("%s imports %s, which is not below it", pkg, imported)
-				}
+			if imported, ours := strings.CutPrefix(imported, prefix); ok && ours && rank(imported) < rank(pkg) {
+				t.Errorf("%s imports %s, which is above it", pkg, imported)
+			}
+		}
+	}
+}
+
+func TestProgramsLinkOnlyTheirOwnSide(t *testing.T) {
+	for root, banned := range apart {
+		linked := strings.Fields(goList(t, "-deps", root))
+		for _, pkg := range banned {
+			if slices.Contains(linked, prefix+pkg) {
+				t.Errorf("%s links %s", root, pkg)
 			}
 		}
 	}

@@ -5,35 +5,31 @@ import (
 	"fmt"
 
 	"github.com/stepwell/stepwell/internal/access/alerts"
-	"github.com/stepwell/stepwell/internal/access/audit"
 	"github.com/stepwell/stepwell/internal/access/oauth"
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/access/tokens"
 	"github.com/stepwell/stepwell/internal/hub/boards"
 	"github.com/stepwell/stepwell/internal/hub/boards/items"
+	"github.com/stepwell/stepwell/internal/hub/catalog"
 	"github.com/stepwell/stepwell/internal/hub/copilot"
+	"github.com/stepwell/stepwell/internal/hub/retention"
 	"github.com/stepwell/stepwell/internal/hub/schedules"
 	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/hub/views"
 	"github.com/stepwell/stepwell/internal/hub/webhooks"
-	"github.com/stepwell/stepwell/internal/library/catalog"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/alerting"
 	"github.com/stepwell/stepwell/internal/run/approvals"
 	"github.com/stepwell/stepwell/internal/run/artifacts"
-	"github.com/stepwell/stepwell/internal/run/awaited"
 	"github.com/stepwell/stepwell/internal/run/control"
-	"github.com/stepwell/stepwell/internal/run/drafts"
-	"github.com/stepwell/stepwell/internal/run/failures"
-	"github.com/stepwell/stepwell/internal/run/retention"
+	"github.com/stepwell/stepwell/internal/run/secretwait"
 	"github.com/stepwell/stepwell/internal/run/steptools"
-	"github.com/stepwell/stepwell/internal/run/undelivered"
 	"github.com/stepwell/stepwell/internal/run/usage"
-	"github.com/stepwell/stepwell/internal/run/views"
 	"github.com/stepwell/stepwell/internal/runner/dispatch"
 	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
-	"github.com/stepwell/stepwell/internal/work/notices"
 	"github.com/stepwell/stepwell/internal/work/scheduler"
 )
 
@@ -67,7 +63,6 @@ func (a *App) wireRuns() {
 	declare(a, steptools.New(a.Runs))
 	a.Launch = declare(a, control.New(a.Runs))
 	a.Launch.Tokens = a.Tokens
-	a.Launch.Drafts = declare(a, drafts.New(a.Launch))
 }
 
 // wireUnattended wires what starts, moves and reports on runs that no agent is driving.
@@ -84,14 +79,14 @@ func (a *App) wireUnattended() {
 	a.Workflows.OnDisable = append(a.Workflows.OnDisable, a.Schedules.WorkflowDisabled)
 
 	a.Approvals = declare(a, approvals.New(a.Runs))
-	a.Runs.Observers = append(a.Runs.Observers, failures.Observer{}, usage.Observer{}, undelivered.Observer{})
+	a.Runs.Observers = append(a.Runs.Observers, alerting.Failures{}, usage.Observer{}, alerting.Undelivered{})
 
 	declare(a, &catalog.Service{})
 	a.Runs.Preparers = append(a.Runs.Preparers, catalog.Prepare)
 	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "catalog", Inspect: catalog.Inspect})
 
 	profiles := declare(a, hookprofiles.New(a.Runs))
-	a.Runs.Preparers = append(a.Runs.Preparers, notices.Preparer(a.Project), profiles.Prepare, items.Prepare)
+	a.Runs.Preparers = append(a.Runs.Preparers, control.PrepareNotices(a.Project), profiles.Prepare, items.Prepare)
 	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "hooks", Inspect: profiles.Inspect})
 
 	declare(a, &views.Service{Runs: a.Runs, Artifacts: a.Artifacts, Approvals: a.Approvals, Version: Version()})
@@ -99,6 +94,7 @@ func (a *App) wireUnattended() {
 	declare(a, &usage.Service{Runs: a.Runs})
 
 	a.Runners = declare(a, dispatch.New(a.Runs))
+	a.Runners.HookWithdrawn = hookprofiles.Withdrawn
 	a.Artifacts.RequireClaim, a.Launch.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
 	a.Answers.InRepo = a.Runners.InRepo
 	// The last Preparer: runners get the agent steps that no model has taken.
@@ -119,11 +115,11 @@ func (a *App) wirePlanning() {
 // wireUpkeep wires what looks after the hub itself, and the scheduler's duties.
 func (a *App) wireUpkeep() {
 	declare(a, &retention.Service{Runs: a.Runs, Artifacts: a.Artifacts})
-	audit.Declare(a.Registry)
+	ops.DeclareAuditLog(a.Registry)
 	alerts.Declare(a.Registry)
 	a.Updates = declare(a, &updates.Service{Settings: a.Settings.Updates, Version: Version(), OnAWS: a.onAWS()})
 
-	waiting := awaited.Service{Runs: a.Runs}
+	waiting := secretwait.Service{Runs: a.Runs}
 	a.Secrets.OnSet = waiting.SecretSet
 
 	a.Scheduler = scheduler.New(a.Log, append([]scheduler.Duty{

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stepwell/stepwell/internal/api/hubclient"
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/cli/remotes"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/runner/daemon"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 func runnerCommand() *cobra.Command {
@@ -50,7 +50,7 @@ func runnerCommand() *cobra.Command {
 			r := &daemon.Runner{
 				Config: config, Hub: hub, Version: app.Version(), Home: filepath.Join(cache, "stepwell"), Log: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 			}
-			return r.Run(cmd.Context(), func(v dispatch.View) {
+			return r.Run(cmd.Context(), func(v protocol.View) {
 				fmt.Fprintf(cmd.OutOrStdout(), "Runner %s (%s) works for %s\n", v.Name, v.ID, hub.URL)
 			})
 		},

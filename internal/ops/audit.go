@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"net/http"
 
 	"github.com/google/uuid"
 
@@ -56,4 +57,22 @@ func (v *invocation) auditDenial(ctx context.Context, refusal *fault.Error) {
 	if err != nil {
 		Logger(ctx).ErrorContext(ctx, "a denial was not audited", "operation", v.op.Name, "error", err)
 	}
+}
+
+// DeclareAuditLog adds the operation by which an admin reads the rows.
+func DeclareAuditLog(reg *Registry) {
+	Add(reg, Op[Paging, auditLog]{Spec: Spec{
+		Name: "get_audit_log", Description: "List who changed what, and refused writes, newest first. A run's own changes are in its timeline.",
+		Method: http.MethodGet, Path: "/audit", Toolset: "admin", Scopes: Admins,
+	}, Handle: readAuditLog})
+}
+
+type auditLog struct {
+	Audit []*AuditRow `json:"audit"`
+	Paged
+}
+
+func readAuditLog(ctx context.Context, call *Call, in *Paging) (*auditLog, error) {
+	rows, paged, err := List(ctx, call, AuditRows, store.Query{Descending: true, Limit: 100}, *in, nil)
+	return &auditLog{rows, paged}, err
 }

@@ -1,4 +1,4 @@
-package audit_test
+package ops_test
 
 import (
 	"testing"

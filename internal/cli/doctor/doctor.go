@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 )
 
 func TestARenamedChallengeMattersOnlyWithAnIssuer(t *testing.T) {

@@ -18,7 +18,6 @@ import (
 	"github.com/stepwell/stepwell/internal/run/approvals"
 	"github.com/stepwell/stepwell/internal/run/artifacts"
 	"github.com/stepwell/stepwell/internal/run/control"
-	"github.com/stepwell/stepwell/internal/run/drafts"
 	"github.com/stepwell/stepwell/internal/run/steptools"
 	"github.com/stepwell/stepwell/internal/runner/dispatch"
 	"github.com/stepwell/stepwell/internal/storage/journal"
@@ -96,7 +95,7 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 	if err := dispatch.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
 		return nil, err
 	}
-	if err := drafts.EraseRun(ctx, s.Runs.DB, in.RunID); err != nil {
+	if err := control.EraseDraft(ctx, s.Runs.DB, in.RunID); err != nil {
 		return nil, err
 	}
 	if err := ops.EraseReplies(ctx, s.Runs.DB, in.RunID); err != nil {

@@ -1,5 +1,6 @@
-// Package failures raises an alert when a schedule's run fails, and when runs keep ending in the same failure class.
-package failures
+// Package alerting watches runs for what an operator must hear of: a schedule's run that
+// fails, runs that keep ending in the same failure class, and deliveries that finally fail.
+package alerting
 
 import (
 	"context"
@@ -35,12 +36,12 @@ type tally struct {
 
 var tallies = store.Collection[tally]{Name: "failures", ID: func(t *tally) string { return string(t.Status) }}
 
-// Observer is a runs.Observer.
-type Observer struct{}
+// Failures is a run.Observer.
+type Failures struct{}
 
 // Observe counts a run that has just ended in a failure class. In the hour after
 // an alert it writes nothing, so an outage's many failures do not queue for the tally.
-func (Observer) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
+func (Failures) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	status := c.Now.Status
 	if status == c.Was.Status || !status.Failure() {
 		return nil

@@ -1,4 +1,4 @@
-package failures_test
+package alerting_test
 
 import (
 	"testing"

@@ -1,5 +1,4 @@
-// Package undelivered raises an alert when a notice, hook, response or chain finally fails.
-package undelivered
+package alerting
 
 import (
 	"context"
@@ -12,11 +11,11 @@ import (
 	"github.com/stepwell/stepwell/internal/run"
 )
 
-// Observer is a runs.Observer.
-type Observer struct{}
+// Undelivered is a run.Observer of notices, hooks, responses and chains.
+type Undelivered struct{}
 
 // Observe looks at the errands that the change settled.
-func (Observer) Observe(_ context.Context, call *ops.Call, c run.Change) error {
+func (Undelivered) Observe(_ context.Context, call *ops.Call, c run.Change) error {
 	r := c.Run
 	if len(r.State.Errands) == 0 {
 		return nil

@@ -1,5 +1,5 @@
-// Package control is how the hub's tools start and steer runs: preflight, run,
-// rerun, retry, pause, resume and cancel.
+// Package control is how the hub's tools start and steer runs: preflight, drafts, run, rerun,
+// retry, pause, resume and cancel. It also plans a run's notices, response and chain.
 package control
 
 import (
@@ -13,18 +13,11 @@ import (
 	"github.com/stepwell/stepwell/internal/run"
 )
 
-// Drafts keeps a request that is not ready to run. Package drafts implements it.
-type Drafts interface {
-	// Keep stages a draft and returns it as its own tools show it.
-	Keep(ctx context.Context, call *ops.Call, n *Negotiation) (jsonx.Raw, error)
-}
-
 // Service starts and steers runs.
 type Service struct {
 	runs *run.Service
-	// Tokens, Drafts and Inspectors are set once, while wiring.
+	// Tokens and Inspectors are set once, while wiring.
 	Tokens     *tokens.Service
-	Drafts     Drafts
 	Inspectors []Inspector
 	// RequireClaim, also set while wiring, refuses a caller whose runners hold no task of a run.
 	RequireClaim func(ctx context.Context, call *ops.Call, runID string) error
@@ -64,6 +57,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 	ops.Add(reg, ops.Op[pauseIn, run.Reply]{Spec: pause, Handle: s.pause})
 
 	ops.Add(reg, ops.Op[resumeIn, run.Reply]{Spec: write("resume_run", "/runs/{runId}/resume", "Let a paused run go on."), Handle: s.resume})
+	s.declareDrafts(reg)
 }
 
 type preflightOut struct {
@@ -106,7 +100,11 @@ func (s *Service) run(ctx context.Context, call *ops.Call, in *runIn) (*runOut, 
 		if !in.Negotiate || n.Workflow == nil {
 			return nil, n.Refusal()
 		}
-		draft, err := s.Drafts.Keep(ctx, call, n)
+		kept, err := s.newDraft(ctx, call, n)
+		if err != nil {
+			return nil, err
+		}
+		draft, err := jsonx.Marshal(kept.Draft)
 		return &runOut{Negotiation: n, Draft: draft, Error: "The run did not start, and its input is kept as a draft. " + n.NextAction}, err
 	}
 	reply, err := s.Start(ctx, call, n)

@@ -1,4 +1,4 @@
-package drafts
+package control
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
-// EraseRun deletes the draft that a run was started from, if any, as it holds the run's input.
-func EraseRun(ctx context.Context, db *store.DB, runID string) error {
+// EraseDraft deletes the draft that a run was started from, if any, as it holds the run's input.
+func EraseDraft(ctx context.Context, db *store.DB, runID string) error {
 	tx := db.Begin()
 	row, err := run.Summaries.Get(ctx, tx, runID)
 	if row == nil {
@@ -16,15 +16,15 @@ func EraseRun(ctx context.Context, db *store.DB, runID string) error {
 	}
 	// A draft is last updated by the call that creates its run.
 	sameTime := store.Query{Index: store.Index1, After: row.CreatedAt.String(), Before: (row.CreatedAt + 1).String()}
-	for d, err := range summaries.All(ctx, tx, sameTime) {
+	for d, err := range draftSummaries.All(ctx, tx, sameTime) {
 		if err != nil {
 			return err
 		}
 		if d.RunID == runID {
-			if err := records.Erase(ctx, db, d.ID); err != nil {
+			if err := drafts.Erase(ctx, db, d.ID); err != nil {
 				return err
 			}
-			summaries.Delete(tx, d.ID)
+			draftSummaries.Delete(tx, d.ID)
 		}
 	}
 	return tx.Commit(ctx)

@@ -1,5 +1,5 @@
-// Package awaited remembers which runs wait for a secret, and lets them go on once it is set.
-package awaited
+// Package secretwait remembers which runs wait for a secret, and lets them go on once it is set.
+package secretwait
 
 import (
 	"context"

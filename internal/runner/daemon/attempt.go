@@ -14,13 +14,13 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
-	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/connect/process"
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 const codeFailed = "RUNNER_TASK_FAILED"
@@ -28,7 +28,7 @@ const codeFailed = "RUNNER_TASK_FAILED"
 // attempt is one claim, from its arrival to its report.
 type attempt struct {
 	*Runner
-	claim *dispatch.Claim
+	claim *protocol.Claim
 	began time.Time
 	// stop kills the work, which is then reported. drop gives up the report too.
 	stop, drop context.CancelCauseFunc
@@ -174,10 +174,10 @@ func (a *attempt) command(ctx context.Context, argv Argv, stdin []byte, stdout i
 	return process.Run(ctx, spec)
 }
 
-func (a *attempt) reportOf(result engine.Result, commit string) dispatch.Report {
-	report := dispatch.Report{Ref: a.claim.Ref, Warning: a.redactor.Text(result.Warning)}
+func (a *attempt) reportOf(result engine.Result, commit string) protocol.Report {
+	report := protocol.Report{Ref: a.claim.Ref, Warning: a.redactor.Text(result.Warning)}
 	if e := result.Err; e != nil {
-		report.Error = &dispatch.Failure{Code: e.Code, Message: a.redactor.Text(e.Message), Retryable: e.Retryable, RetryAfterMs: e.RetryAfterMs}
+		report.Error = &protocol.Failure{Code: e.Code, Message: a.redactor.Text(e.Message), Retryable: e.Retryable, RetryAfterMs: e.RetryAfterMs}
 		if e.Details.Kind() == '{' {
 			report.Error.Details = a.redactor.JSON(e.Details)
 		}
@@ -194,7 +194,7 @@ func (a *attempt) reportOf(result engine.Result, commit string) dispatch.Report 
 func (a *attempt) report(lease context.Context, result engine.Result, commit string) error {
 	request := hubclient.Request{Method: http.MethodPost, Path: "/runs/" + url.PathEscape(a.claim.RunID) + "/report", Body: a.reportOf(result, commit), Repeatable: true}
 	for replaced := false; lease.Err() == nil; {
-		var receipt dispatch.Receipt
+		var receipt protocol.Receipt
 		switch err := a.Hub.Do(lease, request, &receipt); {
 		case err == nil && !receipt.Accepted:
 			return errLost

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 // Argv is a command and its arguments. No shell reads it.
@@ -77,7 +77,7 @@ func Load(file string) (*Config, error) {
 	if doc == nil {
 		return nil, errors.New(strings.Join(diagnostics.Errors().Strings(), "\n"))
 	}
-	c := &Config{Capacity: 1, LeaseSeconds: dispatch.DefaultLeaseSeconds, StopSeconds: defaultStopSeconds}
+	c := &Config{Capacity: 1, LeaseSeconds: protocol.DefaultLeaseSeconds, StopSeconds: defaultStopSeconds}
 	var wrong *json.SemanticError
 	switch err := json.Unmarshal(doc, c, json.RejectUnknownMembers(true)); {
 	case errors.As(err, &wrong) && errors.Is(err, json.ErrUnknownName):

@@ -20,11 +20,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/api/hubclient"
 	"github.com/stepwell/stepwell/internal/connect/handler"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/connect/process"
 	"github.com/stepwell/stepwell/internal/core/fault"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 const (
@@ -61,13 +61,13 @@ type Runner struct {
 	// worktrees serializes changes to the clones' lists of worktrees.
 	worktrees sync.Mutex
 	// held, dropped and finished belong to the loop.
-	dropped  []dispatch.Ref
-	held     map[dispatch.Ref]*attempt
-	finished chan dispatch.Ref
+	dropped  []protocol.Ref
+	held     map[protocol.Ref]*attempt
+	finished chan protocol.Ref
 }
 
 // Run registers, calls ready, and works until ctx ends. It then takes nothing new, and finishes or kills what it holds.
-func (r *Runner) Run(ctx context.Context, ready func(dispatch.View)) error {
+func (r *Runner) Run(ctx context.Context, ready func(protocol.View)) error {
 	r.env = process.BaseEnv()
 	for _, name := range r.Config.Env {
 		if value, ok := os.LookupEnv(name); ok {
@@ -87,7 +87,7 @@ func (r *Runner) Run(ctx context.Context, ready func(dispatch.View)) error {
 		r.prune(ctx, repo)
 	}
 	ready(view)
-	r.held, r.finished = map[dispatch.Ref]*attempt{}, make(chan dispatch.Ref)
+	r.held, r.finished = map[protocol.Ref]*attempt{}, make(chan protocol.Ref)
 	return r.loop(ctx)
 }
 
@@ -99,10 +99,10 @@ func (r *Runner) modules(dir string, env []string) handler.Modules {
 	return m
 }
 
-func (r *Runner) register(ctx context.Context) (view dispatch.View, err error) {
+func (r *Runner) register(ctx context.Context) (view protocol.View, err error) {
 	c := r.Config
 	hostname, _ := os.Hostname() // A runner can do without one.
-	in := dispatch.Registration{
+	in := protocol.Registration{
 		Name: cmp.Or(c.Name, hostname), Hostname: hostname, Platform: runtime.GOOS + "/" + runtime.GOARCH, Version: r.Version,
 		Tags: c.Tags, Capacity: c.Capacity, LeaseSeconds: c.LeaseSeconds,
 		Languages: slices.Sorted(maps.Keys(c.Languages)), Agent: c.Agent != nil, Hooks: c.hookKinds(),
@@ -118,9 +118,9 @@ func (r *Runner) register(ctx context.Context) (view dispatch.View, err error) {
 		if _, err := r.git(ctx, repo.Path, "", "remote", "get-url", "--", repo.Remote); err != nil {
 			return view, fmt.Errorf("repos.%s must be a git clone with the remote %s: %w", name, repo.Remote, err)
 		}
-		in.Repos = append(in.Repos, dispatch.Repo{Name: name, Path: filepath.ToSlash(repo.Path)})
+		in.Repos = append(in.Repos, protocol.Repo{Name: name, Path: filepath.ToSlash(repo.Path)})
 	}
-	var out dispatch.Registered
+	var out protocol.Registered
 	if err := r.Hub.Post(ctx, "/runners/register", in, &out); err != nil {
 		return view, fmt.Errorf("cannot register with %s: %w", r.Hub.URL, err)
 	}
@@ -142,7 +142,7 @@ func (r *Runner) loop(ctx context.Context) error {
 		asked := time.Now()
 		out, err := r.poll(life, leaving, cursor)
 		switch known := fault.As(err); {
-		case known != nil && known.Code == dispatch.CodeUnknown && !leaving:
+		case known != nil && known.Code == protocol.CodeUnknown && !leaving:
 			if _, err := r.register(ctx); err != nil && !hubclient.Transient(err) {
 				return err
 			}
@@ -158,7 +158,7 @@ func (r *Runner) loop(ctx context.Context) error {
 		if leaving && len(r.held) == 0 {
 			return nil
 		}
-		if wait = min(wait*3/2, dispatch.IdlePoll); len(r.held) > 0 {
+		if wait = min(wait*3/2, protocol.IdlePoll); len(r.held) > 0 {
 			wait = min(wait, busyPoll, r.term()/5)
 		}
 		select {
@@ -192,15 +192,15 @@ func (r *Runner) drain() {
 
 func (r *Runner) term() time.Duration { return time.Duration(r.Config.LeaseSeconds) * time.Second }
 
-func (r *Runner) poll(ctx context.Context, leaving bool, cursor string) (out dispatch.Polled, err error) {
-	in := dispatch.Poll{RunnerID: r.id, Session: r.session, Held: slices.Collect(maps.Keys(r.held)), Dropped: r.dropped, Leaving: leaving, Cursor: cursor}
+func (r *Runner) poll(ctx context.Context, leaving bool, cursor string) (out protocol.Polled, err error) {
+	in := protocol.Poll{RunnerID: r.id, Session: r.session, Held: slices.Collect(maps.Keys(r.held)), Dropped: r.dropped, Leaving: leaving, Cursor: cursor}
 	// A poll that hangs is given up while another can still renew the leases.
 	ctx, cancel := context.WithTimeout(ctx, max(r.term()/3, time.Second))
 	defer cancel()
 	// In one order, an unchanged list costs the hub no write.
-	slices.SortFunc(in.Held, func(a, b dispatch.Ref) int { return r.held[a].began.Compare(r.held[b].began) })
+	slices.SortFunc(in.Held, func(a, b protocol.Ref) int { return r.held[a].began.Compare(r.held[b].began) })
 	if err = r.Hub.Do(ctx, hubclient.Request{Method: http.MethodPost, Path: "/runners/" + r.id + "/heartbeat", Body: in, Repeatable: true}, &out); err != nil {
-		return dispatch.Polled{}, err
+		return protocol.Polled{}, err
 	}
 	r.dropped = nil
 	return out, nil
@@ -208,7 +208,7 @@ func (r *Runner) poll(ctx context.Context, leaving bool, cursor string) (out dis
 
 // obey does what a poll's reply says, and reports whether that began an attempt.
 // Leases are timed from when the poll was asked, so they end here no later than on the hub.
-func (r *Runner) obey(life context.Context, out dispatch.Polled, asked time.Time) bool {
+func (r *Runner) obey(life context.Context, out protocol.Polled, asked time.Time) bool {
 	left := func(leaseMs int64) time.Duration {
 		// Whatever a hub says, it renews a lease that is half over.
 		return cmp.Or(time.Duration(leaseMs)*time.Millisecond, r.term()/2) - time.Since(asked) - killTime

@@ -18,9 +18,9 @@ import (
 	"path/filepath"
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
-	"github.com/stepwell/stepwell/internal/api/hubclient"
+	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 const (
@@ -35,7 +35,7 @@ func (a *attempt) usageFile() string    { return filepath.Join(a.home, "usage.js
 
 // holds asks the hub whether the claim is still this attempt's.
 func (a *attempt) holds(ctx context.Context) error {
-	var receipt dispatch.Receipt
+	var receipt protocol.Receipt
 	request := hubclient.Request{Method: http.MethodPost, Path: "/runs/" + url.PathEscape(a.claim.RunID) + "/events", Body: a.claim.Ref, Repeatable: true}
 	err := a.Hub.Do(ctx, request, &receipt)
 	if err == nil && !receipt.Accepted {
@@ -120,7 +120,7 @@ func (a *attempt) sendUsage(ctx context.Context) error {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		record := dispatch.UsageRecord{Ref: a.claim.Ref}
+		record := protocol.UsageRecord{Ref: a.claim.Ref}
 		failed := jsonx.Unmarshal(line, &record.Usage)
 		if failed == nil {
 			failed = a.post(ctx, "usage", record, nil)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/connect/handler"
 	"github.com/stepwell/stepwell/internal/connect/process"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 // pushTries bounds a race with other pushers.
@@ -144,7 +144,7 @@ func (w *worktree) keep(ctx context.Context) (commit string, err error) {
 		return "", err
 	}
 	for range pushTries {
-		if err = w.replace(ctx, "refs/heads/"+dispatch.BranchOf(w.claim.RunID), commit); err == nil {
+		if err = w.replace(ctx, "refs/heads/"+protocol.BranchOf(w.claim.RunID), commit); err == nil {
 			return commit, nil
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
@@ -103,7 +103,7 @@ func (a *attempt) hookCommand(ctx context.Context, argv Argv) (printed []byte, o
 	}
 	if err == nil {
 		printed, err = a.stdout(ctx, argv, jsonx.Must(struct {
-			*dispatch.Hook
+			*protocol.Hook
 			RunID    string    `json:"runId"`
 			Workflow string    `json:"workflow"`
 			Input    jsonx.Raw `json:"input,omitzero"`

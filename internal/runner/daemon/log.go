@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/core/shorten"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 const (
@@ -46,7 +46,7 @@ func startLog(ctx context.Context, a *attempt) *liveLog {
 				open = false
 			}
 			for batch := l.take(); len(batch) > 0 && ctx.Err() == nil; batch = l.take() {
-				if err := a.post(ctx, "events", dispatch.LogLines{Ref: a.claim.Ref, Lines: batch}, nil); err != nil {
+				if err := a.post(ctx, "events", protocol.LogLines{Ref: a.claim.Ref, Lines: batch}, nil); err != nil {
 					a.Log.WarnContext(ctx, "log lines were dropped", "run_id", a.claim.RunID, "error", err)
 				}
 			}

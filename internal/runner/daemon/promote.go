@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 // promote merges the run's work into its target, in a worktree, and pushes that if the checks pass.
@@ -27,7 +27,7 @@ func (a *attempt) promote(ctx context.Context) run.Promotion {
 	}
 	p.Status = run.Promoted
 	// A retry's work may be on the branch of the run before it, which is that run's to keep.
-	if p.SourceBranch == dispatch.BranchOf(a.claim.RunID) {
+	if p.SourceBranch == protocol.BranchOf(a.claim.RunID) {
 		if _, err := w.run(ctx, "push", "--", w.repo.Remote, ":refs/heads/"+p.SourceBranch); err != nil {
 			p.Message = "The run's branch was not deleted: " + err.Error()
 		}

@@ -7,19 +7,26 @@
 package dispatch
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Service keeps runners and hands them work.
-type Service struct{ runs *run.Service }
+type Service struct {
+	runs *run.Service
+	// HookWithdrawn, set while wiring, returns the outcome of a hook that may no longer be done, or else nil.
+	HookWithdrawn func(ctx context.Context, tx *store.Tx, slug string) (*run.Outcome, error)
+}
 
 // New makes a Service.
-func New(r *run.Service) *Service { return &Service{r} }
+func New(r *run.Service) *Service { return &Service{runs: r} }
 
-func protocol(name, path, description string) ops.Spec {
+func forRunners(name, path, description string) ops.Spec {
 	return ops.Spec{
 		Name: name, Description: description, Method: http.MethodPost, Path: path, Scopes: []ops.Scope{ops.Runner}, Toolset: "runners",
 		NoTool: "Only a runner's process speaks the runner protocol.",
@@ -42,13 +49,13 @@ func (s *Service) Declare(reg *ops.Registry) {
 		Toolset: "running", OpenWorld: true, Destructive: true,
 	}, Handle: s.promote, Then: s.awaitPromotion})
 
-	registration := protocol("register_runner", "/runners/register", "Register a runner, or replace its registration, and begin a session.")
+	registration := forRunners("register_runner", "/runners/register", "Register a runner, or replace its registration, and begin a session.")
 	registration.Audit = "runner.register"
-	ops.Add(reg, ops.Op[Registration, Registered]{Spec: registration, Handle: register})
-	ops.Add(reg, ops.Op[Poll, Polled]{
-		Spec: protocol("poll_runner", "/runners/{runnerId}/heartbeat", "Renew a runner's leases, learn which to stop, and take at most one more task."), Handle: s.poll,
+	ops.Add(reg, ops.Op[protocol.Registration, protocol.Registered]{Spec: registration, Handle: register})
+	ops.Add(reg, ops.Op[protocol.Poll, protocol.Polled]{
+		Spec: forRunners("poll_runner", "/runners/{runnerId}/heartbeat", "Renew a runner's leases, learn which to stop, and take at most one more task."), Handle: s.poll,
 	})
-	ops.Add(reg, ops.Op[LogLines, Receipt]{Spec: protocol("append_run_log", "/runs/{runId}/events", "Add a claimed task's output to its run's log."), Handle: s.log})
-	ops.Add(reg, ops.Op[UsageRecord, usageOut]{Spec: protocol("record_run_usage", "/runs/{runId}/usage", "Count what a claimed task's call to a model used."), Handle: s.use})
-	ops.Add(reg, ops.Op[Report, Receipt]{Spec: protocol("report_task", "/runs/{runId}/report", "Say how a claimed task ended."), Handle: s.report})
+	ops.Add(reg, ops.Op[protocol.LogLines, protocol.Receipt]{Spec: forRunners("append_run_log", "/runs/{runId}/events", "Add a claimed task's output to its run's log."), Handle: s.log})
+	ops.Add(reg, ops.Op[protocol.UsageRecord, usageOut]{Spec: forRunners("record_run_usage", "/runs/{runId}/usage", "Count what a claimed task's call to a model used."), Handle: s.use})
+	ops.Add(reg, ops.Op[protocol.Report, protocol.Receipt]{Spec: forRunners("report_task", "/runs/{runId}/report", "Say how a claimed task ended."), Handle: s.report})
 }

@@ -7,35 +7,16 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
-
-// View is a runner as callers see it.
-type View struct {
-	Registration
-	Status          string     `json:"status"`
-	Online          bool       `json:"online"`
-	CurrentRunID    string     `json:"currentRunId,omitzero"`
-	ActiveRuns      int        `json:"activeRuns"`
-	AvailableSlots  int        `json:"availableSlots"`
-	Health          Health     `json:"health"`
-	LastHeartbeatAt stamp.Time `json:"lastHeartbeatAt"`
-	CreatedAt       stamp.Time `json:"createdAt"`
-}
-
-// Health is healthy, degraded, unhealthy or offline, with the reasons.
-type Health struct {
-	Score  int      `json:"score"`
-	State  string   `json:"state"`
-	Issues []string `json:"issues"`
-}
 
 const (
 	degraded  = "degraded"
 	unhealthy = "unhealthy"
 )
 
-func (r *record) view(now stamp.Time) View {
-	v := View{Registration: r.Registration, Status: "offline", Online: r.online(now), LastHeartbeatAt: r.LastHeartbeatAt, CreatedAt: r.CreatedAt}
+func (r *record) view(now stamp.Time) protocol.View {
+	v := protocol.View{Registration: r.Registration, Status: "offline", Online: r.online(now), LastHeartbeatAt: r.LastHeartbeatAt, CreatedAt: r.CreatedAt}
 	if v.Online {
 		v.Status, v.ActiveRuns = "online", len(r.Held)
 	}
@@ -44,13 +25,13 @@ func (r *record) view(now stamp.Time) View {
 	}
 	switch {
 	case !v.Online && len(r.Held) > 0:
-		v.Health = Health{0, unhealthy, []string{"It fell silent while it held tasks."}}
+		v.Health = protocol.Health{0, unhealthy, []string{"It fell silent while it held tasks."}}
 	case !v.Online:
-		v.Health = Health{State: "offline"}
+		v.Health = protocol.Health{State: "offline"}
 	case r.Leaving:
-		v.Health = Health{50, degraded, []string{"It is stopping, and takes no new task."}}
+		v.Health = protocol.Health{50, degraded, []string{"It is stopping, and takes no new task."}}
 	default:
-		v.Health, v.AvailableSlots = Health{Score: 100, State: "healthy"}, max(0, r.Capacity-len(r.Held))
+		v.Health, v.AvailableSlots = protocol.Health{Score: 100, State: "healthy"}, max(0, r.Capacity-len(r.Held))
 	}
 	return v
 }
@@ -66,7 +47,7 @@ type Pool struct {
 	DegradedRunners  int `json:"degradedRunners"`
 }
 
-func (p *Pool) add(v View) {
+func (p *Pool) add(v protocol.View) {
 	p.Runners++
 	p.TotalActive += v.ActiveRuns
 	p.AvailableSlots += v.AvailableSlots
@@ -89,8 +70,8 @@ func ReadPool(ctx context.Context, call *ops.Call) (Pool, error) {
 }
 
 type listOut struct {
-	Runners []View `json:"runners"`
-	Pool    Pool   `json:"pool"`
+	Runners []protocol.View `json:"runners"`
+	Pool    Pool            `json:"pool"`
 }
 
 func list(ctx context.Context, call *ops.Call, _ *struct{}) (*listOut, error) {

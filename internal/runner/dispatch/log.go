@@ -7,6 +7,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
@@ -15,12 +16,6 @@ const (
 	maxLogBytes  = 1 << 20
 	lineOverhead = 48
 )
-
-// LogLines is output of a claimed task. With no lines, it only asks whether the claim holds.
-type LogLines struct {
-	Ref
-	Lines []string `json:"lines,omitempty"`
-}
 
 // Batch is lines that arrived together. Batches are outside the journal: they are no evidence, and there are many.
 type Batch struct {
@@ -46,15 +41,15 @@ func Log(ctx context.Context, call *ops.Call, runID string, after int) iter.Seq2
 	return logOf(runID).All(ctx, call.Tx, store.Query{After: batchID(after)})
 }
 
-func (s *Service) log(ctx context.Context, call *ops.Call, in *LogLines) (*Receipt, error) {
+func (s *Service) log(ctx context.Context, call *ops.Call, in *protocol.LogLines) (*protocol.Receipt, error) {
 	r, task, err := s.claimed(ctx, call, in.Ref)
 	if task == nil || len(in.Lines) == 0 {
-		return &Receipt{task != nil}, err
+		return &protocol.Receipt{Accepted: task != nil}, err
 	}
 	batch := &Batch{RunID: in.RunID, Seq: 1, At: max(call.Now, r.State.UpdatedAt), Task: task.Name}
 	for last, err := range logOf(in.RunID).All(ctx, call.Tx, store.Query{Descending: true, Limit: 1}) {
 		if err != nil || last.Size > maxLogBytes {
-			return &Receipt{true}, err
+			return &protocol.Receipt{Accepted: true}, err
 		}
 		batch.Seq, batch.At, batch.Size = last.Seq+1, max(batch.At, last.At), last.Size
 		break
@@ -67,5 +62,5 @@ func (s *Service) log(ctx context.Context, call *ops.Call, in *LogLines) (*Recei
 		batch.Lines = append(batch.Lines, line)
 	}
 	logOf(in.RunID).Create(call.Tx, batch)
-	return &Receipt{true}, nil
+	return &protocol.Receipt{Accepted: true}, nil
 }

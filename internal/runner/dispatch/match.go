@@ -116,7 +116,7 @@ func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *run.Request) 
 	return all.knows(p.Repo) && len(all.serving(p, needsAgent)) > 0, err
 }
 
-// Prepare is the runs.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
+// Prepare is the run.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
 func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) (err error) {
 	if req.Attended || !hasAgentSteps(req.Target.Def) {
 		return nil

@@ -31,7 +31,7 @@ func offered(s *engine.State, def *definition.Definition) (needs []engine.Requir
 	return needs
 }
 
-// Observe implements runs.Observer. The entry's condition covers the run's row among the offers.
+// Observe implements run.Observer. The entry's condition covers the run's row among the offers.
 func (s *Service) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	r := c.Run
 	var before []engine.Requirement

@@ -12,51 +12,23 @@ import (
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/storage/store"
-	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 )
 
-// Ref names a claim.
-type Ref struct {
-	RunID   string `json:"runId" required:"true" max:"64"`
-	ClaimID string `json:"claimId" required:"true" max:"64"`
-}
-
-// Poll is a runner's heartbeat and its request for work.
-type Poll struct {
-	RunnerID string `json:"runnerId" required:"true"`
-	Session  string `json:"session" required:"true"`
-	Held     []Ref  `json:"held,omitempty" max:"64" doc:"Each claim until its report is answered or it is lost. The last one handed out is handed out again if it is missing"`
-	Dropped  []Ref  `json:"dropped,omitempty" max:"64" doc:"Claims that were begun and then killed. They are left to their leases, and not handed out again"`
-	Leaving  bool   `json:"leaving,omitzero" doc:"Take no more work"`
-	Cursor   string `json:"cursor,omitzero" doc:"From the last reply"`
-}
-
-// Polled answers a Poll.
-type Polled struct {
-	// Cancelled claims are to be stopped and reported. Lost ones have ended, and are only to be stopped.
-	Cancelled []Ref  `json:"cancelled,omitempty"`
-	Lost      []Ref  `json:"lost,omitempty"`
-	Claim     *Claim `json:"claim,omitzero"`
-	// LeaseMs says, by claim id, how long each held lease lasts from this poll.
-	LeaseMs map[string]int64 `json:"leaseMs,omitempty"`
-	// Cursor lets the next poll look past a long line of runs that are not for this runner.
-	Cursor string `json:"cursor,omitzero"`
-}
-
-func (s *Service) poll(ctx context.Context, call *ops.Call, in *Poll) (*Polled, error) {
+func (s *Service) poll(ctx context.Context, call *ops.Call, in *protocol.Poll) (*protocol.Polled, error) {
 	rn, err := records.Get(ctx, call.Tx, in.RunnerID)
 	if err != nil {
 		return nil, err
 	}
 	if rn == nil || !rn.ownedBy(call.Caller) {
-		return nil, fault.NotFound("This token has no runner %.64q. Register it.", in.RunnerID).Coded(CodeUnknown)
+		return nil, fault.NotFound("This token has no runner %.64q. Register it.", in.RunnerID).Coded(protocol.CodeUnknown)
 	}
 	if rn.Session != in.Session {
-		return nil, fault.Conflict("Another process has registered as runner %q. Give each runner on a machine its own name.", rn.Name).Coded(CodeReplaced)
+		return nil, fault.Conflict("Another process has registered as runner %q. Give each runner on a machine its own name.", rn.Name).Coded(protocol.CodeReplaced)
 	}
-	out := &Polled{LeaseMs: map[string]int64{}}
-	var held []Ref
+	out := &protocol.Polled{LeaseMs: map[string]int64{}}
+	var held []protocol.Ref
 	for _, ref := range in.Held {
 		until, ended, err := s.renew(ctx, call, rn, ref)
 		switch {
@@ -94,7 +66,7 @@ func (s *Service) poll(ctx context.Context, call *ops.Call, in *Poll) (*Polled, 
 }
 
 // heldBy returns the task that a runner's claim is on, or nil if the claim has ended.
-func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*run.Run, *engine.Task, error) {
+func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref protocol.Ref) (*run.Run, *engine.Task, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
 	if known := fault.As(err); known != nil && known.Code == run.CodeNotFound {
 		return nil, nil, nil
@@ -114,7 +86,7 @@ func unwanted(r *run.Run, task engine.Task) bool {
 }
 
 // renew commits by itself, so that a race for new work never costs a lease. until is zero for a claim that has ended.
-func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref Ref) (until stamp.Time, ended bool, err error) {
+func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref protocol.Ref) (until stamp.Time, ended bool, err error) {
 	err = s.runs.DB.Update(ctx, func(tx *store.Tx) error {
 		r, task, err := s.heldBy(ctx, &ops.Call{Origin: call.Origin, Now: call.Now, Tx: tx}, rn, ref)
 		if until = 0; task == nil {
@@ -129,7 +101,7 @@ func (s *Service) renew(ctx context.Context, call *ops.Call, rn *record, ref Ref
 }
 
 // again returns a claim whose reply never reached the runner, or nil if the claim has ended.
-func (s *Service) again(ctx context.Context, call *ops.Call, rn *record, ref Ref) (*Claim, error) {
+func (s *Service) again(ctx context.Context, call *ops.Call, rn *record, ref protocol.Ref) (*protocol.Claim, error) {
 	r, task, err := s.heldBy(ctx, call, rn, ref)
 	if task == nil {
 		return nil, err
@@ -143,7 +115,7 @@ func (s *Service) again(ctx context.Context, call *ops.Call, rn *record, ref Ref
 }
 
 // find leases a task of the oldest run that the runner can serve.
-func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor string) (_ *Claim, next string, _ error) {
+func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor string) (_ *protocol.Claim, next string, _ error) {
 	// An offer that this read counted as seen could not be overwritten blindly, so it is apart from call.Tx.
 	page, err := offers.List(ctx, s.runs.DB.Begin(), store.Listing[offer]{
 		Cursor: cursor, Keep: func(o *offer) bool { return rn.suits(o.Place) && slices.ContainsFunc(o.Needs, rn.meets) },
@@ -173,7 +145,7 @@ func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor s
 		for _, open := range r.State.Offers(r.Def) {
 			if rn.meets(open.Requirement) {
 				lease := r.Lease(open.Task, rn.ID, rn.term())
-				if dropped, err := dropDisabledHook(ctx, call, r, open.Task, lease); dropped || err != nil {
+				if dropped, err := s.dropDisabledHook(ctx, call, r, open.Task, lease); dropped || err != nil {
 					return nil, "", err
 				}
 				claim, err := s.hand(ctx, call, rn, r, open.Task)
@@ -185,15 +157,16 @@ func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor s
 }
 
 // dropDisabledHook settles a hook whose profile was disabled while it waited for a runner.
-func dropDisabledHook(ctx context.Context, call *ops.Call, r *run.Run, task engine.Task, lease *engine.Claim) (bool, error) {
+func (s *Service) dropDisabledHook(ctx context.Context, call *ops.Call, r *run.Run, task engine.Task, lease *engine.Claim) (bool, error) {
 	errand := r.State.Errand(task.Step)
 	if errand == nil || errand.Kind != run.HookKind {
 		return false, nil
 	}
-	if enabled, err := hookprofiles.Enabled(ctx, call.Tx, errand.Name); enabled || err != nil {
+	outcome, err := s.HookWithdrawn(ctx, call.Tx, errand.Name)
+	if outcome == nil {
 		return false, err
 	}
-	r.Report(task, lease.ID, engine.Result{Output: jsonx.Must(hookprofiles.Disabled)})
+	r.Report(task, lease.ID, engine.Result{Output: jsonx.Must(outcome)})
 	return true, r.Save(ctx)
 }
 

@@ -9,18 +9,13 @@ import (
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
 
 var needsPromoter = engine.Requirement{Kind: engine.NeedsErrand, Name: run.PromoteErrand}
 
 // maxErrands bounds what repeated promotions add to a run's state.
 const maxErrands = 200
-
-// PromoteConfig is the Config of a promotion's errand.
-type PromoteConfig struct {
-	By   string `json:"by"`
-	Note string `json:"note,omitzero"`
-}
 
 type promoteIn struct {
 	RunID string `json:"runId" required:"true"`
@@ -71,7 +66,7 @@ func (s *Service) promote(ctx context.Context, call *ops.Call, in *promoteIn) (*
 	case len(r.State.Errands) >= maxErrands:
 		return nil, notPromotable(r, "The run has been tried too often. Merge its branch by hand, or start a new run.")
 	default:
-		task := r.Owe(engine.Errand{Kind: run.PromoteErrand, Config: jsonx.Must(PromoteConfig{call.Caller.Name, in.Note})})
+		task := r.Owe(engine.Errand{Kind: run.PromoteErrand, Config: jsonx.Must(protocol.PromoteConfig{By: call.Caller.Name, Note: in.Note})})
 		r.Block(r.State.Task(task), &engine.Block{Requirement: needsPromoter, Code: "WAITING_FOR_RUNNER", Message: "The promotion waits for a runner that has the repository.", Expected: true})
 	}
 	// Then makes the whole reply, so a replay's record need not hold the run.

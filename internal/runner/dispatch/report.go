@@ -9,37 +9,12 @@ import (
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
-	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
-
-// Report is how a task ended: with an error, an abort, or an output.
-type Report struct {
-	Ref
-	Output  jsonx.Raw `json:"output,omitzero" type:"any"`
-	Warning string    `json:"warning,omitzero"`
-	Abort   string    `json:"abort,omitzero" doc:"A handler's reason to stop the run"`
-	Error   *Failure  `json:"error,omitzero"`
-	Commit  string    `json:"commit,omitzero" doc:"What the step pushed to the run's branch"`
-}
-
-// Failure is why an attempt failed.
-type Failure struct {
-	Code         string    `json:"code,omitzero"`
-	Message      string    `json:"message"`
-	Details      jsonx.Raw `json:"details,omitzero"`
-	Retryable    bool      `json:"retryable,omitzero"`
-	RetryAfterMs int64     `json:"retryAfterMs,omitzero" min:"0" max:"2592000000"`
-}
-
-// Receipt answers a call about a claim.
-type Receipt struct {
-	// Accepted is false when the claim has ended; the call then changed nothing.
-	Accepted bool `json:"accepted"`
-}
 
 // These keep a journal entry small, whatever a command printed.
 const (
@@ -48,7 +23,7 @@ const (
 )
 
 // claimed returns the task of a claim that the caller's runner holds, or nil if the claim has ended.
-func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*run.Run, *engine.Task, error) {
+func (s *Service) claimed(ctx context.Context, call *ops.Call, ref protocol.Ref) (*run.Run, *engine.Task, error) {
 	r, err := s.runs.Open(ctx, call, ref.RunID)
 	if err != nil {
 		return nil, nil, err
@@ -67,13 +42,13 @@ func (s *Service) claimed(ctx context.Context, call *ops.Call, ref Ref) (*run.Ru
 	return r, task, nil
 }
 
-func (s *Service) report(ctx context.Context, call *ops.Call, in *Report) (*Receipt, error) {
+func (s *Service) report(ctx context.Context, call *ops.Call, in *protocol.Report) (*protocol.Receipt, error) {
 	if sum, err := hex.DecodeString(in.Commit); err != nil || len(sum) != 0 && len(sum) != 20 && len(sum) != 32 {
 		return nil, fault.Invalid("commit must be a full git object name, as 40 or 64 hex digits.")
 	}
 	r, task, err := s.claimed(ctx, call, in.Ref)
 	if task == nil {
-		return &Receipt{}, err
+		return &protocol.Receipt{}, err
 	}
 	brief := func(text string) string { return shorten.To(text, messageRunes) }
 	result := engine.Result{Output: run.Object(in.Output), Warning: brief(in.Warning), Abort: brief(in.Abort)}
@@ -89,28 +64,11 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *Report) (*Rece
 			return nil, err
 		}
 	}
-	return &Receipt{r.Report(*task, in.ClaimID, result)}, r.Save(ctx)
-}
-
-// Usage is what one call to a model used. Cost is in millionths of a dollar.
-type Usage struct {
-	Provider         string `json:"provider,omitzero" max:"80"`
-	Model            string `json:"model,omitzero" max:"200"`
-	PromptTokens     int64  `json:"promptTokens,omitzero" min:"0" max:"1000000000000"`
-	CompletionTokens int64  `json:"completionTokens,omitzero" min:"0" max:"1000000000000"`
-	TotalTokens      int64  `json:"totalTokens,omitzero" min:"0" max:"1000000000000" doc:"Their sum by default"`
-	CostMicros       *int64 `json:"costMicros,omitzero" min:"0" max:"1000000000000"`
-	RequestID        string `json:"requestId,omitzero" max:"200" doc:"A repeat is not counted"`
-}
-
-// UsageRecord is Usage under a claim.
-type UsageRecord struct {
-	Ref
-	Usage
+	return &protocol.Receipt{Accepted: r.Report(*task, in.ClaimID, result)}, r.Save(ctx)
 }
 
 type usageOut struct {
-	Receipt
+	protocol.Receipt
 	Duplicate bool         `json:"duplicate"`
 	Usage     engine.Usage `json:"usage"`
 	Budget    struct {
@@ -123,7 +81,7 @@ func countedIn(runID string) store.Collection[string] {
 	return store.Collection[string]{Name: "counted#" + runID, ID: func(id *string) string { return *id }}
 }
 
-func (s *Service) use(ctx context.Context, call *ops.Call, in *UsageRecord) (*usageOut, error) {
+func (s *Service) use(ctx context.Context, call *ops.Call, in *protocol.UsageRecord) (*usageOut, error) {
 	u := engine.Usage{
 		PromptTokens: in.PromptTokens, CompletionTokens: in.CompletionTokens,
 		TotalTokens: cmp.Or(in.TotalTokens, in.PromptTokens+in.CompletionTokens), Calls: 1, Unpriced: 1,
@@ -138,7 +96,7 @@ func (s *Service) use(ctx context.Context, call *ops.Call, in *UsageRecord) (*us
 	if task == nil {
 		return &usageOut{}, err
 	}
-	out := &usageOut{Receipt: Receipt{true}}
+	out := &usageOut{Receipt: protocol.Receipt{Accepted: true}}
 	if in.RequestID != "" {
 		id := digest.Of([]byte(in.RequestID))
 		seen, err := countedIn(in.RunID).Get(ctx, call.Tx, id)

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/app/workers"
-	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 	"github.com/stepwell/stepwell/internal/testkit"
@@ -112,7 +112,7 @@ func TestAClaimThatNeverArrivedIsHandedOutAgainButNeverReplayed(t *testing.T) {
 
 	// A new process may be the old one's restart, which had begun the task.
 	session := r.post("/runners/register", `{"name":"r","agent":true}`).Get("session").Str
-	expect(t, r.poll(), "code", dispatch.CodeReplaced)
+	expect(t, r.poll(), "code", protocol.CodeReplaced)
 	r.session = session
 	expect(t, r.poll(), "claim", "")
 }
@@ -127,7 +127,7 @@ func TestOnlyTheHolderSpeaksForAClaim(t *testing.T) {
 	}
 	expect(t, other.poll(claim), "lost.#", "1")
 	other.id, other.session = r.id, r.session
-	expect(t, other.poll(), "code", dispatch.CodeUnknown)
+	expect(t, other.poll(), "code", protocol.CodeUnknown)
 	h.Call(t, "cancel_run", fmt.Sprintf(`{"runId":%q}`, id))
 	expect(t, r.poll(claim), "cancelled.0.runId", id)
 }
@@ -158,7 +158,7 @@ func TestIdleCostThenOfflineThenStale(t *testing.T) {
 	h.meter.Take()
 	const polls = 60
 	for range polls {
-		h.clock.Advance(dispatch.IdlePoll)
+		h.clock.Advance(protocol.IdlePoll)
 		expect(t, r.poll(), "@this", "{}")
 	}
 	// A token's use is noted now and then.

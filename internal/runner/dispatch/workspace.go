@@ -7,29 +7,20 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/runner/protocol"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
-// BranchOf names the branch that holds a run's work on its repository's remote.
-func BranchOf(runID string) string { return "stepwell/" + runID }
-
-// Revision is a run's work after a step. It is on the remote, so any runner with the repository can go on from it.
-type Revision struct {
-	Step   string `json:"step"`
-	Branch string `json:"branch"`
-	Commit string `json:"commit"`
-}
-
 // workspace holds the commits of accepted reports. A branch's tip may be a lost attempt's, so only these count.
 type workspace struct {
-	RunID     string     `json:"runId"`
-	Revisions []Revision `json:"revisions"`
+	RunID     string              `json:"runId"`
+	Revisions []protocol.Revision `json:"revisions"`
 }
 
 var workspaces = store.Collection[workspace]{Name: "workspace", Spread: true, ID: func(w *workspace) string { return w.RunID }}
 
 // latest returns a run's last revision, or nil if it has changed no repository.
-func latest(ctx context.Context, call *ops.Call, runID string) (*Revision, error) {
+func latest(ctx context.Context, call *ops.Call, runID string) (*protocol.Revision, error) {
 	w, err := workspaces.Get(ctx, call.Tx, runID)
 	if w == nil {
 		return nil, err
@@ -45,7 +36,7 @@ func revise(ctx context.Context, call *ops.Call, runID, step, commit string) err
 	if w == nil {
 		w = &workspace{RunID: runID}
 	}
-	w.Revisions = append(w.Revisions, Revision{step, BranchOf(runID), commit})
+	w.Revisions = append(w.Revisions, protocol.Revision{Step: step, Branch: protocol.BranchOf(runID), Commit: commit})
 	workspaces.Put(call.Tx, w)
 	return nil
 }
@@ -59,7 +50,7 @@ func inherit(ctx context.Context, call *ops.Call, r *run.Run) error {
 	if w == nil {
 		return err
 	}
-	if redone := slices.IndexFunc(w.Revisions, func(rev Revision) bool {
+	if redone := slices.IndexFunc(w.Revisions, func(rev protocol.Revision) bool {
 		step := r.Def.Step(rev.Step)
 		return step == nil || r.State.Of(step).Status != engine.Completed
 	}); redone >= 0 {

@@ -20,7 +20,6 @@ import (
 	"github.com/stepwell/stepwell/internal/run/artifacts"
 	"github.com/stepwell/stepwell/internal/run/control"
 	"github.com/stepwell/stepwell/internal/storage/blob"
-	"github.com/stepwell/stepwell/internal/work/notices"
 )
 
 // Service performs errands.
@@ -39,7 +38,7 @@ type Service struct {
 // Performers returns the Performer of each kind of errand.
 func (s *Service) Performers() map[string]run.Performer {
 	return map[string]run.Performer{
-		notices.Kind:         performer(s.notice),
+		control.NoticeKind:   performer(s.notice),
 		run.HookKind:         performer(s.hook),
 		control.ResponseKind: performer(s.respond),
 		control.ChainKind:    performer(s.chain),

@@ -20,11 +20,11 @@ func (s *Service) hook(ctx context.Context, job run.Job) (*run.Effect, *engine.B
 	if err := jsonx.Unmarshal(pinned.Config, &config); err != nil {
 		return nil, nil, err
 	}
-	switch enabled, err := hookprofiles.Enabled(ctx, job.Call.Tx, pinned.Slug); {
+	switch withdrawn, err := hookprofiles.Withdrawn(ctx, job.Call.Tx, pinned.Slug); {
 	case err != nil:
 		return nil, nil, err
-	case !enabled:
-		return settle(hookprofiles.Disabled.Status, hookprofiles.Disabled.Message), nil, nil
+	case withdrawn != nil:
+		return settle(withdrawn.Status, withdrawn.Message), nil, nil
 	}
 	values, lookup := map[string]string{}, s.lookup(ctx, nil)
 	for _, name := range pinned.SecretNames {

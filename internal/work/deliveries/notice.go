@@ -8,7 +8,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/work/notices"
+	"github.com/stepwell/stepwell/internal/run/control"
 )
 
 // notice is what a notifier hears.
@@ -36,7 +36,7 @@ func (s *Service) notice(ctx context.Context, job run.Job) (*run.Effect, *engine
 	if q.Decision != nil {
 		return settle(run.DeliverySkipped, "The question had closed."), nil, nil
 	}
-	source := notices.Source(job.Bundle, s.Project)
+	source := control.NoticeSource(job.Bundle, s.Project)
 	notifier, ok := source.Settings.Notifiers[job.Errand.Name]
 	if !ok {
 		return settle(run.DeliverySkipped, "The server's project no longer has this notifier."), nil, nil

@@ -63,13 +63,12 @@ func (p *Profile) eligible(b *workflows.Bundle) bool {
 		(len(p.AllowedCapabilities) == 0 || slices.Contains(p.AllowedCapabilities, b.Def.ID))
 }
 
-// Disabled is the outcome of a hook that is no longer Enabled.
-var Disabled = run.Outcome{Status: run.HookBlocked, Message: "The hook was disabled after the run started."}
-
-// Enabled reports whether a hook that a run has pinned may still be done.
-func Enabled(ctx context.Context, tx *store.Tx, slug string) (bool, error) {
-	p, err := profiles.Get(ctx, tx, slug)
-	return p != nil && *p.Enabled, err
+// Withdrawn returns the outcome of a hook that a run has pinned and that may no longer be done, or else nil.
+func Withdrawn(ctx context.Context, tx *store.Tx, slug string) (*run.Outcome, error) {
+	if p, err := profiles.Get(ctx, tx, slug); err != nil || p != nil && *p.Enabled {
+		return nil, err
+	}
+	return &run.Outcome{Status: run.HookBlocked, Message: "The hook was disabled after the run started."}, nil
 }
 
 // Service keeps profiles, and pins them to runs.

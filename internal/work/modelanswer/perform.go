@@ -15,7 +15,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/run/awaited"
+	"github.com/stepwell/stepwell/internal/run/secretwait"
 )
 
 const (
@@ -42,7 +42,7 @@ func (p Performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engi
 		return nil, nil, err
 	}
 	if key == "" && p.Model.NeedsKey() {
-		return outcome(engine.Result{Pause: &engine.Pause{Reason: awaited.PauseReason, Message: p.keyMissing()}}), nil, awaited.Note(ctx, job, p.Model.KeyName())
+		return outcome(engine.Result{Pause: &engine.Pause{Reason: secretwait.PauseReason, Message: p.keyMissing()}}), nil, secretwait.Note(ctx, job, p.Model.KeyName())
 	}
 	req := request(r, job.Task, p.Model)
 	backoff := firstWait << min(len(r.State.Of(job.Step).Attempts), maxDoublings)

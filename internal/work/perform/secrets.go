@@ -13,7 +13,7 @@ import (
 	granting "github.com/stepwell/stepwell/internal/library/secretref"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/run/awaited"
+	"github.com/stepwell/stepwell/internal/run/secretwait"
 )
 
 // errOutage marks a look-up that may work next time, and so must not block the step.
@@ -40,7 +40,7 @@ func (g *grant) value(ctx context.Context, name string) (string, error) {
 	source := granting.Source{DB: g.service.DB, Secrets: g.service.Secrets, Local: g.service.Bucket == nil, Root: g.binding.Root, Sources: g.binding.Secrets}
 	value, ok, err := source.Find(ctx, name)
 	if err == nil && !ok {
-		if err := awaited.Note(ctx, g.job, name); err != nil {
+		if err := secretwait.Note(ctx, g.job, name); err != nil {
 			return "", fmt.Errorf("%w: %w", errOutage, err)
 		}
 		err = fmt.Errorf("the secret %s is not set; the run goes on once set_secret stores it", name)
