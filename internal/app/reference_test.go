@@ -16,10 +16,10 @@ import (
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/tools.md from the registry")
+var update = flag.Bool("update", false, "rewrite docs/reference/tools.md from the registry")
 
 func TestTheToolReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/tools.md"
+	const path = "../../docs/reference/tools.md"
 	want := toolReference(newWorld(t).Registry.All())
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
@@ -27,7 +27,7 @@ func TestTheToolReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Errorf("docs/tools.md is stale (read error: %v). Run: go generate ./internal/app", err)
+		t.Errorf("docs/reference/tools.md is stale (read error: %v). Run: go generate ./internal/app", err)
 	}
 }
 
@@ -35,7 +35,7 @@ const referenceIntro = `# Tools
 
 Generated from the registry by ` + "`go generate ./internal/app`" + `. A test fails when this page is stale.
 
-Each operation is an MCP tool and a [REST](rest.md) route. **Core** tools are listed by default, and the others with their
+Each operation is an MCP tool and a [REST](protocol.md#rest) route. **Core** tools are listed by default, and the others with their
 [toolset](protocol.md#toolsets). A token needs any one of the scopes shown; admin satisfies all. **Key** marks the tools that
 require ` + "`idempotencyKey`" + `, which other writes accept. An argument is a string unless a type is shown, and \* marks a required one.
 Aliases are accepted and never listed. The OpenAPI document has the replies, the limits and the members of objects.

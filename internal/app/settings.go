@@ -14,7 +14,7 @@ import (
 	"github.com/stepwell/stepwell/internal/hub/updates"
 )
 
-// Settings is what the environment says. docs/cli.md lists the variables.
+// Settings is what the environment says. docs/reference/cli.md lists the variables.
 type Settings struct {
 	// TokenSHA256 is the hex digest of the owner's token, or empty. The token itself is not kept.
 	TokenSHA256 string

@@ -1,4 +1,4 @@
-// Package cli is the stepwell command. docs/cli.md is its manual.
+// Package cli is the stepwell command. docs/reference/cli.md is its manual.
 package cli
 
 import (

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,14 +49,21 @@ var (
 
 const repository = "../.."
 
+// pages returns the README and the manual, by their paths in the repository.
 func pages(t *testing.T) map[string]string {
-	names, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	must(t, err)
-	texts := map[string]string{}
-	for _, name := range append(names, filepath.Join(repository, "README.md")) {
-		text, err := os.ReadFile(name)
+	return readAll(t, "README.md", "docs/*.md", "docs/*/*.md")
+}
+
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	root, texts := os.DirFS(repository), map[string]string{}
+	for _, pattern := range patterns {
+		names, err := fs.Glob(root, pattern)
 		must(t, err)
-		texts[filepath.Base(name)] = string(text)
+		for _, name := range names {
+			text, err := fs.ReadFile(root, name)
+			must(t, err)
+			texts[name] = string(text)
+		}
 	}
 	return texts
 }

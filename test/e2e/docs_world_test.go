@@ -31,7 +31,7 @@ func newReader(t *testing.T, page string) *reader {
 		"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true",
 		"HUB=" + r.hub.URL, "TOKEN=" + rig.Token, "STEPWELL_TOKEN=" + rig.Token, "SECRET=" + strings.Repeat("s", 32), "KEY=not-a-key",
 	}
-	if page == "README.md" || page == "getting-started.md" {
+	if page == "README.md" || page == "docs/learn/getting-started.md" {
 		return r
 	}
 	// The other pages are for a reader who has logged in.
@@ -43,7 +43,7 @@ func newReader(t *testing.T, page string) *reader {
 	for _, id := range []string{"release-notes", "decision-record"} {
 		r.hub.Register(t, filepath.Join(r.dir, "examples", id))
 	}
-	if page == "operating.md" { // It is for the hub's own machine.
+	if page == "docs/guides/operating.md" { // It is for the hub's own machine.
 		r.run(t, []string{"stepwell workflow register --local note.yaml"})
 	}
 

@@ -86,7 +86,7 @@ func TestANewcomerWithAReleaseArchiveFinishesARun(t *testing.T) {
 	bash(t, repository, append(os.Environ(), "STEPWELL_DIST="+n.home), "infra/release.sh 1.2.3 "+runtime.GOOS+"/"+runtime.GOARCH)
 	unpack := n.block(t, "tar -x")
 	n.finish(t, unpack, unpack)
-	contains(t, bash(t, n.home, n.env, "shasum -a 256 -c SHA256SUMS; cd stepwell; ./stepwell --version; ls . docs; ./stepwell workflow validate examples/*/"),
+	contains(t, bash(t, n.home, n.env, "shasum -a 256 -c SHA256SUMS; cd stepwell; ./stepwell --version; ls . docs/learn; ./stepwell workflow validate examples/*/"),
 		"OK", "1.2.3", "README.md", "getting-started.md")
 }
 

@@ -62,7 +62,7 @@ func TestANewStackGoesOnFromARestoredTable(t *testing.T) {
 	run := old.Call(t, "start_run_batch", `{"workflow_id":"comment","items":[{"params":`+commentParams+`}]}`).Get("started.0")
 	note := old.Call(t, "put_artifact", fmt.Sprintf(`{"runId":%s,"name":"note.md","content":"Kept."}`, run.Get("run_id").Raw))
 
-	overrides := matches(`--parameter-overrides (Existing.*)`, pages(t)["deploying.md"])[0]
+	overrides := matches(`--parameter-overrides (Existing.*)`, pages(t)["docs/guides/deploying.md"])[0]
 	hub := rig.Lambda(t, rig.LambdaOptions{Parameters: strings.Fields(strings.NewReplacer(
 		"NEW_TABLE", old.Stack.RestoreTable(t), "BUCKET_NAME", old.Stack.Bucket, "KEY_PARAMETER", "/stepwell/"+old.Stack.Table+"/key",
 	).Replace(overrides))})

@@ -369,7 +369,7 @@ func TestCorpus(t *testing.T) {
 }
 
 func TestManualExamplesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/workflows.md")
+	page, err := os.ReadFile("../../../docs/reference/workflows.md")
 	if err != nil {
 		t.Fatal(err)
 	}

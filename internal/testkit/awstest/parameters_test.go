@@ -70,6 +70,9 @@ func TestEveryDocumentedOverrideArrivesWhole(t *testing.T) {
 	src := readSource(t, "template.yaml")
 	pages, err := filepath.Glob(filepath.Join(root(t), "docs", "*.md"))
 	check(t, err)
+	sorted, err := filepath.Glob(filepath.Join(root(t), "docs", "*", "*.md"))
+	check(t, err)
+	pages = append(pages, sorted...)
 	placeholders := strings.NewReplacer("…", "", "BUCKET_NAME", "bucket", "KEY_PARAMETER", "/key")
 	commands := 0
 	for _, page := range append(pages, filepath.Join(root(t), "README.md")) {
