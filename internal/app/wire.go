@@ -8,6 +8,7 @@ import (
 	"github.com/stepwell/stepwell/internal/access/oauth"
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/access/tokens"
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/hub/boards"
 	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/hub/catalog"
@@ -40,7 +41,7 @@ func (a *App) wireAccess() (err error) {
 	}
 	declare(a, a.Tokens)
 	if s := a.Settings; s.OAuth.Issuer != "" {
-		if a.signIn, err = oauth.New(s.OAuth, cmp.Or(s.PublicURL, s.OwnURL), a.Clock); err != nil {
+		if a.signIn, err = oauth.New(s.OAuth, cmp.Or(s.PublicURL, s.OwnURL), a.Clock, httpcall.Client{}.Get); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
+
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 )
 
 func artifactCommand() *cobra.Command {
@@ -86,16 +88,13 @@ func openArtifact(ctx context.Context, artifact gjson.Result) (io.ReadCloser, er
 		return os.Open(path)
 	}
 	// The link is signed, so it gets no token and appears in no error.
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, artifact.Get("downloadUrl").Str, nil)
+	link, err := url.Parse(artifact.Get("downloadUrl").Str)
 	if err != nil {
 		return nil, errors.New("the hub gave no usable link")
 	}
-	response, err := http.DefaultClient.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("cannot download from %s: %w", request.URL.Host, failure.Err)
+	content, err := httpcall.Client{Follow: func(_, _ *http.Request) error { return nil }}.Open(ctx, link.String())
+	if err != nil {
+		return nil, fmt.Errorf("cannot download from %s: %w; try again", link.Host, err)
 	}
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("%s answered %d; try again", request.URL.Host, response.StatusCode), response.Body.Close())
-	}
-	return response.Body, nil
+	return content, nil
 }

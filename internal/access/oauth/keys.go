@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -30,9 +28,13 @@ const (
 	maxDocumentBytes = 1 << 20
 )
 
+// Fetch reads a document of at most limit bytes. It must follow no redirect, which could lead off TLS.
+type Fetch func(ctx context.Context, address string, limit int64) ([]byte, error)
+
 // keyCache holds the issuer's public keys. A token with a known key never waits for another request's fetch.
 type keyCache struct {
 	issuer   string
+	fetch    Fetch
 	clock    stamp.Clock
 	fetching sync.Mutex
 	latest   atomic.Pointer[keySet]
@@ -85,7 +87,7 @@ func (c *keyCache) refresh(ctx context.Context) *keySet {
 	// The result is shared, so one caller hanging up must not fail it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 	defer cancel()
-	keys, err := fetchKeys(ctx, c.issuer)
+	keys, err := c.fetch.keys(ctx, c.issuer)
 	if next.triedAt, next.err = c.clock(), err; err == nil {
 		next.keys, next.fetchedAt = keys, next.triedAt
 	} else {
@@ -95,15 +97,15 @@ func (c *keyCache) refresh(ctx context.Context) *keySet {
 	return &next
 }
 
-func fetchKeys(ctx context.Context, issuer string) (keys []jose.JSONWebKey, err error) {
-	address, err := discover(ctx, issuer)
+func (f Fetch) keys(ctx context.Context, issuer string) (keys []jose.JSONWebKey, err error) {
+	address, err := f.discover(ctx, issuer)
 	if err != nil {
 		return nil, err
 	}
 	var set struct {
 		Keys []jsonx.Raw `json:"keys"`
 	}
-	if err := get(ctx, address, &set); err != nil {
+	if err := f.get(ctx, address, &set); err != nil {
 		return nil, err
 	}
 	for _, raw := range set.Keys {
@@ -120,7 +122,7 @@ func fetchKeys(ctx context.Context, issuer string) (keys []jose.JSONWebKey, err 
 }
 
 // discover returns the address of the keys, from OpenID Connect's document or else RFC 8414's.
-func discover(ctx context.Context, issuer string) (string, error) {
+func (f Fetch) discover(ctx context.Context, issuer string) (string, error) {
 	base, err := url.Parse(strings.TrimSuffix(issuer, "/"))
 	if err != nil {
 		return "", err
@@ -129,9 +131,9 @@ func discover(ctx context.Context, issuer string) (string, error) {
 		Issuer string `json:"issuer"`
 		Keys   string `json:"jwks_uri"`
 	}
-	if first := get(ctx, base.String()+"/.well-known/openid-configuration", &found); first != nil {
+	if first := f.get(ctx, base.String()+"/.well-known/openid-configuration", &found); first != nil {
 		base.Path = "/.well-known/oauth-authorization-server" + base.Path
-		if err := get(ctx, base.String(), &found); err != nil {
+		if err := f.get(ctx, base.String(), &found); err != nil {
 			return "", errors.Join(first, err)
 		}
 	}
@@ -144,22 +146,8 @@ func discover(ctx context.Context, issuer string) (string, error) {
 	return found.Keys, nil
 }
 
-func get(ctx context.Context, address string, document any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return err
-	}
-	// A redirect could lead off TLS.
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %d", address, response.StatusCode)
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxDocumentBytes))
+func (f Fetch) get(ctx context.Context, address string, document any) error {
+	body, err := f(ctx, address, maxDocumentBytes)
 	if err == nil {
 		err = jsonx.Unmarshal(body, document)
 	}

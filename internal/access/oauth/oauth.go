@@ -44,7 +44,7 @@ type Service struct {
 
 // New makes a Service, and sends no request. ownURL is the hub's address as the
 // operator gave it, never as a request states it; it is the default audience.
-func New(settings Settings, ownURL string, clock stamp.Clock) (*Service, error) {
+func New(settings Settings, ownURL string, clock stamp.Clock, fetch Fetch) (*Service, error) {
 	named := settings.Audiences
 	if len(named) == 0 {
 		if ownURL == "" {
@@ -68,7 +68,7 @@ func New(settings Settings, ownURL string, clock stamp.Clock) (*Service, error) 
 			}
 		}
 	}
-	return &Service{settings: settings, clock: clock, keys: keyCache{issuer: settings.Issuer, clock: clock}}, nil
+	return &Service{settings: settings, clock: clock, keys: keyCache{issuer: settings.Issuer, fetch: fetch, clock: clock}}, nil
 }
 
 // Authenticate returns a valid token's caller, who may have no scope at all.

@@ -243,7 +243,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 			t.Errorf("%s is not named in %v", name, err)
 		}
 	}
-	if _, err := oauth.New(oauth.Settings{Issuer: "https://issuer.example"}, "", nil); err == nil {
+	if _, err := oauth.New(oauth.Settings{Issuer: "https://issuer.example"}, "", nil, nil); err == nil {
 		t.Error("an issuer was taken with no audience")
 	}
 }

@@ -175,7 +175,7 @@ func serveDocument(w http.ResponseWriter, r *http.Request, document []byte) {
 		refuseMethod(w, "GET, HEAD")
 		return
 	}
-	writeJSON(w, http.StatusOK, document)
+	ops.WriteJSON(w, http.StatusOK, document)
 }
 
 func refuseMethod(w http.ResponseWriter, allowed string) {
@@ -184,13 +184,7 @@ func refuseMethod(w http.ResponseWriter, allowed string) {
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
-	writeJSON(w, status, jsonx.Must(struct {
+	ops.WriteJSON(w, status, jsonx.Must(struct {
 		Error string `json:"error"`
 	}{message}))
-}
-
-func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // A client that has gone cannot be told.
 }

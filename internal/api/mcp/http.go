@@ -3,7 +3,6 @@ package mcp
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -23,12 +22,11 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, origin ops.Origin
 	default:
 		reply = s.handle(r.Context(), peer{origin: origin, toolsets: toolsetsOf(r), header: r.Header}, body)
 	}
-	if reply.body != nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(reply.body)))
+	if reply.body == nil {
+		w.WriteHeader(reply.status)
+		return
 	}
-	w.WriteHeader(reply.status)
-	_, _ = w.Write(reply.body) // A client that has gone cannot be told.
+	ops.WriteJSON(w, reply.status, reply.body)
 }
 
 func acceptsBoth(header http.Header) bool {

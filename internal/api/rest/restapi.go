@@ -4,8 +4,9 @@ package rest
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 
@@ -28,22 +29,23 @@ const (
 type Server struct {
 	registry *ops.Registry
 	// Both wait for their first use, so that a process which serves only MCP never pays for them.
-	routes   func() []route
+	router   func() *router
 	document func() document
 }
 
 // New makes a Server. version is the product's.
 func New(registry *ops.Registry, version string) *Server {
 	s := &Server{registry: registry}
-	s.routes = sync.OnceValue(func() []route { return routesOf(registry) })
-	s.document = sync.OnceValue(func() document { return describe(s.routes(), version) })
+	s.router = sync.OnceValue(func() *router { return newRouter(registry) })
+	s.document = sync.OnceValue(func() document { return describe(s.router().routes, version) })
 	return s
 }
 
 // Serve answers one request.
 func (s *Server) Serve(w http.ResponseWriter, r *http.Request, origin ops.Origin, body []byte) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err := s.serve(w, r, origin, body); err != nil {
-		refuse(w, fault.As(err))
+		ops.WriteFault(w, fault.As(err))
 	}
 }
 
@@ -59,16 +61,16 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, origin ops.Origin
 		}
 		doc := s.document()
 		doc.Servers = []server{{cmp.Or(origin.BaseURL, "/")}}
-		write(w, http.StatusOK, jsonType, jsonx.Must(doc))
+		ops.WriteJSON(w, http.StatusOK, jsonx.Must(doc))
 		return nil
 	}
-	segments := rejoin(s.routes(), segmentsOf(r.URL))
-	found, allowed := find(s.routes(), method, segments)
+	routes, segments := s.router().find(segmentsOf(r.URL))
+	found := routes[method]
 	switch {
-	case found == nil && allowed != nil:
-		return wrongMethod(w, allowed)
-	case found == nil:
+	case len(routes) == 0:
 		return fault.NotFound("There is no route %.200q. GET %s lists the routes.", r.URL.Path, documentPath).Coded("unknown_route")
+	case found == nil:
+		return wrongMethod(w, slices.Sorted(maps.Keys(routes)))
 	}
 	args, err := found.arguments(r, segments, body)
 	if err != nil {
@@ -79,7 +81,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, origin ops.Origin
 		return err
 	}
 	if status >= http.StatusMultipleChoices || r.Header.Get("Accept") == jsonType || !writeField(w, found.op, status, reply) {
-		write(w, status, jsonType, reply)
+		ops.WriteJSON(w, status, reply)
 	}
 	return nil
 }
@@ -95,10 +97,10 @@ func writeField(w http.ResponseWriter, op *ops.Operation, status int, reply json
 		if cursor := gjson.GetBytes(reply, "nextCursor").Str; cursor != "" {
 			w.Header().Set(cursorHeader, cursor)
 		}
-		write(w, status, "text/plain; charset=utf-8", []byte(field.Str))
+		ops.Write(w, status, "text/plain; charset=utf-8", []byte(field.Str))
 	case field.Str != "":
 		w.Header().Set("Location", field.Str)
-		write(w, http.StatusFound, jsonType, reply)
+		ops.WriteJSON(w, http.StatusFound, reply)
 	default:
 		return false
 	}
@@ -108,22 +110,4 @@ func writeField(w http.ResponseWriter, op *ops.Operation, status int, reply json
 func wrongMethod(w http.ResponseWriter, allowed []string) error {
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return fault.New(http.StatusMethodNotAllowed, "method_not_allowed", "This route does not take that method. Use %s.", strings.Join(allowed, " or "))
-}
-
-func refuse(w http.ResponseWriter, err *fault.Error) {
-	failure := *err
-	// A failure that only the step protocol words has no status of its own.
-	failure.Status = cmp.Or(failure.Status, http.StatusBadRequest)
-	if failure.Retryable {
-		w.Header().Set("Retry-After", strconv.FormatInt(max(1, (failure.RetryAfterMs+999)/1000), 10))
-	}
-	write(w, failure.Status, jsonType, ops.ErrorBody(&failure))
-}
-
-func write(w http.ResponseWriter, status int, contentType string, body []byte) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // A client that has gone cannot be told.
 }

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,8 +18,18 @@ type route struct {
 // segment is literal text, or the name of the argument that it fills.
 type segment struct{ literal, argument string }
 
-func routesOf(registry *ops.Registry) []route {
-	var routes []route
+// router only asks its ServeMux which pattern fits: left to serve, it would redirect and refuse in its own words.
+type router struct {
+	routes    []route
+	mux       http.ServeMux
+	byPattern map[string]*route
+	// longest is the most segments that a route has.
+	longest int
+}
+
+// newRouter panics if two routes fit the same request and neither is the more specific.
+func newRouter(registry *ops.Registry) *router {
+	t := &router{byPattern: map[string]*route{}}
 	for _, op := range registry.All() {
 		if op.Path == "" {
 			continue
@@ -31,9 +42,11 @@ func routesOf(registry *ops.Registry) []route {
 				r.segments = append(r.segments, segment{literal: text})
 			}
 		}
-		routes = append(routes, r)
+		pattern := op.Method + " " + op.Path
+		t.mux.HandleFunc(pattern, http.NotFound)
+		t.routes, t.byPattern[pattern], t.longest = append(t.routes, r), &r, max(t.longest, len(r.segments))
 	}
-	return routes
+	return t
 }
 
 // segmentsOf splits before it unescapes, so that %2F stays inside its segment. A final slash is ignored.
@@ -45,61 +58,41 @@ func segmentsOf(target *url.URL) []string {
 	return segments
 }
 
-// rejoin puts back together a workflow's id or a step's name whose %2F a gateway has decoded.
-// It joins as few segments as it can, and none of a path that has a route as it is.
-func rejoin(routes []route, segments []string) []string {
+// find returns a path's routes by method, and the segments that they fit. If the path has none as it is,
+// a gateway may have decoded the %2F in a workflow's id or a step's name, so it joins as few segments as it can.
+func (t *router) find(segments []string) (map[string]*route, []string) {
 	if slices.Contains(segments, "") {
-		return segments
+		return nil, nil
 	}
-	var best []string
-	for _, r := range routes {
-		if r.matches(segments) {
-			return segments
-		}
-		at := slices.IndexFunc(r.segments, func(s segment) bool { return s.argument == "id" || s.argument == "step" })
-		if at < 0 || len(r.segments) >= len(segments) || len(r.segments) <= len(best) {
-			continue
-		}
-		end := at + 1 + len(segments) - len(r.segments)
-		if joined := slices.Concat(segments[:at], []string{strings.Join(segments[at:end], "/")}, segments[end:]); r.matches(joined) {
-			best = joined
+	for length := min(len(segments), t.longest); length > 0; length-- {
+		for at := range length {
+			end := at + 1 + len(segments) - length
+			joined := slices.Concat(segments[:at], []string{strings.Join(segments[at:end], "/")}, segments[end:])
+			routes := t.match(joined)
+			for _, r := range routes {
+				if name := r.segments[at].argument; length == len(segments) || name == "id" || name == "step" {
+					return routes, joined
+				}
+			}
 		}
 	}
-	if best == nil {
-		return segments
-	}
-	return best
+	return nil, nil
 }
 
-// find returns the route of a request, or else the methods that its path has.
-func find(routes []route, method string, segments []string) (found *route, allowed []string) {
-	for i := range routes {
-		switch r := &routes[i]; {
-		case !r.matches(segments):
-		case r.op.Method != method:
-			allowed = append(allowed, r.op.Method)
-		case found == nil || r.beats(found):
-			found = r
+func (t *router) match(segments []string) map[string]*route {
+	probe, routes := &http.Request{URL: &url.URL{}}, map[string]*route{}
+	for _, text := range segments {
+		if text == "." || text == ".." || strings.Contains(text, "/") {
+			text = "_" // Only an argument can be that, and ServeMux would take it for more of a path.
+		}
+		probe.URL.Path += "/" + text
+	}
+	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := t.mux.Handler(probe); pattern != "" {
+			routes[probe.Method] = t.byPattern[pattern]
 		}
 	}
-	slices.Sort(allowed)
-	return found, slices.Compact(allowed)
-}
-
-func (r *route) matches(segments []string) bool {
-	return slices.EqualFunc(r.segments, segments, func(s segment, text string) bool {
-		return text != "" && (s.argument != "" || s.literal == text)
-	})
-}
-
-// beats reports whether r is the first of two matching routes to have a literal where the other has an argument.
-func (r *route) beats(other *route) bool {
-	for i, s := range r.segments {
-		if s.literal != other.segments[i].literal {
-			return s.literal != ""
-		}
-	}
-	return false
+	return routes
 }
 
 // inPath reports whether the path fills the argument.

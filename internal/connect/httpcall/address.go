@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/stepwell/stepwell/internal/connect/adapter"
 )
@@ -60,6 +59,3 @@ var (
 func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host)
 }
-
-// FitsHeader reports whether value can be sent in a header.
-func FitsHeader(value string) bool { return !strings.ContainsFunc(value, unicode.IsControl) }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/stepwell/stepwell/internal/connect/adapter"
 )
 
@@ -33,10 +35,10 @@ func ConfiguredHeader(use string, headers map[string]string, auth *Auth) (http.H
 		}
 	}
 	for name := range header {
-		if !isHeaderName(name) {
-			return nil, adapter.BadConfig(use, "a header's name holds more than letters, digits, dots, hyphens and underscores")
+		if !httpguts.ValidHeaderFieldName(name) {
+			return nil, adapter.BadConfig(use, "a header's name is empty, or holds a character that HTTP does not allow there")
 		}
-		if !FitsHeader(header.Get(name)) {
+		if !httpguts.ValidHeaderFieldValue(header.Get(name)) {
 			return nil, adapter.BadConfig(use, fmt.Sprintf("the value of the header %s holds a line break or a control character", name))
 		}
 	}
@@ -59,8 +61,4 @@ func (a *Auth) apply(use string, header http.Header) error {
 		return adapter.BadConfig(use, "auth.type must be bearer, basic or header")
 	}
 	return nil
-}
-
-func isHeaderName(name string) bool {
-	return name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-") == ""
 }

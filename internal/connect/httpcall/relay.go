@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
 
 	"github.com/stepwell/stepwell/internal/connect/adapter"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
@@ -17,15 +15,8 @@ import (
 // stream; r has only its Label, URL and Write. Libraries reword errors, so a
 // failure of the connection or a reply past the limit is also handed to failed.
 func Relay(r Request, req *http.Request, failed func(error)) (*http.Response, error) {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	client := readClient
-	if r.Write {
-		client = writeClient
-	}
-	resp, err := client().Do(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	resp, err := r.send(req)
 	if err != nil {
-		err = networkError(r, connected.Load(), err)
 		failed(err)
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -41,7 +42,7 @@ type Client struct {
 	// URL is the hub's address, without a final slash.
 	URL   string
 	token string
-	web   *http.Client
+	web   httpcall.Client
 }
 
 // New makes a Client. It sends no request.
@@ -50,9 +51,7 @@ func New(address, token string) (*Client, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" {
 		return nil, errors.New("the hub's address must be an http or https URL with no user or query, such as https://hub.example.com")
 	}
-	// A redirect would turn a POST into a GET, or lead away from the hub.
-	web := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	return &Client{URL: strings.TrimSuffix(u.String(), "/"), token: token, web: web}, nil
+	return &Client{URL: strings.TrimSuffix(u.String(), "/"), token: token}, nil
 }
 
 // Request is one call.
@@ -163,8 +162,10 @@ func (c *Client) Send(ctx context.Context, method, path string, header http.Head
 		return nil, fmt.Errorf("cannot reach the hub: %w", err)
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil {
+	data, err := httpcall.ReadAll(response.Body, maxReply)
+	if errors.Is(err, httpcall.LimitError(maxReply)) {
+		return nil, c.notAHub()
+	} else if err != nil {
 		return nil, fmt.Errorf("the hub's reply broke off: %w", err)
 	}
 	return &Response{response.StatusCode, response.Header, data}, nil
@@ -218,17 +219,11 @@ func (c *Client) Upload(ctx context.Context, link Link, content io.Reader, size 
 func (c *Client) Download(ctx context.Context, link Link) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, link.URL, http.NoBody)
-	if err != nil {
-		return nil, errors.New("the download link is not a URL")
+	data, err := c.web.Get(ctx, link.URL, maxReply)
+	if status, ok := errors.AsType[httpcall.StatusError](err); ok {
+		return nil, refusal(int(status), nil)
+	} else if err != nil {
+		return nil, fmt.Errorf("the download failed: %w", err)
 	}
-	response, err := c.web.Do(r)
-	if err != nil {
-		return nil, fmt.Errorf("the download failed: %w", errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, refusal(response.StatusCode, nil)
-	}
-	return io.ReadAll(io.LimitReader(response.Body, maxReply))
+	return data, nil
 }

@@ -40,11 +40,6 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// HTTPClient follows no redirect, which could take the key to another host.
-func HTTPClient() *http.Client {
-	return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
 const errorBodyBytes = 16 << 10
 
 // Failure explains an SDK's error by the response, if there was one. It reads

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/loopback"
 )
@@ -22,7 +22,6 @@ const (
 	maxManifestBytes = 64 << 10
 	// CloudFormation takes no larger template from S3.
 	maxTemplateBytes = 1 << 20
-	maxRedirects     = 5
 	downloadTimeout  = 10 * time.Second
 )
 
@@ -95,33 +94,14 @@ func (s Source) Template(ctx context.Context, m *Manifest) ([]byte, error) {
 }
 
 func (s Source) download(ctx context.Context, address string, limit int64) ([]byte, error) {
-	client := http.Client{Timeout: downloadTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > maxRedirects {
-			return fmt.Errorf("more than %d redirects", maxRedirects)
-		}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	return httpcall.Client{Follow: func(next, _ *http.Request) error {
 		if err := s.admit(next.URL.String()); err != nil {
 			return fmt.Errorf("a redirect %w", err)
 		}
 		return nil
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		// The outer error quotes the URL, which may be signed.
-		return nil, errors.Unwrap(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d", response.StatusCode)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if int64(len(body)) > limit {
-		return nil, fmt.Errorf("it is over %d bytes", limit)
-	}
-	return body, err
+	}}.Get(ctx, address, limit)
 }
 
 // Compare orders two semantic versions, with or without a leading v. Anything else comes before them all.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -51,31 +50,25 @@ func (s *Service) serveEndpoint(ctx context.Context, w http.ResponseWriter, r *h
 	if e == nil {
 		return false
 	}
+	w.Header().Set("Cache-Control", "no-store")
 	in := submitIn{Ref: Ref{slug}, Secret: secret}
 	body, err := readBody(w, r, *e.MaxPayloadBytes)
 	switch {
 	case errors.Is(err, errTooLarge):
-		writeFault(w, e.tooLarge())
+		ops.WriteFault(w, e.tooLarge())
 	case errors.Is(err, memlimit.ErrBusy):
-		writeFault(w, fault.Unavailable("The server has too many large requests at once. Send this one again.").Retry(0))
+		ops.WriteFault(w, fault.Unavailable("The server has too many large requests at once. Send this one again.").Retry(0))
 	case err != nil || jsonx.Unmarshal(body, &in.Payload) != nil || in.Payload.Kind() != '{':
-		writeFault(w, fault.Invalid("The body must be a JSON object.").Coded("invalid_json"))
+		ops.WriteFault(w, fault.Invalid("The body must be a JSON object.").Coded("invalid_json"))
 	default:
 		origin := ops.Origin{Caller: sender(originEndpoint, slug), Channel: originEndpoint, BaseURL: baseURL}
 		if reply, err := s.registry.Invoke(ctx, origin, submitOperation, jsonx.Must(in)); err != nil {
-			writeFault(w, fault.As(err))
+			ops.WriteFault(w, fault.As(err))
 		} else {
-			writeJSON(w, http.StatusAccepted, reply)
+			ops.WriteJSON(w, http.StatusAccepted, reply)
 		}
 	}
 	return true
-}
-
-func writeFault(w http.ResponseWriter, err *fault.Error) {
-	if err.Retryable {
-		w.Header().Set("Retry-After", strconv.FormatInt(max(1, (err.RetryAfterMs+999)/1000), 10))
-	}
-	writeJSON(w, cmp.Or(err.Status, http.StatusBadRequest), ops.ErrorBody(err))
 }
 
 func (e *endpoint) tooLarge() *fault.Error {

@@ -41,7 +41,8 @@ func (a answer) write(w http.ResponseWriter) {
 	if a.code == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	writeJSON(w, a.code, jsonx.Must(a))
+	w.Header().Set("Cache-Control", "no-store")
+	ops.WriteJSON(w, a.code, jsonx.Must(a))
 }
 
 func (s *Service) serveWebhook(ctx context.Context, w http.ResponseWriter, r *http.Request, baseURL, path string) {

@@ -32,13 +32,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ops.Logger(r.Context()).ErrorContext(r.Context(), "an artifact's transfer failed", "error", err)
 		shown = fault.New(http.StatusInternalServerError, ops.CodeInternal, "The transfer failed inside the server. Try again.")
 	}
-	writeJSON(w, shown.Status, ops.ErrorBody(shown))
-}
-
-func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // A client that has gone cannot be told.
+	ops.WriteJSON(w, shown.Status, ops.ErrorBody(shown))
 }
 
 func (s *Service) transfer(w http.ResponseWriter, r *http.Request) error {
@@ -121,6 +115,6 @@ func (s *Service) receive(ctx context.Context, w http.ResponseWriter, r *http.Re
 	if rec.awaited() {
 		return errors.Join(err, rec.refusal())
 	}
-	writeJSON(w, http.StatusOK, jsonx.Must(putReply{Artifact: &rec.Artifact}))
+	ops.WriteJSON(w, http.StatusOK, jsonx.Must(putReply{Artifact: &rec.Artifact}))
 	return nil
 }

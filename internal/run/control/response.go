@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
-	"unicode"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -67,7 +67,7 @@ func (e *Endpoint) receiver() (r Receiver, problem string) {
 		return r, ""
 	}
 	for name, value := range r.Headers {
-		if name == "" || strings.ContainsFunc(name, outsideHeaderName) || strings.ContainsFunc(value, unicode.IsControl) {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return r, "config.headers has a name or a value that HTTP does not allow"
 		}
 	}
@@ -78,10 +78,6 @@ func (e *Endpoint) receiver() (r Receiver, problem string) {
 		return r, "config.method must be POST or PUT"
 	}
 	return r, ""
-}
-
-func outsideHeaderName(c rune) bool {
-	return c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '-' && c != '_'
 }
 
 func webURL(text string) bool {

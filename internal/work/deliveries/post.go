@@ -7,13 +7,11 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"net"
 	"net/http"
-	"net/url"
-	"sync"
 	"time"
 
 	"code.dny.dev/ssrf"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/stepwell/stepwell/internal/connect/handler/signature"
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
@@ -47,33 +45,16 @@ type post struct {
 // send returns the effect of sending p. Unlike a step's write, it is sent again
 // when its end is unknown: its key lets the receiver drop the repeat.
 func (s *Service) send(job run.Job, p post) *run.Effect {
-	key, client := job.Run.StepKey(job.Task), anyHost
+	key, client := job.Run.StepKey(job.Task), httpcall.Client{Transport: httpcall.Unpooled}
 	if p.publicOnly {
-		client = publicHosts
+		client.Transport = httpcall.PublicOnly
 	}
 	return &run.Effect{Do: func(ctx context.Context) engine.Result {
-		if err := p.exchange(ctx, client(), key); err != nil {
+		if err := p.exchange(ctx, client, key); err != nil {
 			return engine.Result{Err: err}
 		}
 		return outcome(run.Outcome{Status: run.DeliverySucceeded})
 	}}
-}
-
-var (
-	anyHost = sync.OnceValue(func() *http.Client { return newClient((&net.Dialer{}).DialContext, http.ProxyFromEnvironment) })
-	// publicHosts uses no proxy, which would make the connection out of the guard's sight.
-	publicHosts = sync.OnceValue(func() *http.Client { return newClient(publicDialer().DialContext, nil) })
-)
-
-// publicDialer checks each address just before it connects, so a name cannot resolve to one host for the check and another for the call.
-func publicDialer() *net.Dialer { return &net.Dialer{Control: ssrf.New(ssrf.WithAnyPort()).Safe} }
-
-// newClient follows no redirect, as headers may hold credentials.
-func newClient(dial func(context.Context, string, string) (net.Conn, error), proxy func(*http.Request) (*url.URL, error)) *http.Client {
-	return &http.Client{
-		Transport:     &http.Transport{DialContext: dial, Proxy: proxy, DisableKeepAlives: true, MaxResponseHeaderBytes: replyBytes},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
 }
 
 func refused(format string, args ...any) *fault.Error {
@@ -87,7 +68,7 @@ func (p post) request(ctx context.Context, key string) (*http.Request, *fault.Er
 	}
 	req.Header.Set("User-Agent", "stepwell")
 	for name, value := range p.header {
-		if !httpcall.FitsHeader(value) {
+		if !httpguts.ValidHeaderFieldValue(value) {
 			return nil, refused("A header's value holds a control character. Correct it, or the secret that it comes from.")
 		}
 		req.Header.Set(name, value)
@@ -104,7 +85,7 @@ func (p post) request(ctx context.Context, key string) (*http.Request, *fault.Er
 	return req, nil
 }
 
-func (p post) exchange(ctx context.Context, client *http.Client, key string) *fault.Error {
+func (p post) exchange(ctx context.Context, client httpcall.Client, key string) *fault.Error {
 	req, bad := p.request(ctx, key)
 	if bad != nil {
 		return bad

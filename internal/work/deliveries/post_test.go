@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"testing"
+
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 )
 
 // The dialer here stands in for the resolver and the network: it puts an address to the guard, and never connects.
@@ -16,17 +18,17 @@ func TestOnlyPublicAddressesAreDialled(t *testing.T) {
 		"::ffff:10.0.0.1": false, "64:ff9b::a00:1": false, "2002:a00:1::": false, "11.1.1.1": true, "2600::1": true,
 	} {
 		passed := false
-		client := newClient(func(context.Context, string, string) (net.Conn, error) {
-			err := publicDialer().Control("tcp6", net.JoinHostPort(ip, "8443"), nil)
+		client := httpcall.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			err := httpcall.PublicDialer.Control("tcp6", net.JoinHostPort(ip, "8443"), nil)
 			passed = err == nil
 			return nil, errors.Join(err, errors.New("no network"))
-		}, nil)
+		}}}
 		err := post{url: "https://receiver.invalid:8443"}.exchange(t.Context(), client, "key")
 		if passed != public || err.Retryable != public {
 			t.Errorf("%s: passed %v, %+v", ip, passed, err)
 		}
 	}
-	if transport, ok := publicHosts().Transport.(*http.Transport); !ok || transport.Proxy != nil {
+	if httpcall.PublicOnly.Proxy != nil {
 		t.Error("a proxy would connect unchecked")
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/loopback"
 )
@@ -182,7 +184,7 @@ func (p *problems) webhook(c Config) {
 	p.require(c.Method == "" || c.Method == http.MethodPost || c.Method == http.MethodPut, "config.method must be POST or PUT")
 	for _, headers := range []map[string]string{c.Headers, c.SecretHeaders} {
 		for _, name := range slices.Sorted(maps.Keys(headers)) {
-			p.require(spelled(name, lower+upper+digits+"-_", 100) && !strings.ContainsFunc(headers[name], unicode.IsControl), "the header %.40q has a name or a value that HTTP does not allow", name)
+			p.require(len(name) <= 100 && httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(headers[name]), "the header %.40q has a name or a value that HTTP does not allow", name)
 		}
 	}
 	for name := range c.Headers {

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/stepwell/stepwell/internal/connect/adapter"
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -51,7 +53,7 @@ func New(raw jsonx.Raw) (adapter.Adapter, error) {
 		return nil, err
 	}
 	token := strings.TrimSpace(config.Auth.Token)
-	if !httpcall.FitsHeader(token) {
+	if !httpguts.ValidHeaderFieldValue(token) {
 		return nil, adapter.BadConfig("github", "auth.token holds a line break or a control character")
 	}
 	return &service{base, token}, nil

@@ -37,7 +37,7 @@ var errSentOnce = errors.New("the tool has been called")
 
 func (s *session) call(ctx context.Context) (_ *transport.JSONRPCResponse, err error) {
 	// httpcall has followed the redirects that are safe.
-	web := &http.Client{Transport: s, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	web := httpcall.Client{}.Over(s)
 	// The library's log lines and errors quote addresses and replies, so neither is passed on.
 	s.StreamableHTTP, err = transport.NewStreamableHTTP(s.server.address.String(),
 		transport.WithHTTPBasicClient(web), transport.WithHTTPLogger(slog.New(slog.DiscardHandler)))

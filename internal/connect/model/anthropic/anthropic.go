@@ -11,6 +11,7 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
 
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
@@ -27,7 +28,7 @@ type Client struct {
 func New(choice *model.Choice, key string) *Client {
 	return &Client{choice.ID, sdk.NewMessageService(
 		option.WithBaseURL(cmp.Or(choice.URL, "https://api.anthropic.com")), option.WithAPIKey(key),
-		option.WithHTTPClient(model.HTTPClient()), option.WithMaxRetries(0), option.WithRequestTimeout(longestCall),
+		option.WithHTTPClient(httpcall.Client{}), option.WithMaxRetries(0), option.WithRequestTimeout(longestCall),
 	)}
 }
 

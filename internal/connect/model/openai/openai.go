@@ -11,6 +11,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
@@ -23,7 +24,7 @@ type Client struct {
 // New makes a Client. It takes nothing from the environment, and key may be empty.
 func New(choice *model.Choice, key string) *Client {
 	options := []option.RequestOption{
-		option.WithBaseURL(cmp.Or(choice.URL, "https://api.openai.com/v1")), option.WithHTTPClient(model.HTTPClient()), option.WithMaxRetries(0),
+		option.WithBaseURL(cmp.Or(choice.URL, "https://api.openai.com/v1")), option.WithHTTPClient(httpcall.Client{}), option.WithMaxRetries(0),
 	}
 	if key != "" {
 		options = append(options, option.WithAPIKey(key))
