@@ -3,10 +3,9 @@ package run
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stepwell/stepwell/internal/access/alerts"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -17,7 +16,6 @@ import (
 )
 
 const (
-	sweepPage    = 100
 	sweepSenders = 16
 
 	// A run that cannot be driven waits firstStall, then twice as long each time, up to lastStall.
@@ -44,39 +42,42 @@ var stalls = store.Collection[stall]{
 }
 
 // DueBy finds the runs that are owed something by the given time.
-func DueBy(now stamp.Time) store.Query {
-	return store.Query{Index: store.Index4, PK: dueRuns, Before: (now + 1).String(), Limit: sweepPage}
-}
+func DueBy(now stamp.Time) store.Query { return store.Due(store.Index4, dueRuns, now) }
 
 // Sweep wakes every run that is due, so that no wake-up has to arrive.
 func (s *Service) Sweep(ctx context.Context) error {
-	now := s.Clock()
-	due := store.Listing[Summary]{Query: DueBy(now)}
-	for {
-		tx := s.DB.Begin()
-		page, err := Summaries.List(ctx, tx, due)
-		if err != nil || len(page.Items) == 0 {
-			return err
-		}
-		ids := make([]string, len(page.Items))
-		for i, row := range page.Items {
-			ids[i] = row.ID
-		}
-		stalled, err := stalls.GetMany(ctx, tx, ids)
-		if err != nil {
-			return err
-		}
-		var senders errgroup.Group
-		senders.SetLimit(sweepSenders)
-		for _, row := range page.Items {
-			if !slices.ContainsFunc(stalled, func(st *stall) bool { return st.RunID == row.ID && st.Seq >= row.Seq && st.NotBefore > now }) {
-				senders.Go(func() error { return s.Queue.Send(ctx, queue.Message{RunID: row.ID}, 0) })
+	return store.Sweep(ctx, s.wakeable(ctx), sweepSenders, func(id string) error { return s.Queue.Send(ctx, queue.Message{RunID: id}, 0) })
+}
+
+// wakeable yields the runs that are due, but for those that are stalled.
+func (s *Service) wakeable(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		now := s.Clock()
+		for due := (store.Listing[Summary]{Query: DueBy(now)}); ; {
+			tx := s.DB.Begin()
+			page, err := Summaries.List(ctx, tx, due)
+			var ids []string
+			for _, row := range page.Items {
+				ids = append(ids, row.ID)
+			}
+			var stalled []*stall
+			if len(ids) > 0 {
+				stalled, err = stalls.GetMany(ctx, tx, ids)
+			}
+			if err != nil {
+				yield("", err)
+				return
+			}
+			for _, row := range page.Items {
+				waits := slices.ContainsFunc(stalled, func(st *stall) bool { return st.RunID == row.ID && st.Seq >= row.Seq && st.NotBefore > now })
+				if !waits && !yield(row.ID, nil) {
+					return
+				}
+			}
+			if due.Cursor = page.NextCursor; due.Cursor == "" {
+				return
 			}
 		}
-		if err := senders.Wait(); err != nil || page.NextCursor == "" {
-			return err
-		}
-		due.Cursor = page.NextCursor
 	}
 }
 

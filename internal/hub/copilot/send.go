@@ -166,16 +166,8 @@ func (s *Service) Sweep(ctx context.Context) error {
 	if s.Answers.Model == nil {
 		return nil
 	}
-	due := store.Query{Index: store.Index4, PK: dueConversations, Before: (s.Clock() + 1).String()}
-	for r, err := range conversations.All(ctx, s.DB.Begin(), due) {
-		if err == nil {
-			err = s.wake(ctx, r.ID)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	due := conversations.All(ctx, s.DB.Begin(), store.Due(store.Index4, dueConversations, s.Clock()))
+	return store.Sweep(ctx, due, 1, func(r *record) error { return s.wake(ctx, r.ID) })
 }
 
 // awaitReply fills in the answer, if it comes in time.

@@ -3,12 +3,10 @@ package schedules
 import (
 	"context"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -39,51 +37,37 @@ const (
 // Fire starts a run for each schedule that is due, longest due first. What does
 // not fit before ctx's deadline stays due for the next tick.
 func (s *Service) Fire(ctx context.Context) error {
-	deadline, bounded := ctx.Deadline()
-	outOfTime := func() bool { return ctx.Err() != nil || bounded && time.Until(deadline) < deadlineMargin }
-	var group errgroup.Group
-	group.SetLimit(firers)
-	var failed atomic.Int64
-	err := s.eachDue(ctx, func(id string, tick stamp.Time) bool {
-		if outOfTime() {
-			ops.Logger(ctx).WarnContext(ctx, "some due schedules are left to the next tick")
-			return false
-		}
-		group.Go(func() error {
-			err := s.attempt(ctx, id, tick)
-			if err != nil {
-				// The likely cause is throttling, so the firers slow down as errors mount.
-				_ = store.Backoff(ctx, int(failed.Add(1)))
-			}
-			return err
-		})
-		return true
-	})
-	if first := group.Wait(); first != nil {
-		return fmt.Errorf("%d schedules did not fire; the first: %w", failed.Load(), first)
-	}
-	return err
+	tick := s.runs.Clock()
+	return store.Sweep(ctx, s.eachDue(ctx, tick), firers, func(id string) error { return s.attempt(ctx, id, tick) })
 }
 
-// eachDue visits what the due index nominates. It reads keys only, so a damaged record cannot stop it.
-func (s *Service) eachDue(ctx context.Context, visit func(id string, now stamp.Time) bool) error {
-	now := s.runs.Clock()
-	q := store.Query{Index: store.Index4, PK: dueSchedules, Before: (now + 1).String(), Limit: duePage}
-	for {
-		page, err := s.runs.DB.Begin().Query(ctx, q)
-		if err != nil {
-			return err
-		}
-		// In the same order, two schedulers would collide on every schedule.
-		for _, i := range rand.Perm(len(page)) {
-			if _, id, _ := strings.Cut(page[i].SortKey(q.Index), " "); !visit(id, now) {
-				return nil
+// eachDue yields what the due index nominates. It reads keys only, so a damaged record cannot stop it.
+func (s *Service) eachDue(ctx context.Context, now stamp.Time) iter.Seq2[string, error] {
+	deadline, bounded := ctx.Deadline()
+	q := store.Due(store.Index4, dueSchedules, now)
+	q.Limit = duePage
+	return func(yield func(string, error) bool) {
+		for {
+			page, err := s.runs.DB.Begin().Query(ctx, q)
+			if err != nil {
+				yield("", err)
+				return
 			}
+			// In the same order, two schedulers would collide on every schedule.
+			for _, i := range rand.Perm(len(page)) {
+				if ctx.Err() != nil || bounded && time.Until(deadline) < deadlineMargin {
+					ops.Logger(ctx).WarnContext(ctx, "some due schedules are left to the next tick")
+					return
+				}
+				if _, id, _ := strings.Cut(page[i].SortKey(q.Index), " "); !yield(id, nil) {
+					return
+				}
+			}
+			if len(page) < q.Limit {
+				return
+			}
+			q.After = page[len(page)-1].SortKey(q.Index)
 		}
-		if len(page) < q.Limit {
-			return nil
-		}
-		q.After = page[len(page)-1].SortKey(q.Index)
 	}
 }
 

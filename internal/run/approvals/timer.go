@@ -52,18 +52,12 @@ func (c *card) pointer(now stamp.Time, alerted bool) *pointer {
 // Sweep is the scheduler's duty: it applies the fallbacks of requests, stores
 // that they are superseded, and tells once of each timeout that has no fallback.
 func (s *Service) Sweep(ctx context.Context) error {
-	var failed error
-	due := store.Query{Index: store.Index2, PK: dueCards, Before: (s.runs.Clock() + 1).String()}
-	for row, err := range pointers.All(ctx, s.runs.DB.Begin(), due) {
-		if err != nil || ctx.Err() != nil {
-			return errors.Join(failed, err, ctx.Err())
-		}
-		// One broken card holds up no other.
-		failed = errors.Join(failed, s.runs.DB.Update(ctx, func(tx *store.Tx) error {
-			return s.attend(ctx, &ops.Call{Origin: ops.Origin{Channel: "scheduler"}, Now: s.runs.Clock(), Tx: tx}, row.key())
-		}))
-	}
-	return failed
+	due := pointers.All(ctx, s.runs.DB.Begin(), store.Due(store.Index2, dueCards, s.runs.Clock()))
+	return store.Sweep(ctx, due, 1, func(p *pointer) error {
+		return s.runs.DB.Update(ctx, func(tx *store.Tx) error {
+			return s.attend(ctx, &ops.Call{Origin: ops.Origin{Channel: "scheduler"}, Now: s.runs.Clock(), Tx: tx}, p.key())
+		})
+	})
 }
 
 // attend writes the pointer on condition that it is unchanged, so it loses to a decision and to another scheduler.

@@ -137,16 +137,9 @@ func (s *Service) Settle(ctx context.Context, runID string) error {
 }
 
 // Sweep is the scheduler's duty: it settles the uploads that nobody reads, and drops the abandoned.
-func (s *Service) Sweep(ctx context.Context) (failures error) {
-	due := store.Query{Index: store.Index1, PK: dueUploads, Before: (s.Clock() + 1).String()}
-	until := soon()
-	for r, err := range records.All(ctx, s.DB.Begin(), due) {
-		if err != nil || ctx.Err() != nil {
-			return errors.Join(failures, err)
-		}
-		failures = errors.Join(failures, s.review(ctx, r.ID, until))
-	}
-	return failures
+func (s *Service) Sweep(ctx context.Context) error {
+	due, until := records.All(ctx, s.DB.Begin(), store.Due(store.Index1, dueUploads, s.Clock())), soon()
+	return store.Sweep(ctx, due, 1, func(r *record) error { return s.review(ctx, r.ID, until) })
 }
 
 // review settles an upload, drops it, or puts off the next look at it.

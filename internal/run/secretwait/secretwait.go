@@ -4,6 +4,7 @@ package secretwait
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/access/alerts"
@@ -57,26 +58,35 @@ func (s Service) SecretSet(ctx context.Context) {
 	}
 }
 
-// Sweep releases every run whose secret is there. One that cannot be released holds up no other.
-func (s Service) Sweep(ctx context.Context) (failure error) {
-	for after := ""; ; {
-		tx := s.Runs.DB.Begin()
-		page, err := waits.List(ctx, tx, store.Listing[wait]{Query: store.Query{After: after, Limit: 1}})
-		if err != nil {
-			return err
+// Sweep releases every run whose secret is there.
+func (s Service) Sweep(ctx context.Context) error {
+	return store.Sweep(ctx, s.met(ctx), 1, func(w *wait) error {
+		if err := s.Runs.DB.Update(ctx, func(tx *store.Tx) error { return s.release(ctx, tx, w) }); err != nil {
+			return fmt.Errorf("run %s: %w", w.RunID, err)
 		}
-		if len(page.Items) == 0 {
-			return failure
-		}
-		w := page.Items[0]
-		missing, err := s.Runs.Secrets.Missing(ctx, tx, []string{w.Secret})
-		if err != nil {
-			return err
-		}
-		if after = w.id(); len(missing) > 0 {
-			after = w.Secret + "/~"
-		} else if err := s.Runs.DB.Update(ctx, func(tx *store.Tx) error { return s.release(ctx, tx, w) }); err != nil {
-			failure = fmt.Errorf("run %s: %w", w.RunID, err)
+		return nil
+	})
+}
+
+// met yields the waits whose secret is there.
+func (s Service) met(ctx context.Context) iter.Seq2[*wait, error] {
+	return func(yield func(*wait, error) bool) {
+		for after := ""; ; {
+			tx := s.Runs.DB.Begin()
+			page, err := waits.List(ctx, tx, store.Listing[wait]{Query: store.Query{After: after, Limit: 1}})
+			if err != nil {
+				yield(nil, err)
+			}
+			if len(page.Items) == 0 {
+				return
+			}
+			w := page.Items[0]
+			missing, err := s.Runs.Secrets.Missing(ctx, tx, []string{w.Secret})
+			if after = w.id(); err == nil && len(missing) > 0 {
+				after = w.Secret + "/~"
+			} else if !yield(w, err) {
+				return
+			}
 		}
 	}
 }
