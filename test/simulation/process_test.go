@@ -157,7 +157,7 @@ func (b processBlobs) Delete(ctx context.Context, key string) error {
 	return b.p.write(ctx, "blob", func() error { return b.Store.Delete(ctx, key) })
 }
 
-// Prepare makes the process a runs.Performer, which stands in for the adapters and the network.
+// Prepare makes the process a run.Performer, which stands in for the adapters and the network.
 func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	id, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Task)
 	if job.Errand != nil {

@@ -23,7 +23,7 @@ const (
 	codeTooLarge = "catalog_too_large"
 )
 
-// Prepare is the runs.Preparer that pins the agents and skills which a workflow requires.
+// Prepare is the run.Preparer that pins the agents and skills which a workflow requires.
 // It reads nothing when there are none, or when the request has its own, as a retry does.
 func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	policy := req.Target.Policy
@@ -64,7 +64,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	return nil
 }
 
-// Inspect is the launch.Inspector that tells what Prepare would refuse.
+// Inspect is the control.Inspector that tells what Prepare would refuse.
 func Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
 	err := Prepare(ctx, call, &n.Run)
 	if refusal := fault.As(err); refusal != nil && !refusal.Retryable {

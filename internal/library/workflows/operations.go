@@ -11,7 +11,7 @@ type selector struct {
 	ID string `json:"id" required:"true" alias:"workflow,capability,slug,workflow_id"`
 }
 
-// Declare adds the operations on workflows, their sources and packages. create_workflow belongs to package steps.
+// Declare adds the operations on workflows, their sources and packages. create_workflow belongs to package steptools.
 func (s *Service) Declare(reg *ops.Registry) {
 	s.declareWorkflows(reg)
 	s.declarePackages(reg)

@@ -52,7 +52,7 @@ var pointers = store.Collection[pointer]{
 	},
 }
 
-// Observe implements runs.Observer: a question's pointer commits with the entry that asks or decides it.
+// Observe implements run.Observer: a question's pointer commits with the entry that asks or decides it.
 func (s *Service) Observe(_ context.Context, call *ops.Call, change run.Change) error {
 	for _, e := range change.Run.Events {
 		var q *engine.Question

@@ -41,7 +41,7 @@ var rollups = store.Collection[rollup]{
 // date is the day in UTC.
 func date(t stamp.Time) string { return t.String()[:len(time.DateOnly)] }
 
-// Observer is the runs.Observer that keeps the daily sums.
+// Observer is the run.Observer that keeps the daily sums.
 type Observer struct{}
 
 // Observe adds an entry's usage to its day. They commit together, so nothing is lost or counted twice.

@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	// After any work the loop polls at once, then ever less often, down to runners.IdlePoll.
+	// After any work the loop polls at once, then ever less often, down to protocol.IdlePoll.
 	firstPoll = 100 * time.Millisecond
 	// busyPoll bounds how long a cancelled task goes on.
 	busyPoll = 2500 * time.Millisecond

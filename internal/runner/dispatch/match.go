@@ -94,7 +94,7 @@ func (f fleet) serving(p placement, need engine.Requirement) fleet {
 	})
 }
 
-// Expected implements runs.Runners.
+// Expected implements run.Runners.
 func (s *Service) Expected(ctx context.Context, job run.Job, need engine.Requirement) (bool, error) {
 	all, err := readFleet(ctx, job.Call)
 	return len(all.serving(place(job.Bundle, job.Run.State.Start.Execution, job.Run.Params()), need)) > 0, err

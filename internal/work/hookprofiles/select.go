@@ -35,7 +35,7 @@ const (
 	usualSeconds  = 600
 )
 
-// Prepare is the runs.Preparer that pins the hooks which a run selects.
+// Prepare is the run.Preparer that pins the hooks which a run selects.
 func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	selected, err := selection(ctx, call, req)
 	if selected == nil {
@@ -55,7 +55,7 @@ func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request)
 	return nil
 }
 
-// Inspect is the launch.Inspector that tells what Prepare would refuse.
+// Inspect is the control.Inspector that tells what Prepare would refuse.
 func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
 	selected, err := selection(ctx, call, &n.Run)
 	if refusal := fault.As(err); refusal != nil && refusal.Code == run.HookBlocked {

@@ -48,7 +48,7 @@ func (s *Service) takes(ctx context.Context, call *ops.Call, req *run.Request) (
 	return err == nil && !inRepo, err
 }
 
-// Assign is the runs.Preparer that gives a run's agent steps to the model.
+// Assign is the run.Preparer that gives a run's agent steps to the model.
 func (s *Service) Assign(ctx context.Context, call *ops.Call, req *run.Request) error {
 	taken, err := s.takes(ctx, call, req)
 	if taken {

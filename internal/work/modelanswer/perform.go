@@ -25,13 +25,13 @@ const (
 	messageRunes = 500
 )
 
-// Performer is the runs.Performer of agent steps. Its Service has a Model.
+// Performer is the run.Performer of agent steps. Its Service has a Model.
 type Performer struct {
 	*Service
 	Connect func(key string) model.Client
 }
 
-// Prepare implements runs.Performer.
+// Prepare implements run.Performer.
 func (p Performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	r := job.Run
 	if problem := p.unenforceable(r.State.Start.Budget); problem != "" {

@@ -36,7 +36,7 @@ type Config struct {
 	DataDir string
 }
 
-// Service is the worker's runs.Performer.
+// Service is the worker's run.Performer.
 type Service struct {
 	Config
 	// supplied holds the handlers and adapters that sets of extensions were seen to have.

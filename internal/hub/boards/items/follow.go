@@ -47,10 +47,10 @@ func linked(id string) store.Collection[run.Summary] {
 	return store.Collection[run.Summary]{Name: "item-runs#" + id, ID: (*run.Summary).SortKey}
 }
 
-// RunsOf finds an item's runs for runs.Summaries.List, newest first.
+// RunsOf finds an item's runs for run.Summaries.List, newest first.
 func RunsOf(id string) store.Query { return store.Query{PK: linked(id).Name, Descending: true} }
 
-// Inspect is a launch.Inspector that refuses a request for an unknown item.
+// Inspect is a control.Inspector that refuses a request for an unknown item.
 func Inspect(ctx context.Context, call *ops.Call, req control.Request, n *control.Negotiation) error {
 	if req.WorkItemID == "" {
 		return nil
@@ -64,7 +64,7 @@ func Inspect(ctx context.Context, call *ops.Call, req control.Request, n *contro
 	return err
 }
 
-// Prepare is a runs.Preparer that keeps a run from inheriting a deleted item.
+// Prepare is a run.Preparer that keeps a run from inheriting a deleted item.
 func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	if req.Started.Item == "" {
 		return nil
@@ -76,7 +76,7 @@ func Prepare(ctx context.Context, call *ops.Call, req *run.Request) error {
 	return err
 }
 
-// Observe implements runs.Observer.
+// Observe implements run.Observer.
 func (s *Service) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	was, now := &c.Was, &c.Now
 	relinked := was.Item != now.Item
