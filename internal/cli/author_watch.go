@@ -16,12 +16,7 @@ func workflowWatchCommand() *cobra.Command {
 		Use:   "watch PATH",
 		Short: "Register a workflow again whenever it, or a file that it reads, changes",
 		Args:  takes(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer h.Close()
+		RunE: onHub(func(cmd *cobra.Command, h *hub, args []string) error {
 			w := watcher{cmd: cmd, hub: h, path: args[0], projectDir: projectDir}
 			ticker := time.NewTicker(watchInterval)
 			defer ticker.Stop()
@@ -34,7 +29,7 @@ func workflowWatchCommand() *cobra.Command {
 				case <-ticker.C:
 				}
 			}
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&projectDir, "project", "", projectUsage)
 	return cmd

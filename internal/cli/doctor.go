@@ -18,12 +18,7 @@ func doctorCommand() *cobra.Command {
 		Short: "Check a hub end to end",
 		Long:  "Check a hub end to end, with real runs. The scheduler of a deployed hub may take a minute to show itself.",
 		Args:  takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer h.Close()
+		RunE: onHub(func(cmd *cobra.Command, h *hub, _ []string) error {
 			if h.client == nil {
 				return errors.New("there is no hub to check; run `stepwell login`, or pass --url")
 			}
@@ -50,7 +45,7 @@ func doctorCommand() *cobra.Command {
 				return fmt.Errorf("%s failed at %s", count(failed, "check"), h)
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().DurationVar(&wait, "wait", 90*time.Second, "how long to wait for the worker, and for the scheduler; 0 skips both")
 	return cmd

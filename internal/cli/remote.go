@@ -122,23 +122,12 @@ func identity(me gjson.Result) string {
 	return printable(fmt.Sprintf("%s (%s)", me.Get("token.name").Str, commaList(me.Get("token.scopes"))))
 }
 
-func commaList(array gjson.Result) string {
-	var items []string
-	for _, item := range array.Array() {
-		items = append(items, item.String())
-	}
-	return strings.Join(items, ", ")
-}
+func commaList(array gjson.Result) string { return strings.Join(textsIn(array), ", ") }
 
 func hubStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show which hub commands use, and as whom", Args: takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer h.Close()
+		RunE: onHub(func(cmd *cobra.Command, h *hub, _ []string) error {
 			me, err := h.Call(cmd.Context(), "whoami", nil)
 			if err != nil {
 				return fmt.Errorf("%s: %w", h, err)
@@ -158,19 +147,14 @@ func hubStatusCommand() *cobra.Command {
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s %s\nYou:   %s\n", label, h, identity(me))
 			return nil
-		},
+		}),
 	}
 }
 
 func menuCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "menu", Short: "Show the workflows and tools that your token may use", Args: takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer h.Close()
+		RunE: onHub(func(cmd *cobra.Command, h *hub, _ []string) error {
 			menu, err := h.Call(cmd.Context(), "get_menu", nil)
 			if err != nil {
 				return err
@@ -194,6 +178,6 @@ func menuCommand() *cobra.Command {
 				fmt.Fprintf(table, "  %s\t%s\n", printable(toolset), printable(commaList(tools[toolset])))
 			}
 			return table.Flush()
-		},
+		}),
 	}
 }

@@ -10,11 +10,13 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // maxCell is the most characters in a table's cell. --json has the whole text.
@@ -187,11 +189,11 @@ func cell(value gjson.Result) string {
 	if at, err := time.Parse(time.RFC3339, value.Str); err == nil {
 		return at.Local().Format(time.DateTime)
 	}
-	text := []rune(strings.Join(strings.Fields(oneLine(value)), " "))
-	if len(text) > maxCell {
-		text = append(text[:maxCell-1], '…')
+	text := strings.Join(strings.Fields(oneLine(value)), " ")
+	if utf8.RuneCountInString(text) > maxCell {
+		text = shorten.To(text, maxCell-1) + "…"
 	}
-	return printable(string(text))
+	return printable(strings.ToValidUTF8(text, "\uFFFD"))
 }
 
 func oneLine(value gjson.Result) string {

@@ -121,12 +121,7 @@ func listCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the registered workflows",
 		Args:  takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			defer h.Close()
+		RunE: onHub(func(cmd *cobra.Command, h *hub, _ []string) error {
 			rows, err := listWorkflows(cmd.Context(), h)
 			switch {
 			case err != nil:
@@ -138,7 +133,7 @@ func listCommand() *cobra.Command {
 				return nil
 			}
 			return printWorkflows(cmd.OutOrStdout(), rows)
-		},
+		}),
 	}
 }
 

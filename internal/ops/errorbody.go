@@ -1,8 +1,6 @@
 package ops
 
 import (
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -17,16 +15,11 @@ func ErrorBody(err *fault.Error) jsonx.Raw {
 		Retryable    bool   `json:"retryable,omitzero"`
 		RetryAfterMs int64  `json:"retryAfterMs,omitzero"`
 	}{err.Message, err.Code, err.Status, err.Retryable, err.RetryAfterMs})
-	details := gjson.ParseBytes(err.Details)
-	if !details.IsObject() {
-		return body
-	}
-	own := gjson.ParseBytes(body).Map()
-	body = body[:len(body)-1]
-	for name, value := range details.ForEach {
-		if !own[name.Str].Exists() {
-			body = append(body, ","+name.Raw+":"+value.Raw...)
+	var details []jsonx.Pair
+	for name, value := range jsonx.Members(err.Details) {
+		if jsonx.Member(body, name) == nil {
+			details = append(details, jsonx.Pair{Name: name, Value: value})
 		}
 	}
-	return append(body, '}')
+	return jsonx.Extend(body, details...)
 }

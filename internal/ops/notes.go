@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
 // maxNotes keeps a reply short and cheap, however wrong the arguments are.
@@ -86,7 +87,7 @@ func (d *decoder) unknown(name string, s *shape) {
 }
 
 func nearest(name string, known []string) string {
-	name = strings.ToLower(fmt.Sprintf("%.60s", name))
+	name = strings.ToLower(shorten.To(name, 60))
 	distance := func(to string) int { return levenshtein.ComputeDistance(name, strings.ToLower(to)) }
 	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }
@@ -115,9 +116,5 @@ func withWarnings(reply jsonx.Raw, warnings []string) jsonx.Raw {
 		}
 		name = "argumentWarnings"
 	}
-	member := `,"` + name + `":`
-	if string(reply) == "{}" {
-		member = member[1:]
-	}
-	return slices.Concat(reply[:len(reply)-1], jsonx.Raw(member), jsonx.Must(warnings), jsonx.Raw("}"))
+	return jsonx.Extend(reply, jsonx.Pair{Name: name, Value: jsonx.Must(warnings)})
 }

@@ -3,8 +3,6 @@ package ops
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
@@ -52,7 +50,7 @@ func describe(s *shape, r rules, outer []*shape) *schema {
 
 // describeFields keeps the order of declaration, which a map would lose.
 func describeFields(s *shape, outer []*shape) (properties jsonx.Raw, required []string) {
-	properties = jsonx.Raw("{")
+	var members []jsonx.Pair
 	for _, f := range s.fields {
 		if f.unlisted {
 			continue
@@ -65,11 +63,7 @@ func describeFields(s *shape, outer []*shape) (properties jsonx.Raw, required []
 		if f.nullable && f.shape.typ != typeAny {
 			property.Type = []string{f.shape.typ, "null"}
 		}
-		if len(properties) > 1 {
-			properties = append(properties, ',')
-		}
-		properties, _ = jsontext.AppendQuote(properties, f.name) // Go source is valid UTF-8.
-		properties = append(append(properties, ':'), jsonx.Must(property)...)
+		members = append(members, jsonx.Pair{Name: f.name, Value: jsonx.Must(property)})
 	}
-	return append(properties, '}'), required
+	return jsonx.Object(members...), required
 }

@@ -98,9 +98,7 @@ func (replace rewriter) value(v gjson.Result, s *shape, r rules, path []string) 
 		out, end = jsonx.Raw("["), ']'
 	}
 	for key, member := range v.ForEach {
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
+		out = jsonx.AppendComma(out)
 		switch i, known := s.find(key.Str); {
 		case s.typ == typeArray:
 			out = append(out, replace.value(member, s.elem, r, path)...)

@@ -9,42 +9,21 @@ import (
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
-const (
-	// MaxWait is the longest that a call waits for a run.
-	MaxWait = 20 * time.Second
-	// replyTime is kept back from a request's deadline to build the reply.
-	replyTime = 2 * time.Second
-
-	firstPoll = 25 * time.Millisecond
-	lastPoll  = 500 * time.Millisecond
-)
+// MaxWait is the longest that a call waits for a run.
+const MaxWait = 20 * time.Second
 
 // Await rereads a run until done says so or the limit passes, and returns it as
 // it then stands. Commits in this process wake it at once; others' it polls for.
 func (s *Service) Await(ctx context.Context, call *ops.Call, id string, limit time.Duration, done func(*Run) bool) (*Run, error) {
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)-replyTime)
-	}
-	if call.NoWait {
-		limit = 0
-	}
 	changed, stop := s.watchers.watch(id)
 	defer stop()
-	until := time.Now().Add(min(limit, MaxWait))
-	for poll := firstPoll; ; poll = min(poll*3/2, lastPoll) {
+	var r *Run
+	err := call.Poll(ctx, min(limit, MaxWait), changed, func() (_ bool, err error) {
 		call.Now = s.Clock()
-		r, err := s.Open(ctx, call, id)
-		left := time.Until(until)
-		if err != nil || left <= 0 || done(r) {
-			return r, err
-		}
-		select {
-		case <-changed:
-		case <-time.After(min(poll, left)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+		r, err = s.Open(ctx, call, id)
+		return err == nil && done(r), err
+	})
+	return r, err
 }
 
 // watchers are the calls in this process that wait for a run to change.

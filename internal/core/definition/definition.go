@@ -7,7 +7,11 @@
 // runs are pinned to, so its field names are a stored format.
 package definition
 
-import "github.com/stepwell/stepwell/internal/core/jsonx"
+import (
+	"slices"
+
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+)
 
 // Definition is a checked workflow. It is immutable and safe for concurrent use.
 type Definition struct {
@@ -38,6 +42,11 @@ type Definition struct {
 
 // Step returns the named step, or nil.
 func (d *Definition) Step(name string) *Step { return d.byName[name] }
+
+// HasAgentSteps reports whether a run needs someone to answer.
+func (d *Definition) HasAgentSteps() bool {
+	return slices.ContainsFunc(d.Steps, func(step *Step) bool { return step.Kind == Agent })
+}
 
 // Protocol replaces parts of the standard briefing.
 type Protocol struct {

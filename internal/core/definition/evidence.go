@@ -3,7 +3,6 @@ package definition
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
@@ -29,8 +29,7 @@ func EvidenceHash(v jsonx.Raw) string {
 	if w.value() != nil {
 		w.out = v // Not JSON, so it has no other form.
 	}
-	digest := sha256.Sum256(w.out)
-	return hex.EncodeToString(digest[:])
+	return digest.Of(w.out)
 }
 
 type stringifier struct {
@@ -72,7 +71,7 @@ func (w *stringifier) container(object bool) error {
 	}
 	var members []member
 	for kind := w.decoder.PeekKind(); kind != '}' && kind != ']'; kind = w.decoder.PeekKind() {
-		w.out = appendComma(w.out)
+		w.out = jsonx.AppendComma(w.out)
 		start := len(w.out)
 		if err := w.value(); err != nil {
 			return err
@@ -114,7 +113,7 @@ func (w *stringifier) reorder(members []member) {
 	w.out = w.out[:base]
 	slices.SortStableFunc(members, byRank)
 	for _, m := range members {
-		w.out = append(appendComma(w.out), written[m.start-base:m.end-base]...)
+		w.out = append(jsonx.AppendComma(w.out), written[m.start-base:m.end-base]...)
 	}
 }
 
@@ -162,7 +161,7 @@ func (w *stringifier) unicodeEscape(raw []byte) (size int) {
 		}
 		r, size = pair, 12
 	}
-	quoted := appendQuoted(nil, string(r))
+	quoted := jsonx.AppendQuoted(nil, string(r))
 	w.out = append(w.out, quoted[1:len(quoted)-1]...)
 	return size
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
@@ -52,23 +54,20 @@ func replace(s string, args []string) string {
 }
 
 func truncate(s string, args []string) string {
-	left := intArg(args)
-	for i := range s {
-		if left == 0 {
-			if space := strings.LastIndexByte(s[:i], ' '); space > 0 {
-				i = space
-			}
-			return s[:i] + "…"
-		}
-		left--
+	cut := shorten.To(s, intArg(args))
+	if cut == s {
+		return s
 	}
-	return s
+	if space := strings.LastIndexByte(cut, ' '); space > 0 {
+		cut = cut[:space]
+	}
+	return cut + "…"
 }
 
 func split(v value, args []string, _ stamp.Time) (value, bool) {
 	list := []byte{'['}
 	for part := range strings.SplitSeq(v.Str, args[0]) {
-		list = appendQuoted(appendComma(list), part)
+		list = jsonx.AppendQuoted(jsonx.AppendComma(list), part)
 	}
 	return value{Type: gjson.JSON, Raw: string(append(list, ']'))}, true
 }

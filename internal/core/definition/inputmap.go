@@ -36,12 +36,12 @@ func appendInput(dst []byte, mapping value, s Scope) []byte {
 	for key, source := range mapping.ForEach {
 		if source.Type == gjson.String {
 			if v := resourcePath(source.Str).resolve(s); v.Exists() {
-				dst = append(appendName(dst, key.Str), v.Raw...)
+				dst = append(jsonx.AppendName(dst, key.Str), v.Raw...)
 			}
 		} else if literal := descend(source, literalKey); literal.Exists() {
-			dst = append(appendName(dst, key.Str), literal.Raw...)
+			dst = append(jsonx.AppendName(dst, key.Str), literal.Raw...)
 		} else if source.IsObject() {
-			dst = appendInput(appendName(dst, key.Str), source, s)
+			dst = appendInput(jsonx.AppendName(dst, key.Str), source, s)
 		}
 	}
 	return append(dst, '}')

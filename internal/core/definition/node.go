@@ -79,17 +79,17 @@ func (n *node) json() jsonx.Raw {
 func (n *node) appendJSON(dst []byte) []byte {
 	switch n.kind {
 	case textNode:
-		return appendQuoted(dst, n.text)
+		return jsonx.AppendQuoted(dst, n.text)
 	case listNode:
 		dst = append(dst, '[')
 		for _, item := range n.items {
-			dst = item.appendJSON(appendComma(dst))
+			dst = item.appendJSON(jsonx.AppendComma(dst))
 		}
 		return append(dst, ']')
 	case mapNode:
 		dst = append(dst, '{')
 		for _, e := range n.entries {
-			dst = e.value.appendJSON(appendName(dst, e.key))
+			dst = e.value.appendJSON(jsonx.AppendName(dst, e.key))
 		}
 		return append(dst, '}')
 	default:

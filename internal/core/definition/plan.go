@@ -2,11 +2,11 @@ package definition
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"strings"
 	"unicode"
 
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 )
@@ -43,8 +43,7 @@ func FromPlan(p Plan) (*Definition, []string) {
 		}
 		return nil, refusals
 	}
-	digest := sha256.Sum256(jsonx.Must(d))
-	d.ID = fmt.Sprintf("%s-%x", cmp.Or(Slug(p.Name), "dynamic"), digest[:8])
+	d.ID = cmp.Or(Slug(p.Name), "dynamic") + "-" + digest.Of(jsonx.Must(d))[:16]
 	return d, nil
 }
 
@@ -95,18 +94,17 @@ func (p Plan) source() []byte {
 		LLMTimeoutSeconds int       `json:"llm_timeout_seconds,omitzero"`
 		StructuredOutput  string    `json:"structured_output,omitzero"`
 	}
-	steps := []byte{'{'}
+	var steps []jsonx.Pair
 	var previous []string
 	for _, s := range p.Steps {
 		step := fileStep{s.Description, Agent, previous, nil, s.LLMTimeoutSeconds, s.StructuredOutput}
 		if len(s.InputSchema) > 0 {
 			step.InputSchema = s.InputSchema
 		}
-		steps, previous = append(appendName(steps, s.ID), jsonx.Must(step)...), []string{s.ID}
+		steps, previous = append(steps, jsonx.Pair{Name: s.ID, Value: jsonx.Must(step)}), []string{s.ID}
 	}
-	file := fmt.Appendf(nil, `{"id":"dynamic","version":1,"name":%s,"description":%s,"protocol":{"quick_start":%s},"steps":`,
-		jsonx.Must(cmp.Or(strings.TrimSpace(p.Name), "Dynamic workflow")), jsonx.Must(p.Description), jsonx.Must(p.TaskDescription))
-	return append(append(file, steps...), "}}"...)
+	return fmt.Appendf(nil, `{"id":"dynamic","version":1,"name":%s,"description":%s,"protocol":{"quick_start":%s},"steps":%s}`,
+		jsonx.Must(cmp.Or(strings.TrimSpace(p.Name), "Dynamic workflow")), jsonx.Must(p.Description), jsonx.Must(p.TaskDescription), jsonx.Object(steps...))
 }
 
 // Slug makes an id from a name. It leaves room for a plan's digest, and may be empty.

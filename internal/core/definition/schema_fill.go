@@ -77,7 +77,7 @@ func (f *filler) write(dst []byte, v value, schemas []*fields, at jsontext.Point
 	items := inner(schemas, func(s *fields) *fields { return s.items })
 	dst = append(dst, '[')
 	for i, item := range v.Array() {
-		dst = f.write(appendComma(dst), item, items, at.AppendToken(strconv.Itoa(i)))
+		dst = f.write(jsonx.AppendComma(dst), item, items, at.AppendToken(strconv.Itoa(i)))
 	}
 	return append(dst, ']')
 }
@@ -88,7 +88,7 @@ func (f *filler) object(dst []byte, v value, schemas []*fields, at jsontext.Poin
 	dst = append(dst, '{')
 	for name, given := range v.ForEach {
 		settled[name.Str] = true
-		dst = f.write(append(append(appendComma(dst), name.Raw...), ':'), given, member(name.Str), at.AppendToken(name.Str))
+		dst = f.write(append(append(jsonx.AppendComma(dst), name.Raw...), ':'), given, member(name.Str), at.AppendToken(name.Str))
 	}
 	for _, s := range schemas {
 		for _, name := range s.required {
@@ -103,7 +103,7 @@ func (f *filler) object(dst []byte, v value, schemas []*fields, at jsontext.Poin
 			settled[name] = true
 			own := applying(member(name), false)
 			if i := slices.IndexFunc(own, f.hasDefault); i >= 0 {
-				dst = f.fallback(appendName(dst, name), own[i], own, at.AppendToken(name))
+				dst = f.fallback(jsonx.AppendName(dst, name), own[i], own, at.AppendToken(name))
 			}
 		}
 	}

@@ -59,7 +59,7 @@ func (s *skeleton) placeholder(plain, name string) {
 func (s *skeleton) write(schema value) {
 	kind := descend(schema, "type").Str
 	if choices := textEnum(schema); choices != nil {
-		s.out = appendQuoted(s.out, "<"+strings.Join(choices, "|")+">")
+		s.out = jsonx.AppendQuoted(s.out, "<"+strings.Join(choices, "|")+">")
 		return
 	}
 	switch {
@@ -95,7 +95,7 @@ func (s *skeleton) object(schema value) {
 	}
 	s.out = append(s.out, '{')
 	for _, name := range names {
-		s.out = appendName(s.out, name)
+		s.out = jsonx.AppendName(s.out, name)
 		s.write(properties[name])
 	}
 	s.out = append(s.out, '}')

@@ -260,7 +260,7 @@ func (c *cappedText) add(s string) {
 	case len(s) <= room:
 		c.text.WriteString(s)
 	default:
-		c.text.WriteString(strings.ToValidUTF8(s[:room], ""))
+		c.text.WriteString(shorten.Bytes(s, room))
 		c.text.WriteString(truncationNote)
 		c.full = true
 	}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -48,30 +47,11 @@ func descend(v value, keys ...string) value {
 
 func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
-// appendQuoted appends s as a JSON string.
-func appendQuoted(dst []byte, s string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, s) // The only error reports invalid UTF-8, which it has replaced.
-	return dst
-}
-
-// appendName starts an object's next member.
-func appendName(object []byte, name string) []byte {
-	return append(appendQuoted(appendComma(object), name), ':')
-}
-
-// appendComma separates the next element from those already in an open list or object.
-func appendComma(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '{' || last == '[' {
-		return dst
-	}
-	return append(dst, ',')
-}
-
 // compactJSON returns v's JSON without white space.
 func compactJSON(v value) string {
 	switch v.Type {
 	case gjson.String:
-		return string(appendQuoted(nil, v.Str))
+		return string(jsonx.AppendQuoted(nil, v.Str))
 	case gjson.JSON:
 		return v.Get("@ugly").Raw
 	}

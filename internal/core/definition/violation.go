@@ -98,11 +98,11 @@ func compareKeys(a, b string) int {
 
 // violation builds one Violation; params alternate names and values.
 func violation(keyword, message string, params ...any) []Violation {
-	object := []byte{'{'}
+	var members []jsonx.Pair
 	for pair := range slices.Chunk(params, 2) {
-		object = append(appendName(object, fmt.Sprint(pair[0])), jsonx.Must(pair[1])...)
+		members = append(members, jsonx.Pair{Name: fmt.Sprint(pair[0]), Value: jsonx.Must(pair[1])})
 	}
-	return []Violation{{Keyword: keyword, Message: message, Params: append(object, '}')}}
+	return []Violation{{Keyword: keyword, Message: message, Params: jsonx.Object(members...)}}
 }
 
 func perName(names []string, one func(name string) []Violation) []Violation {

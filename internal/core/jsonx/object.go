@@ -50,21 +50,20 @@ type Pair struct {
 }
 
 // Object writes the pairs in order, leaving out those whose value is nil.
-func Object(pairs ...Pair) Raw {
-	size := 2
+func Object(pairs ...Pair) Raw { return Extend(Raw("{}"), pairs...) }
+
+// Extend returns a copy of a compact object with the pairs at its end, but for those whose
+// value is nil. It does not read the object, which must not have their names already.
+func Extend(object Raw, pairs ...Pair) Raw {
+	size := len(object)
 	for _, p := range pairs {
 		size += len(p.Name) + len(p.Value) + 4
 	}
-	out := append(make(Raw, 0, size), '{')
+	out := append(make(Raw, 0, size), object[:len(object)-1]...)
 	for _, p := range pairs {
-		if p.Value == nil {
-			continue
+		if p.Value != nil {
+			out = append(AppendName(out, p.Name), p.Value...)
 		}
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		out, _ = jsontext.AppendQuote(out, p.Name) // The only error is for invalid UTF-8, which is replaced.
-		out = append(append(out, ':'), p.Value...)
 	}
 	return append(out, '}')
 }

@@ -1,7 +1,10 @@
 // Package shorten cuts text to a length, never inside a character.
 package shorten
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // To returns the first n characters of s.
 func To(s string, n int) string {
@@ -13,10 +16,36 @@ func To(s string, n int) string {
 	return s
 }
 
-// Marked returns s if it has at most n bytes, and else that many and an ellipsis.
+// Bytes returns as much of s as fits in n bytes.
+func Bytes(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "")
+}
+
+// Marked is Bytes, with an ellipsis after a cut.
 func Marked(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
-	return strings.ToValidUTF8(s[:n], "") + "…"
+	return Bytes(s, n) + "…"
+}
+
+// InJSON is Marked, counting the bytes that JSON takes to write s.
+func InJSON(s string, n int) string {
+	for i, r := range s {
+		switch {
+		case r < ' ':
+			n -= len(`\u0000`)
+		case r == '"', r == '\\':
+			n -= len(`\"`)
+		default:
+			n -= utf8.RuneLen(r)
+		}
+		if n < 0 {
+			return s[:i] + "…"
+		}
+	}
+	return s
 }

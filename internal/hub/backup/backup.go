@@ -10,12 +10,12 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
@@ -70,7 +70,7 @@ type Contents struct {
 
 // keySum tells a key from others, and gives nothing of it away.
 func keySum(key string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.ToLower(strings.TrimSpace(key)))))
+	return digest.Of([]byte(strings.ToLower(strings.TrimSpace(key))))
 }
 
 type manifest struct {

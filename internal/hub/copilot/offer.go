@@ -9,6 +9,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -85,5 +86,5 @@ func within(value jsonx.Raw, limit int) jsonx.Raw {
 	return jsonx.Must(struct {
 		Truncated bool   `json:"truncated"`
 		Start     string `json:"start"`
-	}{true, strings.ToValidUTF8(string(value[:limit]), "")})
+	}{true, shorten.Bytes(string(value), limit)})
 }

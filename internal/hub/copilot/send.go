@@ -23,10 +23,6 @@ const (
 	// keptMessages is how many of a caller's own earlier messages ask_assistant takes.
 	keptMessages = 24
 
-	// replyTime is kept back from a request's deadline to build the reply.
-	replyTime   = 2 * time.Second
-	firstPoll   = 25 * time.Millisecond
-	lastPoll    = 500 * time.Millisecond
 	sendTimeout = 3 * time.Second
 )
 
@@ -173,12 +169,7 @@ func (s *Service) Sweep(ctx context.Context) error {
 // awaitReply fills in the answer, if it comes in time.
 func awaitReply[In interface{ patience() time.Duration }](s *Service) func(context.Context, *ops.Call, *In, *exchange) (*exchange, error) {
 	return func(ctx context.Context, call *ops.Call, in *In, out *exchange) (*exchange, error) {
-		limit := (*in).patience()
-		if deadline, ok := ctx.Deadline(); ok {
-			limit = min(limit, time.Until(deadline)-replyTime)
-		}
-		until := time.Now().Add(limit)
-		for poll := firstPoll; ; poll = min(poll*3/2, lastPoll) {
+		return out, call.Poll(ctx, (*in).patience(), nil, func() (bool, error) {
 			tx := s.DB.Begin()
 			m, err := messagesOf(out.ConversationID).Get(ctx, tx, messageID(out.Seq+1))
 			if m != nil {
@@ -188,15 +179,7 @@ func awaitReply[In interface{ patience() time.Duration }](s *Service) func(conte
 				}
 				out.Actions, err = actions.GetMany(ctx, tx, m.ActionIDs)
 			}
-			left := time.Until(until)
-			if m != nil || err != nil || left <= 0 || call.NoWait {
-				return out, err
-			}
-			select {
-			case <-time.After(min(poll, left)):
-			case <-ctx.Done():
-				return nil, ctx.Err()
-			}
-		}
+			return m != nil, err
+		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/access/alerts"
@@ -72,7 +71,7 @@ func misfit(def *definition.Definition, input jsonx.Raw) *defect {
 
 // undriven warns when a run of the workflow would wait for an agent that no schedule supplies.
 func (s *Service) undriven(b *workflows.Bundle) []string {
-	if s.Answered(b) || !slices.ContainsFunc(b.Def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent }) {
+	if s.Answered(b) || !b.Def.HasAgentSteps() {
 		return nil
 	}
 	return []string{"The workflow has agent steps, and no model answers them (see STEPWELL_MODEL). Each run waits until a runner or an agent drives it; see list_attention_runs."}

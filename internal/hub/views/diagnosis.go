@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/run"
 )
@@ -51,7 +52,7 @@ func diagnose(r *run.Run, status run.Status, waitingFor engine.Party) *Diagnosis
 	default:
 		return nil
 	}
-	d.Reason, d.FailureType = clip(d.Reason, detailBytes), clip(d.FailureType, nameBytes)
+	d.Reason, d.FailureType = shorten.InJSON(d.Reason, detailBytes), shorten.InJSON(d.FailureType, nameBytes)
 	return d
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
@@ -72,7 +73,7 @@ type detail struct {
 }
 
 func event(typ, message string, data any) Event {
-	return Event{Type: typ, Message: clip(message, messageBytes), Data: jsonx.Must(data)}
+	return Event{Type: typ, Message: shorten.InJSON(message, messageBytes), Data: jsonx.Must(data)}
 }
 
 // narrator words one run's journal as events. Each of the engine's events
@@ -89,7 +90,7 @@ type narrator struct {
 
 func narrate(call *ops.Call, r *run.Run) *narrator {
 	start, hold := r.State.Start, r.State.Hold()
-	created := event(typeCreated, "Run of "+clip(r.Def.Name, detailBytes)+" created", detail{Workflow: start.Workflow, Version: start.Version})
+	created := event(typeCreated, "Run of "+shorten.InJSON(r.Def.Name, detailBytes)+" created", detail{Workflow: start.Workflow, Version: start.Version})
 	created.transition = &transition{Transition: "created", Status: run.Queued}
 	if hold != nil {
 		created.transition.Status = run.WaitingApproval
@@ -210,7 +211,7 @@ func (n *narrator) ending(end *engine.Ended) Event {
 	e := event("run."+string(status), cmp.Or(end.Reason, "Run "+string(status)), detail{Status: string(status), Step: end.Cause(), Code: string(end.Arm)})
 	e.transition, e.trouble = &transition{Transition: "completed", Status: status}, status != run.Succeeded
 	if e.trouble {
-		e.transition.Error = clip(end.Reason, detailBytes)
+		e.transition.Error = shorten.InJSON(end.Reason, detailBytes)
 	}
 	return e
 }
@@ -248,7 +249,7 @@ func ballot(outcome, step string, b *engine.Ballot) Event {
 		message += ", as relayed by an agent"
 	}
 	return event("approval."+outcome, message,
-		detail{ApprovalID: b.Question, Step: step, Choice: clip(b.Choice, detailBytes), DecidedBy: b.By, Comment: clip(b.Comment, detailBytes)})
+		detail{ApprovalID: b.Question, Step: step, Choice: shorten.InJSON(b.Choice, detailBytes), DecidedBy: b.By, Comment: shorten.InJSON(b.Comment, detailBytes)})
 }
 
 func stepEvent(e *engine.Event) Event {
@@ -293,7 +294,7 @@ func stepEvent(e *engine.Event) Event {
 			d.Status = "retrying"
 		}
 	}
-	d.Reason = clip(d.Reason, detailBytes)
+	d.Reason = shorten.InJSON(d.Reason, detailBytes)
 	worded := event(typeStep, strings.TrimSuffix(e.Step+" "+d.Status+": "+d.Reason, ": "), d)
 	worded.trouble = d.Code != ""
 	return worded

@@ -1,30 +1,6 @@
 package views
 
-import (
-	"unicode/utf8"
-
-	"github.com/stepwell/stepwell/internal/core/jsonx"
-)
-
-const ellipsis = "…"
-
-// clip cuts text to what JSON writes in the given number of bytes, and marks the cut.
-func clip(text string, bytes int) string {
-	for i, r := range text {
-		switch {
-		case r < ' ':
-			bytes -= len(`\u0000`)
-		case r == '"', r == '\\':
-			bytes -= len(`\"`)
-		default:
-			bytes -= utf8.RuneLen(r)
-		}
-		if bytes < 0 {
-			return text[:i] + ellipsis
-		}
-	}
-	return text
-}
+import "github.com/stepwell/stepwell/internal/core/jsonx"
 
 // fit returns the first items, as many as JSON writes in room bytes, and the bytes that they take.
 func fit[T any](items []T, room int) (kept []T, used int) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
@@ -69,8 +70,8 @@ func (s *Service) flow(ctx context.Context, call *ops.Call, in *runRef) (*flowOu
 			reason = st.Error.Message
 		}
 		n := node{
-			ID: step.Name, Description: clip(step.Description, nameBytes), Kind: step.Kind, Gate: step.Gate != nil, Status: stepStatus(r, step),
-			Attempts: len(st.Attempts), Choice: st.Choice, Reason: clip(reason, detailBytes), UpdatedAt: st.At,
+			ID: step.Name, Description: shorten.InJSON(step.Description, nameBytes), Kind: step.Kind, Gate: step.Gate != nil, Status: stepStatus(r, step),
+			Attempts: len(st.Attempts), Choice: st.Choice, Reason: shorten.InJSON(reason, detailBytes), UpdatedAt: st.At,
 		}
 		out.Nodes = append(out.Nodes, n)
 		out.Counts[n.Status]++

@@ -8,6 +8,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/hub/boards/items"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -110,11 +111,11 @@ func (s *Service) handoff(ctx context.Context, call *ops.Call, in *runRef) (*han
 		return nil, err
 	}
 	if it := out.WorkItem; it != nil {
-		it.Title = clip(it.Title, nameBytes)
+		it.Title = shorten.InJSON(it.Title, nameBytes)
 	}
 	row := &out.Run
 	for _, text := range []*string{&row.WorkflowName, &row.Title, &row.Error, &row.Origin.Label, &row.Origin.ScheduleName} {
-		*text = clip(*text, nameBytes)
+		*text = shorten.InJSON(*text, nameBytes)
 	}
 	steps := make([]stepDigest, len(r.Def.Steps))
 	for i, step := range r.Def.Steps {
@@ -170,9 +171,9 @@ func decisions(n *narrator) (list []decision) {
 					agreed = append(agreed, v.By)
 				}
 			}
-			item.Status, item.Choice, item.DecidedBy, item.DecidedAt = n.outcome(d), clip(d.Choice, nameBytes), clip(d.By, nameBytes), q.DecidedAt
+			item.Status, item.Choice, item.DecidedBy, item.DecidedAt = n.outcome(d), shorten.InJSON(d.Choice, nameBytes), shorten.InJSON(d.By, nameBytes), q.DecidedAt
 			item.Relayed = d.Relayed
-			item.AgreedBy, item.Comment = clip(strings.Join(agreed, ", "), nameBytes), clip(d.Comment, nameBytes)
+			item.AgreedBy, item.Comment = shorten.InJSON(strings.Join(agreed, ", "), nameBytes), shorten.InJSON(d.Comment, nameBytes)
 		}
 		list = append(list, item)
 	}
@@ -186,7 +187,7 @@ func bareActions(r *run.Run) []run.Action {
 		if a.Instruction.CallWith.Params != nil {
 			a.Instruction.CallWith.Params = run.Object(nil)
 		}
-		actions[i] = run.Action{Instruction: a.Instruction, HumanReadable: clip(a.HumanReadable, nameBytes), Orientation: a.Orientation}
+		actions[i] = run.Action{Instruction: a.Instruction, HumanReadable: shorten.InJSON(a.HumanReadable, nameBytes), Orientation: a.Orientation}
 	}
 	return actions
 }
@@ -219,7 +220,7 @@ func (d *outputDigest) describe(output jsonx.Raw) {
 			d.MoreKeys++
 			continue
 		}
-		d.Keys = append(d.Keys, clip(key, keyBytes))
+		d.Keys = append(d.Keys, shorten.InJSON(key, keyBytes))
 		if kind := value.Kind(); kind != '{' && kind != '[' && len(key) <= keyBytes && len(value) <= scalarBytes && !sensitive(key) {
 			scalars = append(scalars, jsonx.Pair{Name: key, Value: value})
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -84,7 +85,7 @@ func (s *Service) firstWorkflows(ctx context.Context, call *ops.Call) (list []me
 		return nil, false, err
 	}
 	for i, w := range page.Workflows {
-		page.Workflows[i] = menuWorkflow{w.ID, w.ID, clip(w.Name, nameBytes), clip(w.Description, scalarBytes)}
+		page.Workflows[i] = menuWorkflow{w.ID, w.ID, shorten.InJSON(w.Name, nameBytes), shorten.InJSON(w.Description, scalarBytes)}
 	}
 	list, _ = fit(page.Workflows, menuWorkflowBytes)
 	return list, page.NextCursor != "" || len(list) < len(page.Workflows), nil

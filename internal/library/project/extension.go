@@ -1,13 +1,12 @@
 package project
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/stepwell/stepwell/internal/core/digest"
 )
 
 // Extension is a workflow's JavaScript module, as it was when the workflow was read.
@@ -65,7 +64,6 @@ func HashFile(path string) (string, error) {
 		return "", cause(err)
 	}
 	defer file.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, file)
-	return hex.EncodeToString(sum.Sum(nil)), cause(err)
+	sum, _, err := digest.Read(file)
+	return sum, cause(err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/run"
 )
@@ -182,7 +183,7 @@ func (e *Envelope) setError(err *fault.Error) {
 // refusal is the reply to a call that was refused with no run at hand.
 func refusal(command, runID string, err *fault.Error) *Envelope {
 	const longest = 200
-	e := &Envelope{Command: command[:min(len(command), longest)], RunID: runID[:min(len(runID), longest)], ContextHint: err.Message, restStatus: err.Status}
+	e := &Envelope{Command: shorten.Bytes(command, longest), RunID: shorten.Bytes(runID, longest), ContextHint: err.Message, restStatus: err.Status}
 	e.setError(err)
 	return e
 }

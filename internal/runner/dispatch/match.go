@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
@@ -102,10 +101,6 @@ func (s *Service) Expected(ctx context.Context, job run.Job, need engine.Require
 
 var needsAgent = engine.Requirement{Kind: engine.NeedsAgent}
 
-func hasAgentSteps(def *definition.Definition) bool {
-	return slices.ContainsFunc(def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent })
-}
-
 // InRepo reports whether a run names a repository that a runner with an agent has.
 func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *run.Request) (bool, error) {
 	p := place(req.Target.Bundle, req.Started.Execution, req.Params)
@@ -118,7 +113,7 @@ func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *run.Request) 
 
 // Prepare is the run.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
 func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) (err error) {
-	if req.Attended || !hasAgentSteps(req.Target.Def) {
+	if req.Attended || !req.Target.Def.HasAgentSteps() {
 		return nil
 	}
 	p := place(req.Target.Bundle, req.Started.Execution, req.Params)
@@ -141,7 +136,7 @@ func (s *Service) inspect(ctx context.Context, call *ops.Call, req control.Reque
 	b := n.Run.Target.Bundle
 	p := place(b, n.Run.Started.Execution, req.Input)
 	needs := s.needs(b, p)
-	if len(needs) == 0 && (p.Repo == "" || !hasAgentSteps(b.Def)) {
+	if len(needs) == 0 && (p.Repo == "" || !b.Def.HasAgentSteps()) {
 		return nil
 	}
 	all, err := readFleet(ctx, call)
@@ -167,7 +162,7 @@ func (s *Service) inspect(ctx context.Context, call *ops.Call, req control.Reque
 
 // needs lists what a run cannot do without a runner. A missing adapter is the project's to mend, and has its own warning.
 func (s *Service) needs(b *workflows.Bundle, p placement) (needs []engine.Requirement) {
-	if p.directed() && hasAgentSteps(b.Def) {
+	if p.directed() && b.Def.HasAgentSteps() {
 		needs = append(needs, needsAgent)
 	}
 	for _, step := range b.Def.Steps {

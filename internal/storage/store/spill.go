@@ -3,12 +3,12 @@ package store
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/storage/blob"
 )
 
@@ -27,12 +27,7 @@ func spills(w Write) bool { return len(w.Item.Data) > MaxInline || isPointer(w.I
 const SpillFolder = "items/"
 
 // folderOf holds a partition's blobs, so that Erase finds those that nothing points to any more.
-func folderOf(pk string) string {
-	sum := sha256.Sum256([]byte(pk))
-	return fmt.Sprintf("%s%x", SpillFolder, sum[:16])
-}
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+func folderOf(pk string) string { return SpillFolder + digest.Of([]byte(pk))[:32] }
 
 // Spilled returns the key of the blob that holds the data of an item from a back end, or "".
 // A key ends with the digest of the data. Those of format 1 hold nothing else.
@@ -56,7 +51,7 @@ func (tx *Tx) spill(ctx context.Context) ([]Write, error) {
 		}
 		owner := fmt.Sprint(w.Item.Rev, ".", i)
 		if tx.db.Rewinds {
-			owner = digest([]byte(w.Item.SK))[:16] // Nothing is dropped, so the same data must not be kept twice.
+			owner = digest.Of([]byte(w.Item.SK))[:16] // Nothing is dropped, so the same data must not be kept twice.
 		} else if w.If == (Condition{}) {
 			// A large item is likely to replace a large one, whose blob has to be known.
 			old, err := tx.db.Backend.Get(ctx, w.Item.Key)
@@ -65,7 +60,7 @@ func (tx *Tx) spill(ctx context.Context) ([]Write, error) {
 			}
 			tx.noteRead(&old)
 		}
-		key := fmt.Sprintf("%s/%s.%s", folderOf(w.Item.PK), owner, digest(w.Item.Data))
+		key := fmt.Sprintf("%s/%s.%s", folderOf(w.Item.PK), owner, digest.Of(w.Item.Data))
 		if err := tx.db.Blobs.Put(ctx, key, w.Item.Data); err != nil {
 			return nil, fmt.Errorf("store: write %s: %w", key, err)
 		}
@@ -105,7 +100,7 @@ func (db *DB) resolve(ctx context.Context, item *Item) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("store: read %s: %w", key, err)
 	}
-	if !strings.HasSuffix(key, digest(data)) {
+	if !strings.HasSuffix(key, digest.Of(data)) {
 		return nil, fmt.Errorf("store: blob %s does not match its hash; restore it from a backup", key)
 	}
 	return data, nil

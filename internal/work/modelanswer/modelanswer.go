@@ -8,12 +8,10 @@ package modelanswer
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/connect/model"
-	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -35,8 +33,7 @@ type Service struct {
 
 // Covers reports whether the model answers the workflow's runs, unless a run says otherwise.
 func (s *Service) Covers(b *workflows.Bundle) bool {
-	return s.Model != nil && len(b.Policy.RunnerTags) == 0 &&
-		slices.ContainsFunc(b.Def.Steps, func(step *definition.Step) bool { return step.Kind == definition.Agent })
+	return s.Model != nil && len(b.Policy.RunnerTags) == 0 && b.Def.HasAgentSteps()
 }
 
 func (s *Service) takes(ctx context.Context, call *ops.Call, req *run.Request) (bool, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/connect/model"
@@ -18,12 +17,19 @@ const role = "You answer one step of a workflow. You have no tools, and nobody c
 
 // request puts a step to the model, with its last answer if that was refused.
 func request(r *run.Run, step engine.Task, choice *model.Choice) model.Request {
-	action := r.StepAction(step)
-	req := model.Request{
-		System: paragraphs(role, action.Profile), Schema: schema(action), MaxTokens: allowance(r.State, choice),
-		Messages: []model.Message{{Role: model.User, Text: task(r, step, action)}},
+	parts := r.PromptParts(step)
+	if parts.Prompt == "" {
+		parts.Outputs = needed(r, step)
 	}
-	if f := r.Feedback(step); f != nil {
+	if parts.Schema == nil {
+		parts.Schema = jsonx.Raw(`{"type":"object"}`)
+	}
+	task := fmt.Sprintf("Workflow: %s\n\n%s", r.Def.Name, parts.Task(step.Name, r.Params()))
+	req := model.Request{
+		System: strings.TrimSpace(role + "\n\n" + parts.Profile), Schema: parts.Schema, MaxTokens: allowance(r.State, choice),
+		Messages: []model.Message{{Role: model.User, Text: strings.TrimSpace(task)}},
+	}
+	if f := parts.Feedback; f != nil {
 		var said string
 		if f.Answer.Kind() != '"' || jsonx.Unmarshal(f.Answer, &said) != nil {
 			said = string(f.Answer)
@@ -35,29 +41,15 @@ func request(r *run.Run, step engine.Task, choice *model.Choice) model.Request {
 	return req
 }
 
-func task(r *run.Run, step engine.Task, action run.Action) string {
-	parts := []string{fmt.Sprintf("Workflow: %s\nStep: %s", r.Def.Name, step.Name), action.HumanReadable, action.Instructions, action.Prompt}
-	if action.Prompt == "" {
-		parts = append(parts, "The run's input:\n"+string(r.Params()))
-		for _, i := range step.Needs {
-			if need := r.Def.Steps[i]; r.State.Of(need).Status == engine.Completed {
-				parts = append(parts, fmt.Sprintf("The output of step %s:\n%s", need.Name, r.Preview(need)))
-			}
+// needed holds the outputs of the steps that step depends on.
+func needed(r *run.Run, step engine.Task) jsonx.Raw {
+	var outputs []jsonx.Pair
+	for _, i := range step.Needs {
+		if need := r.Def.Steps[i]; r.State.Of(need).Status == engine.Completed {
+			outputs = append(outputs, jsonx.Pair{Name: need.Name, Value: r.Preview(need)})
 		}
 	}
-	return paragraphs(parts...)
-}
-
-// schema is all that an answer must fit.
-func schema(action run.Action) jsonx.Raw {
-	switch {
-	case action.InputSchema == nil:
-		return jsonx.Raw(`{"type":"object"}`)
-	case action.OutputSchema == nil:
-		return action.InputSchema
-	default:
-		return jsonx.Set(nil, "allOf", jsonx.Must([]jsonx.Raw{action.InputSchema, action.OutputSchema}))
-	}
+	return jsonx.Object(outputs...)
 }
 
 // allowance is the most tokens that an answer may have, given what is left of the run's budget.
@@ -70,8 +62,4 @@ func allowance(state *engine.State, choice *model.Choice) int64 {
 		most = min(most, math.Ceil(float64(budget.MaxCostMicros-used.CostMicros)/choice.Price.Completion))
 	}
 	return max(1, int64(most))
-}
-
-func paragraphs(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
