@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/connect/hubclient"
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/runner/protocol"
 )
@@ -96,11 +95,9 @@ func (a *attempt) upload(ctx context.Context, name string) error {
 		in.Content = &data
 		return a.post(ctx, "artifacts", in, nil)
 	}
-	sum := sha256.New()
-	if in.Size, err = io.Copy(sum, io.NewSectionReader(content, 0, 1<<62)); err != nil {
+	if in.SHA256, in.Size, err = digest.Read(io.NewSectionReader(content, 0, 1<<62)); err != nil {
 		return err
 	}
-	in.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	var out struct {
 		Upload hubclient.Link `json:"upload"`
 	}

@@ -61,10 +61,7 @@ func describe(c *protocol.Claim, job run.Job) (secretNames []string, err error) 
 		c.Hook.Outputs, _ = r.Outputs(outputsBytes)
 		return c.Hook.SecretNames, err
 	case job.Step.Kind == definition.Agent:
-		a := r.StepAction(job.Task)
-		c.Agent = &protocol.AgentStep{
-			Description: job.Step.Description, Profile: a.Profile, Instructions: a.Instructions, Prompt: a.Prompt, Schema: a.InputSchema, Feedback: r.Feedback(job.Task),
-		}
+		c.Agent = r.PromptParts(job.Task)
 		c.Agent.Outputs, _ = r.Outputs(outputsBytes)
 	case job.Bundle.Language != "":
 		c.Code = &protocol.Code{Language: job.Bundle.Language, Source: job.Bundle.Source, Briefing: r.Briefing()}

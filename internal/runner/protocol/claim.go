@@ -2,8 +2,8 @@ package protocol
 
 import (
 	"github.com/stepwell/stepwell/internal/connect/handler"
-	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/prompt"
 )
 
 // Ref names a claim.
@@ -27,7 +27,7 @@ type Claim struct {
 	// Exactly one of these five is set.
 	Handler *handler.Input `json:"handler,omitzero"`
 	Code    *Code          `json:"code,omitzero"`
-	Agent   *AgentStep     `json:"agent,omitzero"`
+	Agent   *prompt.Parts  `json:"agent,omitzero"`
 	Hook    *Hook          `json:"hook,omitzero"`
 	Promote *PromoteConfig `json:"promote,omitzero"`
 
@@ -48,18 +48,6 @@ type Code struct {
 	Source   string `json:"source"`
 	// Briefing is the run's run.Briefing, if it has one.
 	Briefing jsonx.Raw `json:"agentRuntimePack,omitzero"`
-}
-
-// AgentStep is a step for an agent to answer.
-type AgentStep struct {
-	Description  string    `json:"description"`
-	Profile      string    `json:"profile,omitzero"`
-	Instructions string    `json:"instructions,omitzero"`
-	Prompt       string    `json:"prompt,omitzero"`
-	Schema       jsonx.Raw `json:"schema,omitzero"`
-	// Outputs are those of the steps before it.
-	Outputs  jsonx.Raw        `json:"outputs,omitzero"`
-	Feedback *engine.Feedback `json:"feedback,omitzero"`
 }
 
 // Hook is the profile that a run pinned, with the run's outputs.
