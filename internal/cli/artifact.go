@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/digest"
 )
 
 func artifactCommand() *cobra.Command {
@@ -70,14 +69,11 @@ func copyArtifact(ctx context.Context, w io.Writer, artifact gjson.Result) error
 		return err
 	}
 	defer content.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(content, artifact.Get("sizeBytes").Int())); err != nil {
-		return err
-	}
-	if hex.EncodeToString(sum.Sum(nil)) != artifact.Get("sha256").Str {
+	sum, _, err := digest.Read(io.TeeReader(io.LimitReader(content, artifact.Get("sizeBytes").Int()), w))
+	if err == nil && sum != artifact.Get("sha256").Str {
 		return errors.New("the bytes do not match the artifact's SHA-256; try again")
 	}
-	return nil
+	return err
 }
 
 func openArtifact(ctx context.Context, artifact gjson.Result) (io.ReadCloser, error) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/loopback"
 )
@@ -73,11 +74,11 @@ func (s Source) Manifest(ctx context.Context) (*Manifest, error) {
 	if err := s.admit(m.TemplateURL); err != nil {
 		return nil, fmt.Errorf("the release manifest's templateUrl %w", err)
 	}
-	digest, err := hex.DecodeString(m.TemplateSHA256)
-	if err != nil || len(digest) != sha256.Size {
+	sum, err := hex.DecodeString(m.TemplateSHA256)
+	if err != nil || len(sum) != sha256.Size {
 		return nil, errors.New("the release manifest's templateSha256 must be 64 hex digits")
 	}
-	m.TemplateSHA256 = hex.EncodeToString(digest)
+	m.TemplateSHA256 = hex.EncodeToString(sum)
 	return &m, nil
 }
 
@@ -87,7 +88,7 @@ func (s Source) Template(ctx context.Context, m *Manifest) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot download the template: %w", err)
 	}
-	if fmt.Sprintf("%x", sha256.Sum256(body)) != m.TemplateSHA256 {
+	if digest.Of(body) != m.TemplateSHA256 {
 		return nil, ErrDigest
 	}
 	return body, nil
