@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/connect/hubclient"
 	"github.com/stepwell/stepwell/internal/ops"
 )
@@ -115,7 +116,7 @@ func (e *exam) cleanUp(ctx context.Context) (string, error) {
 	return "nothing is left open", errors.Join(problems...)
 }
 
-func (e *exam) anonymous(ctx context.Context, method, path string) (*hubclient.Response, error) {
+func (e *exam) anonymous(ctx context.Context, method, path string) (*httpcall.Reply, error) {
 	client, err := hubclient.New(e.client.URL, "")
 	if err != nil {
 		return nil, err

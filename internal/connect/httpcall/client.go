@@ -69,11 +69,6 @@ type StatusError int
 
 func (e StatusError) Error() string { return fmt.Sprintf("the server answered %d", int(e)) }
 
-// LimitError is the limit in bytes that a reply is over.
-type LimitError int64
-
-func (e LimitError) Error() string { return fmt.Sprintf("it is over %d bytes", int64(e)) }
-
 // Open starts to read a document. No error quotes the address, which may be signed.
 func (c Client) Open(ctx context.Context, address string) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -91,21 +86,16 @@ func (c Client) Open(ctx context.Context, address string) (io.ReadCloser, error)
 	return resp.Body, nil
 }
 
-// Get is Open and ReadAll.
+// Get reads a whole document of at most limit bytes.
 func (c Client) Get(ctx context.Context, address string, limit int64) ([]byte, error) {
 	body, err := c.Open(ctx, address)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	return ReadAll(body, limit)
-}
-
-// ReadAll reads a reply of at most limit bytes.
-func ReadAll(body io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))
 	if int64(len(data)) > limit {
-		return nil, LimitError(limit)
+		return nil, fmt.Errorf("it is over %d bytes", limit)
 	}
 	return data, err
 }

@@ -137,15 +137,8 @@ func (c *Client) notAHub() error {
 	return fault.Invalid("%s did not answer as a hub does. Check the address.", c.URL).Coded("reply_invalid")
 }
 
-// Response is an answer, whatever its status.
-type Response struct {
-	Status int
-	Header http.Header
-	Body   []byte
-}
-
 // Send makes one request with the token, to a path under the hub's address.
-func (c *Client) Send(ctx context.Context, method, path string, header http.Header, body []byte) (*Response, error) {
+func (c *Client) Send(ctx context.Context, method, path string, header http.Header, body []byte) (*httpcall.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	r, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(body))
@@ -162,13 +155,11 @@ func (c *Client) Send(ctx context.Context, method, path string, header http.Head
 		return nil, fmt.Errorf("cannot reach the hub: %w", err)
 	}
 	defer response.Body.Close()
-	data, err := httpcall.ReadAll(response.Body, maxReply)
-	if errors.Is(err, httpcall.LimitError(maxReply)) {
-		return nil, c.notAHub()
-	} else if err != nil {
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	if err != nil {
 		return nil, fmt.Errorf("the hub's reply broke off: %w", err)
 	}
-	return &Response{response.StatusCode, response.Header, data}, nil
+	return &httpcall.Reply{Status: response.StatusCode, Header: response.Header, Body: data}, nil
 }
 
 func refusal(status int, data []byte) *fault.Error {

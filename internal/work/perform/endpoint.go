@@ -10,6 +10,7 @@ import (
 	"github.com/stepwell/stepwell/internal/connect/handler"
 	"github.com/stepwell/stepwell/internal/connect/handler/signature"
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/connect/httpcall/charset"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -49,8 +50,8 @@ func (e endpoint) Call(ctx context.Context, in handler.Input, _ io.Writer) engin
 		return engine.Result{Err: fault.As(err)}
 	case err != nil:
 		return in.Fail("gave no reply: %v.", err)
-	case reply.Status/100 == 2, handler.HasError(reply.Text()) && reply.Status != http.StatusTooManyRequests:
-		return in.Result(reply.Text())
+	case reply.Status/100 == 2, handler.HasError(charset.Text(reply)) && reply.Status != http.StatusTooManyRequests:
+		return in.Result(charset.Text(reply))
 	case reply.Status == http.StatusTooManyRequests, reply.Status >= http.StatusInternalServerError:
 		return engine.Result{Err: fault.As(reply.Err(""))}
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
+	"github.com/stepwell/stepwell/internal/connect/httpcall/charset"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
@@ -28,9 +29,9 @@ func (s *service) output(call httpcall.Request, reply *httpcall.Reply) (jsonx.Ra
 		return jsonx.Marshal(wrapped{Status: reply.Status, Location: s.credentials.Hide(reply.Header.Get("Location"))})
 	}
 	if reply.Status/100 != 2 {
-		return nil, reply.Err(s.credentials.Quote(string(reply.Text())))
+		return nil, reply.Err(s.credentials.Quote(string(charset.Text(reply))))
 	}
-	data := jsonx.Raw(bytes.TrimSpace(reply.Text()))
+	data := jsonx.Raw(bytes.TrimSpace(charset.Text(reply)))
 	if !utf8.Valid(data) {
 		if !call.Write {
 			return nil, httpcall.Invalid(reply.Label, "the reply is not UTF-8, and its Content-Type names no other charset. Have the service name it")

@@ -2,17 +2,11 @@ package httpcall
 
 import (
 	"encoding/base64"
-	"mime"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -22,18 +16,6 @@ const (
 	// shortestCredential keeps a setting such as "v=2" from blotting out every 2.
 	shortestCredential = 4
 )
-
-// Text returns the body, decoded as its byte order mark or its charset says. With neither, it is unchanged.
-func (r *Reply) Text() []byte {
-	_, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	declared, err := htmlindex.Get(params["charset"])
-	if err != nil || declared == unicode.UTF8 {
-		declared = encoding.Nop
-	}
-	// Decoders replace what they cannot read, and do not fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), r.Body)
-	return text
-}
 
 // Credentials are the values in an adapter's config that no message may repeat, the longest first.
 type Credentials []string
