@@ -184,7 +184,5 @@ func refuseMethod(w http.ResponseWriter, allowed string) {
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
-	ops.WriteJSON(w, status, jsonx.Must(struct {
-		Error string `json:"error"`
-	}{message}))
+	ops.WriteJSON(w, status, jsonx.Must(map[string]string{"error": message}))
 }

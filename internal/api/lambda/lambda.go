@@ -38,8 +38,8 @@ func Handler(h http.Handler) func(context.Context, events.APIGatewayV2HTTPReques
 		if reply := w.reply(); fits(&reply) {
 			return reply, nil
 		}
-		return refusal(http.StatusRequestEntityTooLarge,
-			`{"error":"The reply is larger than the 6 MB that Lambda can return. Ask for less.","code":"reply_too_large"}`), nil
+		return events.APIGatewayV2HTTPResponse{StatusCode: http.StatusRequestEntityTooLarge, Headers: map[string]string{"Content-Type": "application/json"},
+			Body: `{"error":"The reply is larger than the 6 MB that Lambda can return. Ask for less.","code":"reply_too_large"}`}, nil
 	}
 }
 
@@ -121,8 +121,4 @@ func fits(reply *events.APIGatewayV2HTTPResponse) bool {
 	encoder := json.NewEncoder(&payload)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(reply) == nil && payload.Len() <= maxPayload
-}
-
-func refusal(status int, body string) events.APIGatewayV2HTTPResponse {
-	return events.APIGatewayV2HTTPResponse{StatusCode: status, Headers: map[string]string{"Content-Type": "application/json"}, Body: body}
 }

@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	maxRedirects   = 5
-	maxHeaderBytes = 256 << 10
+	maxRedirects = 5
 	// idleConnections lets a thousand calls at once to one host find their connections again.
 	idleConnections = 1024
 	dialTimeout     = 30 * time.Second
@@ -37,7 +36,7 @@ func newTransport(dialer *net.Dialer, proxy func(*http.Request) (*url.URL, error
 	return &http.Transport{
 		DialContext: dialer.DialContext, Proxy: proxy, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
 		DisableKeepAlives: !reuse, MaxIdleConns: idleConnections, MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: 90 * time.Second,
-		MaxResponseHeaderBytes: maxHeaderBytes,
+		MaxResponseHeaderBytes: 256 << 10,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -69,9 +70,7 @@ func Do(ctx context.Context, r Request) (*Reply, error) {
 	if r.Body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	for name, values := range r.Header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, r.Header)
 	reply, err := r.exchange(req)
 	switch {
 	case err != nil && ctx.Err() != nil:
