@@ -130,7 +130,7 @@ func TestSourceReadStaysInTheProject(t *testing.T) {
 	must(t, os.Symlink("../../outside.md", filepath.Join(root, "p/w/link")))
 	source, err := project.ReadWorkflow(filepath.Join(root, "p/w"), nil)
 	must(t, err)
-	if text, err := source.Read("../../shared.md"); string(text) != "text" {
+	if text, err := source.Read("../shared.md"); string(text) != "text" {
 		t.Errorf("got %q, %v", text, err)
 	}
 	if _, err := source.Read("absent"); !errors.Is(err, fs.ErrNotExist) {
