@@ -1,7 +1,7 @@
 // Package app wires the nouns and the drivers to a set of back ends, whichever they are.
 //
 // The API function links this package, so it imports neither a back end (see
-// app/cloud and app/embedded) nor anything that performs a step (see app/work).
+// app/cloud and app/embedded) nor anything that performs a step (see app/workers).
 package app
 
 import (

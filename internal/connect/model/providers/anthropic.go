@@ -1,5 +1,4 @@
-// Package anthropic asks a model through Anthropic's Messages API.
-package anthropic
+package providers
 
 import (
 	"cmp"
@@ -18,22 +17,22 @@ import (
 // longestCall stands behind the caller's deadline. Without a timeout, the SDK refuses a large MaxTokens unless it streams.
 const longestCall = time.Hour
 
-// Client is a model.Client.
-type Client struct {
+// anthropicClient asks a model through Anthropic's Messages API.
+type anthropicClient struct {
 	id       string
 	messages sdk.MessageService
 }
 
-// New makes a Client. It takes nothing from the environment.
-func New(choice *model.Choice, key string) *Client {
-	return &Client{choice.ID, sdk.NewMessageService(
+// newAnthropic takes nothing from the environment.
+func newAnthropic(choice *model.Choice, key string) *anthropicClient {
+	return &anthropicClient{choice.ID, sdk.NewMessageService(
 		option.WithBaseURL(cmp.Or(choice.URL, "https://api.anthropic.com")), option.WithAPIKey(key),
 		option.WithHTTPClient(httpcall.Client{}), option.WithMaxRetries(0), option.WithRequestTimeout(longestCall),
 	)}
 }
 
 // Complete implements model.Client.
-func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+func (c *anthropicClient) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	params := sdk.MessageNewParams{Model: c.id, MaxTokens: req.MaxTokens}
 	if system := req.Instructions(); system != "" {
 		params.System = []sdk.TextBlockParam{{Text: system}}

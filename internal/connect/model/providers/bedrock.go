@@ -1,5 +1,4 @@
-// Package bedrock asks a model through Amazon Bedrock's Converse API, as the process's IAM identity.
-package bedrock
+package providers
 
 import (
 	"context"
@@ -16,15 +15,15 @@ import (
 	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
-// Client is a model.Client.
-type Client struct {
+// bedrockClient asks a model through Amazon Bedrock's Converse API, as the process's IAM identity.
+type bedrockClient struct {
 	id      string
 	runtime *bedrockruntime.Client
 }
 
-// New makes a Client. It sends no request.
-func New(choice *model.Choice, cfg aws.Config) *Client {
-	return &Client{choice.ID, bedrockruntime.NewFromConfig(cfg, func(o *bedrockruntime.Options) {
+// newBedrock sends no request.
+func newBedrock(choice *model.Choice, cfg aws.Config) *bedrockClient {
+	return &bedrockClient{choice.ID, bedrockruntime.NewFromConfig(cfg, func(o *bedrockruntime.Options) {
 		o.Retryer = aws.NopRetryer{}
 		if choice.URL != "" {
 			o.BaseEndpoint = &choice.URL
@@ -33,7 +32,7 @@ func New(choice *model.Choice, cfg aws.Config) *Client {
 }
 
 // Complete implements model.Client.
-func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+func (c *bedrockClient) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	in := &bedrockruntime.ConverseInput{ModelId: &c.id, InferenceConfig: &types.InferenceConfiguration{MaxTokens: aws.Int32(int32(min(req.MaxTokens, math.MaxInt32)))}}
 	if system := req.Instructions(); system != "" {
 		in.System = []types.SystemContentBlock{&types.SystemContentBlockMemberText{Value: system}}
@@ -43,7 +42,7 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	}
 	out, err := c.runtime.Converse(ctx, in)
 	if err != nil {
-		return model.Reply{}, explain(err)
+		return model.Reply{}, bedrockError(err)
 	}
 	message, ok := out.Output.(*types.ConverseOutputMemberMessage)
 	if !ok || out.Usage == nil {
@@ -66,7 +65,7 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	return reply, nil
 }
 
-func explain(err error) *model.Error {
+func bedrockError(err error) *model.Error {
 	res, answered := errors.AsType[*awshttp.ResponseError](err)
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok && answered {
 		return model.Refusal(res.Response.Response, refusal.ErrorCode(), withActivation(refusal.ErrorMessage()))

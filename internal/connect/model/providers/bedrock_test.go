@@ -1,4 +1,4 @@
-package bedrock
+package providers
 
 import (
 	"fmt"
@@ -26,7 +26,7 @@ func TestAnUnsubscribedModelNamesItsActivation(t *testing.T) {
 		}))
 		t.Cleanup(server.Close)
 		cfg := aws.Config{Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
-		_, err := New(&model.Choice{ID: "model", URL: server.URL}, cfg).Complete(t.Context(), model.Request{MaxTokens: 1})
+		_, err := newBedrock(&model.Choice{ID: "model", URL: server.URL}, cfg).Complete(t.Context(), model.Request{MaxTokens: 1})
 		if got := fmt.Sprint(err); !strings.Contains(got, message) || strings.Contains(got, "one-time activation") != want {
 			t.Errorf("got %s", got)
 		}

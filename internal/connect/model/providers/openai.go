@@ -1,5 +1,4 @@
-// Package openai asks a model through Chat Completions, at OpenAI or at a compatible server.
-package openai
+package providers
 
 import (
 	"cmp"
@@ -15,27 +14,27 @@ import (
 	"github.com/stepwell/stepwell/internal/connect/model"
 )
 
-// Client is a model.Client.
-type Client struct {
+// openAIClient asks a model through Chat Completions, at OpenAI or at a compatible server.
+type openAIClient struct {
 	choice      *model.Choice
 	completions sdk.ChatCompletionService
 }
 
-// New makes a Client. It takes nothing from the environment, and key may be empty.
-func New(choice *model.Choice, key string) *Client {
+// newOpenAI takes nothing from the environment, and key may be empty.
+func newOpenAI(choice *model.Choice, key string) *openAIClient {
 	options := []option.RequestOption{
 		option.WithBaseURL(cmp.Or(choice.URL, "https://api.openai.com/v1")), option.WithHTTPClient(httpcall.Client{}), option.WithMaxRetries(0),
 	}
 	if key != "" {
 		options = append(options, option.WithAPIKey(key))
 	}
-	return &Client{choice, sdk.NewChatCompletionService(options...)}
+	return &openAIClient{choice, sdk.NewChatCompletionService(options...)}
 }
 
 // Complete implements model.Client. OpenAI's reasoning models refuse max_tokens,
 // while many compatible servers ignore its successor. So another server gets the
 // old name, and the new one only if it asks for that.
-func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+func (c *openAIClient) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
 	params := sdk.ChatCompletionNewParams{Model: c.choice.ID}
 	if system := req.Instructions(); system != "" {
 		params.Messages = append(params.Messages, sdk.SystemMessage(system))
@@ -58,7 +57,7 @@ func (c *Client) Complete(ctx context.Context, req model.Request) (model.Reply, 
 	return c.send(ctx, params)
 }
 
-func (c *Client) send(ctx context.Context, params sdk.ChatCompletionNewParams) (model.Reply, error) {
+func (c *openAIClient) send(ctx context.Context, params sdk.ChatCompletionNewParams) (model.Reply, error) {
 	var res *http.Response
 	completion, err := c.completions.New(ctx, params, option.WithResponseInto(&res))
 	if err != nil {

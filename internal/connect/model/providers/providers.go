@@ -14,9 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/stepwell/stepwell/internal/connect/model"
-	"github.com/stepwell/stepwell/internal/connect/model/anthropic"
-	"github.com/stepwell/stepwell/internal/connect/model/bedrock"
-	"github.com/stepwell/stepwell/internal/connect/model/openai"
 )
 
 // For returns what makes a client of the model from the key of the moment. Nothing is set up before the first call.
@@ -26,7 +23,7 @@ func For(choice *model.Choice) func(key string) model.Client {
 		if err != nil {
 			return nil, &model.Error{Message: "cannot read the AWS configuration: " + err.Error()}
 		}
-		return bedrock.New(choice, cfg), nil
+		return newBedrock(choice, cfg), nil
 	})
 	return func(key string) model.Client { return &client{choice, key, byRole} }
 }
@@ -41,9 +38,9 @@ type client struct {
 func (c *client) open() (model.Client, error) {
 	switch c.choice.Provider {
 	case model.Anthropic:
-		return anthropic.New(c.choice, c.key), nil
+		return newAnthropic(c.choice, c.key), nil
 	case model.OpenAI:
-		return openai.New(c.choice, c.key), nil
+		return newOpenAI(c.choice, c.key), nil
 	default:
 		return c.byRole()
 	}
