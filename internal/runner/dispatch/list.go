@@ -25,11 +25,11 @@ func (r *record) view(now stamp.Time) protocol.View {
 	}
 	switch {
 	case !v.Online && len(r.Held) > 0:
-		v.Health = protocol.Health{0, unhealthy, []string{"It fell silent while it held tasks."}}
+		v.Health = protocol.Health{Score: 0, State: unhealthy, Issues: []string{"It fell silent while it held tasks."}}
 	case !v.Online:
 		v.Health = protocol.Health{State: "offline"}
 	case r.Leaving:
-		v.Health = protocol.Health{50, degraded, []string{"It is stopping, and takes no new task."}}
+		v.Health = protocol.Health{Score: 50, State: degraded, Issues: []string{"It is stopping, and takes no new task."}}
 	default:
 		v.Health, v.AvailableSlots = protocol.Health{Score: 100, State: "healthy"}, max(0, r.Capacity-len(r.Held))
 	}
