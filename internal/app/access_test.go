@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
@@ -73,12 +71,12 @@ func TestEveryOperationWithEveryToken(t *testing.T) {
 			tokens[scope], _ = w.mint(t, withScope(scope))
 		}
 		// Both work first, so that a cache of tokens would show.
-		w.CallAs(t, revoked, "whoami", nil)
-		w.CallAs(t, expired, "whoami", nil)
-		w.Call(t, "revoke_token", fmt.Sprintf(`{"tokenId":%q}`, id))
-		w.clock.Advance(24*time.Hour + time.Second)
+		w.As(revoked).Do(t, "whoami", nil)
+		w.As(expired).Do(t, "whoami", nil)
+		w.Do(t, "revoke_token", `{"tokenId":%q}`, id)
+		w.Clock.Advance(24*time.Hour + time.Second)
 		// A token's first use is noted, which is not the operation's write.
-		w.CallAs(t, tokens["read"], "whoami", nil)
+		w.As(tokens["read"]).Do(t, "whoami", nil)
 		args, scopes := w.sample(t, op), admitted(t, op.Name)
 
 		for via, call := range channels {
@@ -117,7 +115,7 @@ func TestEveryOperationWithEveryToken(t *testing.T) {
 // checkReadWroteNothing allows only the audit row of a refused write.
 func checkReadWroteNothing(t *testing.T, w *world, op *ops.Operation, status int) {
 	t.Helper()
-	usage, audited := w.meter.Take(), 0
+	usage, audited := w.Meter.Take(), 0
 	if op.Writes() {
 		audited = 1
 	}
@@ -138,7 +136,7 @@ func TestOnlyAdminsRegisterADefinition(t *testing.T) {
 	}
 }
 
-func (w *world) tools(t *testing.T, token, toolsets string) []gjson.Result {
+func (w *world) tools(t *testing.T, token, toolsets string) []testkit.Reply {
 	t.Helper()
 	_, reply := w.REST(t, token, "POST", "/mcp?toolsets="+toolsets, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
 		"Accept", "application/json, text/event-stream")

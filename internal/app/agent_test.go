@@ -32,7 +32,7 @@ type localAgent struct {
 
 func startAgent(t *testing.T, relays bool, capabilities string) *localAgent {
 	t.Helper()
-	hub := testkit.Start(t, testkit.WithManualScheduler())
+	hub := testkit.New(t, testkit.WithWorker(), testkit.WithSystemClock())
 	hub.Register(t, signedOff)
 	requests, in := io.Pipe()
 	out, replies := io.Pipe()
@@ -85,7 +85,7 @@ func (a *localAgent) atGate() (gate string, yes map[string]string) {
 
 func (a *localAgent) wantCard(gate, want string) {
 	a.t.Helper()
-	card := a.hub.Call(a.t, "get_approval", map[string]string{"approvalId": gate})
+	card := a.hub.Do(a.t, "get_approval", map[string]string{"approvalId": gate})
 	if got := card.Get("approval.[status,choice,relayed]").Raw; got != want {
 		a.t.Errorf("the card is %s, want %s", got, want)
 	}

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
@@ -17,11 +15,11 @@ type formClient struct {
 	*testkit.Hub
 	t                       *testing.T
 	token, elicitation, run string
-	started                 gjson.Result
+	started                 testkit.Reply
 }
 
 func atGate(t *testing.T, opts ...testkit.Option) formClient {
-	c := formClient{Hub: testkit.Start(t, opts...), t: t, elicitation: `{"form":{}}`}
+	c := formClient{Hub: testkit.New(t, append(opts, testkit.Live())...), t: t, elicitation: `{"form":{}}`}
 	c.token = c.Mint(t, "lead", "mcp", "approvals")
 	c.Register(t, `
 id: w
@@ -35,7 +33,7 @@ steps:
 	return c
 }
 
-func (c formClient) call(tool, params string) gjson.Result {
+func (c formClient) call(tool, params string) testkit.Reply {
 	c.t.Helper()
 	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,%s,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
 		`"io.modelcontextprotocol/clientInfo":{"name":"c","version":"1"},"io.modelcontextprotocol/clientCapabilities":{"elicitation":%s}}}}`, tool, params, c.elicitation)
@@ -44,15 +42,15 @@ func (c formClient) call(tool, params string) gjson.Result {
 	return reply
 }
 
-func (c formClient) ask() gjson.Result {
+func (c formClient) ask() testkit.Reply {
 	return c.call("advance_run", `"arguments":{"run_id":"`+c.run+`"}`).Get("result")
 }
 
-func (c formClient) answer(state, response string) gjson.Result {
+func (c formClient) answer(state, response string) testkit.Reply {
 	return c.call("advance_run", fmt.Sprintf(`"arguments":{ "run_id": %q },"requestState":%q,"inputResponses":{"gate":%s}`, c.run, state, response))
 }
 
-func (c formClient) want(reply gjson.Result, path, want string) {
+func (c formClient) want(reply testkit.Reply, path, want string) {
 	c.t.Helper()
 	if got := reply.Get(path).String(); got != want {
 		c.t.Fatalf("%s is %q, want %q in %s", path, got, want, reply.Raw)
@@ -72,13 +70,13 @@ func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
 	c.want(form, "inputRequests.gate.params.message", `Ship "<it>"?`)
 	c.want(form, "inputRequests.gate.params.requestedSchema.properties.choice.enum", c.started.Get("gate.choices").Raw)
 
-	c.Hub = testkit.Start(t, home) // Another process takes the answer.
+	c.Hub = testkit.New(t, testkit.Live(), home) // Another process takes the answer.
 	state := form.Get("requestState").Str
 	c.want(c.answer(state, `{"action":"accept","content":{"choice":"maybe"}}`), "result.structuredContent.error_code", "VALIDATION_INPUT_SCHEMA")
 	for range 2 {
 		c.want(c.answer(state, approveForm), "result.structuredContent.gate.step_name", "second")
 	}
-	card := c.Call(t, "get_approval", `{"approvalId":"`+c.started.Get("gate.gate_id").Str+`"}`).Raw
+	card := c.Do(t, "get_approval", `{"approvalId":"`+c.started.Get("gate.gate_id").Str+`"}`).Raw
 	if !strings.Contains(card, "Read it twice") || !strings.Contains(card, `By":"lead"`) {
 		t.Errorf("the card is %s", card)
 	}
@@ -88,7 +86,7 @@ func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
 func TestADismissedFormLeavesTheGateOpen(t *testing.T) {
 	c := atGate(t)
 	state := c.ask().Get("requestState").Str
-	head := func() gjson.Result { return c.Call(t, "verify_run", `{"runId":"`+c.run+`"}`) }
+	head := func() testkit.Reply { return c.Do(t, "verify_run", `{"runId":"`+c.run+`"}`) }
 	before := head().Get("headHash").Str
 	for _, action := range []string{"decline", "cancel"} {
 		reply := c.answer(state, `{"action":"`+action+`","content":{"choice":"approve"}}`).Get("result.structuredContent")
@@ -105,15 +103,15 @@ func TestAFormsStateIsBoundAndExpires(t *testing.T) {
 	state := c.ask().Get("requestState").Str
 	otherToken, otherRun := c, c
 	otherToken.token = c.Mint(t, "lead", "admin")
-	otherRun.run = c.Call(t, "start_run", `{"workflow_id":"w"}`).Get("run_id").Str
-	for _, reply := range []gjson.Result{
+	otherRun.run = c.Do(t, "start_run", `{"workflow_id":"w"}`).Get("run_id").Str
+	for _, reply := range []testkit.Reply{
 		otherToken.answer(state, approveForm), otherRun.answer(state, approveForm), c.answer(state[:len(state)-4], approveForm), c.answer("?", approveForm),
 	} {
 		c.want(reply, "result.isError", "true")
 	}
 	clock.Advance(30 * time.Minute)
 	c.want(c.answer(state, approveForm), "result.isError", "true")
-	c.want(c.Call(t, "get_run_state", `{"run_id":"`+c.run+`"}`), "pending_gate.gate_id", c.started.Get("gate.gate_id").Str)
+	c.want(c.Do(t, "get_run_state", `{"run_id":"`+c.run+`"}`), "pending_gate.gate_id", c.started.Get("gate.gate_id").Str)
 }
 
 func TestFormsAreOnlyForThoseWhoCanShowAndDecide(t *testing.T) {

@@ -63,7 +63,7 @@ const (
 
 func expectOneRun(t *testing.T, hub *testkit.Hub, id string) {
 	t.Helper()
-	if ids := hub.Call(t, "list_runs", nil).Get("runs.#.id").Raw; ids != fmt.Sprintf("[%q]", id) {
+	if ids := hub.Do(t, "list_runs", nil).Get("runs.#.id").Raw; ids != fmt.Sprintf("[%q]", id) {
 		t.Errorf("the runs are %s, want only %q", ids, id)
 	}
 }
@@ -124,7 +124,7 @@ func retryAfterFault(t *testing.T, when string, nth int64) (reached bool) {
 		}
 		return nil
 	}}
-	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler(), testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend {
+	hub := testkit.New(t, testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: hooks["before"], After: hooks["after"]}
 	}))
 	hub.Register(t, noteSource)

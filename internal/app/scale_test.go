@@ -145,20 +145,20 @@ func (s stage) try(b *testing.B, call channel, op *ops.Operation) time.Duration 
 	took := s.timed(b, call, op, s.sample(b, op))
 	s.values = values
 	s.rows.load(b, s.rows.keep())
-	s.clock.Advance(time.Second)
+	s.Clock.Advance(time.Second)
 	return took
 }
 
 // note starts a run of the note and makes up to two more calls, which finish it.
 func (w *world) note(b *testing.B, calls int, text string) (run string) {
-	run = w.Call(b, "start_run", `{"workflow_id":"note"}`).Get("run_id").Str
+	run = w.Do(b, "start_run", `{"workflow_id":"note"}`).Get("run_id").Str
 	if calls > 0 {
-		gate := w.Call(b, "execute_step", fmt.Sprintf(`{"run_id":%q,"command":"write","params":{"text":%q}}`, run, text)).Get("gate.gate_id").Str
+		gate := w.Do(b, "execute_step", `{"run_id":%q,"command":"write","params":{"text":%q}}`, run, text).Get("gate.gate_id").Str
 		if gate == "" {
 			b.Fatal("the note reached no gate")
 		}
 		if calls > 1 {
-			w.Call(b, "submit_human_response", fmt.Sprintf(`{"run_id":%q,"gate_id":%q,"choice":"approve"}`, run, gate))
+			w.Do(b, "submit_human_response", `{"run_id":%q,"gate_id":%q,"choice":"approve"}`, run, gate)
 		}
 	}
 	return run
@@ -172,7 +172,7 @@ func (s stage) seed(b *testing.B, runs, workflows int) {
 		s.Register(b, strings.Replace(noteSource, "id: note", fmt.Sprint("id: note-", i), 1))
 	}
 	s.rows.keep()
-	s.clock.Advance(-time.Hour)
+	s.Clock.Advance(-time.Hour)
 	run := s.note(b, 2, "A note.")
 	var keys []store.Key
 	for _, w := range s.rows.keep() {
@@ -202,7 +202,7 @@ func (s stage) seed(b *testing.B, runs, workflows int) {
 		}
 	}
 	s.rows.load(b, writes)
-	s.clock.Advance(time.Hour)
+	s.Clock.Advance(time.Hour)
 	for i := range played {
 		s.note(b, i%3, "A note.")
 	}
@@ -326,7 +326,7 @@ func BenchmarkScaleOfARun(b *testing.B) {
 			fmt.Appendf(nil, `{"run_id":%q,"command":"s%d","params":{"text":"Done."}}`, runs[size], done[size]-1))
 	}
 	for size, steps := range []int{100, 1000} {
-		runs[size] = w.Call(b, "start_run", `{"workflow_id":"long"}`).Get("run_id").Str
+		runs[size] = w.Do(b, "start_run", `{"workflow_id":"long"}`).Get("run_id").Str
 		for range steps {
 			answer(overMCP, size)
 		}

@@ -70,7 +70,7 @@ func (r *rehearsal) Commit(_ context.Context, writes []store.Write) error {
 func TestNoArgumentOfAnyOperationLetsASecretIn(t *testing.T) {
 	eachOperation(t, func(t *testing.T, w *world, op *ops.Operation) {
 		sample := w.sample(t, op)
-		if got := w.Call(t, "set_secret", `{"key":"PLANTED","value":"`+planted+`"}`); !got.Get("created").Bool() {
+		if got := w.Do(t, "set_secret", `{"key":"PLANTED","value":"`+planted+`"}`); !got.Get("created").Bool() {
 			t.Fatal(got.Raw)
 		}
 		stage := &rehearsal{Backend: w.Backends.DB.Backend}
@@ -113,21 +113,21 @@ func expectNowhere(t *testing.T, dir, text string) {
 
 func TestATraceIsRedactedBeforeItIsCutAlsoForASecretThatAnotherProcessSetLater(t *testing.T) {
 	home := t.TempDir()
-	hub, other := testkit.Start(t, testkit.WithHome(home)), testkit.Start(t, testkit.WithHome(home))
+	hub, other := testkit.New(t, testkit.Live(), testkit.WithHome(home)), testkit.New(t, testkit.Live(), testkit.WithHome(home))
 	hub.Register(t, noteSource)
-	run := hub.Call(t, "start_run", `{"workflow_id":"note"}`).Get("run_id").Raw
+	run := hub.Do(t, "start_run", `{"workflow_id":"note"}`).Get("run_id").Raw
 	value := planted + planted
-	other.Call(t, "set_secret", `{"key":"VENDOR_KEY","value":"`+value+`"}`)
+	other.Do(t, "set_secret", `{"key":"VENDOR_KEY","value":"`+value+`"}`)
 
 	answer := `{"run_id":` + run + `,"command":"write",`
 	for _, params := range []string{`{"a":"` + value + `"}`, `"{\"a\":\"` + value + `\"}"`} {
-		if got := hub.Call(t, "execute_step", answer+`"params":`+params+`}`); !strings.Contains(got.Raw, "the secret VENDOR_KEY") {
+		if got := hub.Do(t, "execute_step", answer+`"params":`+params+`}`); !strings.Contains(got.Raw, "the secret VENDOR_KEY") {
 			t.Errorf("an answer that holds the value: %s", got.Raw)
 		}
 	}
-	hub.Call(t, "execute_step", fmt.Sprintf(`%s"params":{},"trace":[{"event":"ran","data":{"cmd":%q}},{"event":%q}]}`,
-		answer, strings.Repeat("x", 460)+value, strings.Repeat("x", 60)+value))
-	if got := hub.Call(t, "export_run", `{"runId":`+run+`}`).Raw; strings.Count(got, "x[redacted:secret]") != 2 {
+	hub.Do(t, "execute_step", `%s"params":{},"trace":[{"event":"ran","data":{"cmd":%q}},{"event":%q}]}`,
+		answer, strings.Repeat("x", 460)+value, strings.Repeat("x", 60)+value)
+	if got := hub.Do(t, "export_run", `{"runId":`+run+`}`).Raw; strings.Count(got, "x[redacted:secret]") != 2 {
 		t.Errorf("the export: %s", got)
 	}
 	expectNowhere(t, home, planted[:16])
@@ -137,10 +137,10 @@ func TestNamesThatAreOlderThanASecretStillWork(t *testing.T) {
 	w := newWorld(t)
 	source := strings.NewReplacer("id: note", "id: frankfurt", "write", "to_frankfurt").Replace(noteSource)
 	w.Register(t, source)
-	w.Call(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
+	w.Do(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
 	w.Register(t, source)
-	run := w.Call(t, "start_run", `{"workflow_id":"frankfurt"}`).Get("run_id").Raw
-	if got := w.Call(t, "execute_step", `{"run_id":`+run+`,"command":"to_frankfurt","params":{}}`); !got.Get("gate.gate_id").Exists() {
+	run := w.Do(t, "start_run", `{"workflow_id":"frankfurt"}`).Get("run_id").Raw
+	if got := w.Do(t, "execute_step", `{"run_id":`+run+`,"command":"to_frankfurt","params":{}}`); !got.Get("gate.gate_id").Exists() {
 		t.Error(got.Raw)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
@@ -47,7 +45,7 @@ func TestTheWholeSurfaceIsListedWithItsMarks(t *testing.T) {
 	w := newWorld(t)
 	admin, _ := w.mint(t, withScope("admin"))
 	other, _ := w.mint(t, `{"name":"other","scopes":["api","approvals","runner","read"]}`)
-	tools, open := map[string]gjson.Result{}, w.listed(t, other, "all")
+	tools, open := map[string]testkit.Reply{}, w.listed(t, other, "all")
 	for _, tool := range w.tools(t, admin, "all") {
 		tools[tool.Get("name").Str] = tool
 	}

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
@@ -27,7 +25,7 @@ func scheduledCall(t *testing.T, status int, secretSet bool) (hub *testkit.Hub, 
 	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	hub = testkit.Start(t, testkit.WithProject(dir), testkit.WithManualScheduler())
+	hub = testkit.New(t, testkit.WithWorker(), testkit.WithSystemClock(), testkit.WithProject(dir))
 	hub.Register(t, `
 id: sync
 name: Sync
@@ -39,21 +37,21 @@ steps:
 	if secretSet {
 		setCRMToken(t, hub)
 	}
-	id := hub.Call(t, "create_schedule", `{"name":"Nightly","workflow":"sync","cron":"@daily"}`).Get("schedule.id").Str
-	return hub, hub.Call(t, "run_schedule_now", map[string]string{"scheduleId": id, "idempotencyKey": "once"}).Get("run.id").Str
+	id := hub.Do(t, "create_schedule", `{"name":"Nightly","workflow":"sync","cron":"@daily"}`).Get("schedule.id").Str
+	return hub, hub.Do(t, "run_schedule_now", map[string]string{"scheduleId": id, "idempotencyKey": "once"}).Get("run.id").Str
 }
 
 func setCRMToken(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
-	hub.Call(t, "set_secret", `{"key":"CRM_TOKEN","value":"a-long-enough-value"}`)
+	hub.Do(t, "set_secret", `{"key":"CRM_TOKEN","value":"a-long-enough-value"}`)
 }
 
 // settle waits, without moving the run, until it has the status or waits for the party.
 func settle(t *testing.T, hub *testkit.Hub, runID, want string) {
 	t.Helper()
-	var run gjson.Result
+	var run testkit.Reply
 	for range 200 {
-		run = hub.Call(t, "wait_for_run", map[string]any{"runId": runID, "timeoutSeconds": 1}).Get("run")
+		run = hub.Do(t, "wait_for_run", map[string]any{"runId": runID, "timeoutSeconds": 1}).Get("run")
 		if run.Get("status").Str == want || run.Get("waitingFor").Str == want {
 			return
 		}
@@ -63,7 +61,7 @@ func settle(t *testing.T, hub *testkit.Hub, runID, want string) {
 
 func wantOneAlert(t *testing.T, hub *testkit.Hub, names ...string) {
 	t.Helper()
-	alerts := hub.Call(t, "list_alerts", nil).Get("alerts")
+	alerts := hub.Do(t, "list_alerts", nil).Get("alerts")
 	for _, name := range names {
 		if len(alerts.Array()) != 1 || !strings.Contains(alerts.Get("0.message").Str, name) {
 			t.Errorf("want one alert that names %s: %s", name, alerts.Raw)
@@ -83,7 +81,7 @@ func TestARunThatLacksASecretAlertsOnceAndGoesOnWhenItIsSet(t *testing.T) {
 	hub, run := scheduledCall(t, http.StatusOK, false)
 	settle(t, hub, run, "operator")
 	hub.Tick(t)
-	hub.Call(t, "advance_run", map[string]string{"run_id": run})
+	hub.Do(t, "advance_run", map[string]string{"run_id": run})
 	wantOneAlert(t, hub, run, "CRM_TOKEN")
 	setCRMToken(t, hub)
 	settle(t, hub, run, "succeeded")

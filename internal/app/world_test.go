@@ -12,8 +12,6 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/storage/store"
-	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/internal/testkit/updatestest"
 )
@@ -105,19 +103,13 @@ var samples = map[string]string{
 // world is a hub in which nothing happens but what a test does.
 type world struct {
 	*testkit.Hub
-	clock  *testkit.Clock
-	meter  *storetest.Meter
 	values map[string]string
 }
 
 func newWorld(t testing.TB, opts ...testkit.Option) *world {
 	t.Helper()
-	w := &world{clock: testkit.NewClock(), values: map[string]string{"source": string(jsonx.Must(noteSource))}}
-	w.Hub = testkit.Start(t, append([]testkit.Option{testkit.WithClock(w.clock), testkit.WithoutWorker(), testkit.WithManualScheduler(),
-		testkit.WithBackend(func(b store.Backend) store.Backend {
-			w.meter = storetest.NewMeter(b)
-			return w.meter
-		})}, opts...)...)
+	w := &world{values: map[string]string{"source": string(jsonx.Must(noteSource))}}
+	w.Hub = testkit.New(t, append([]testkit.Option{testkit.WithMeter()}, opts...)...)
 	updatestest.Enable(t, w.Updates)
 	w.Register(t, noteSource)
 	return w
@@ -180,14 +172,14 @@ func (w *world) sample(t testing.TB, op *ops.Operation) jsonx.Raw {
 
 // commits counts the store's writes since the last count.
 func (w *world) commits() int {
-	usage := w.meter.Take()
+	usage := w.Meter.Take()
 	return usage.Puts + usage.Transactions
 }
 
 // mint returns a new token's text and id.
 func (w *world) mint(t *testing.T, args string) (token, id string) {
 	t.Helper()
-	reply := w.Call(t, "create_token", args)
+	reply := w.Do(t, "create_token", args)
 	if !reply.Get("token.token").Exists() {
 		t.Fatalf("create_token %s: %s", args, reply.Raw)
 	}
@@ -195,11 +187,11 @@ func (w *world) mint(t *testing.T, args string) (token, id string) {
 }
 
 // channel calls an operation, and returns the outcome's HTTP status. Over MCP, every success is 200.
-type channel func(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result)
+type channel func(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, testkit.Reply)
 
 var channels = map[string]channel{"mcp": overMCP, "rest": overREST}
 
-func overMCP(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
+func overMCP(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, testkit.Reply) {
 	t.Helper()
 	status, reply := hub.REST(t, token, http.MethodPost, "/mcp",
 		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, op.Name, args),
@@ -222,7 +214,7 @@ func overMCP(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, ar
 	}
 }
 
-func overREST(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, gjson.Result) {
+func overREST(t testing.TB, hub *testkit.Hub, token string, op *ops.Operation, args jsonx.Raw) (int, testkit.Reply) {
 	t.Helper()
 	path, body, header := restRequest(op, args)
 	return hub.REST(t, token, op.Method, path, body, header...)

@@ -17,7 +17,7 @@ import (
 // As returns the hub as another token sees it.
 func (h *Hub) As(token string) *Hub {
 	other := *h
-	other.token = token
+	other.Token = token
 	return &other
 }
 
@@ -28,20 +28,32 @@ func (h *Hub) As(token string) *Hub {
 // text is a format. A tool that needs an idempotency key and has none gets a fresh one.
 func (h *Hub) Do(t testing.TB, tool string, args any, values ...any) Reply {
 	t.Helper()
-	object := arguments(args, values)
-	if op := h.Registry.Lookup(tool); op != nil && op.NeedsKey && jsonx.Member(object, "idempotencyKey") == nil {
-		object = jsonx.Set(object, "idempotencyKey", jsonx.Must(rand.Text()))
+	reply, err := h.call(t, tool, arguments(args, values), !h.hasWorker && !strings.HasPrefix(tool, "wait_"))
+	Must(t, err)
+	return reply
+}
+
+// Try is Do for other goroutines, and for calls that are meant to fail. It waits for a worker even if there is none.
+func (h *Hub) Try(t testing.TB, tool string, args any, values ...any) (Reply, error) {
+	return h.call(t, tool, arguments(args, values), false)
+}
+
+func (h *Hub) call(t testing.TB, tool string, args jsonx.Raw, noWait bool) (Reply, error) {
+	if op := h.Registry.Lookup(tool); op != nil && op.NeedsKey && jsonx.Member(args, "idempotencyKey") == nil {
+		args = jsonx.Set(args, "idempotencyKey", jsonx.Must(rand.Text()))
 	}
-	body, path := request(tool, object), "result.structuredContent"
-	if !h.hasWorker && !strings.HasPrefix(tool, "wait_") {
-		// A call in a batch never waits for a worker, and this hub has none.
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%s,"arguments":%s}}`, jsonx.Must(tool), args)
+	path := "result.structuredContent"
+	if noWait {
+		// A call in a batch never waits for a worker.
 		body, path = "["+body+"]", "0."+path
 	}
-	status, reply, err := h.Post(t.Context(), h.token, body)
-	if err != nil || !reply.Get(path).Exists() {
-		t.Fatalf("%s: HTTP %d, %v: %.3000s", tool, status, err, reply.Raw)
+	status, reply, err := h.Post(t.Context(), h.Token, body)
+	result := reply.Get(path)
+	if err == nil && !result.Exists() {
+		err = fmt.Errorf("%s: HTTP %d: %s", tool, status, reply.Raw)
 	}
-	return Reply{reply.Get(path), t}
+	return Reply{result, t}, err
 }
 
 func arguments(args any, values []any) jsonx.Raw {
@@ -56,46 +68,6 @@ func arguments(args any, values []any) jsonx.Raw {
 		text = "{" + text + "}"
 	}
 	return jsonx.Raw(text)
-}
-
-func request(tool string, args jsonx.Raw) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%s,"arguments":%s}}`, jsonx.Must(tool), args)
-}
-
-// Call calls a tool over MCP as the owner, and returns the result's object, which
-// may be a refusal. args is JSON text (a string), nil, or a value to encode.
-// An HTTP or JSON-RPC error fails the test.
-func (h *Hub) Call(t testing.TB, tool string, args any) gjson.Result {
-	t.Helper()
-	return h.CallAs(t, OwnerToken, tool, args)
-}
-
-// CallAs is Call with another token.
-func (h *Hub) CallAs(t testing.TB, token, tool string, args any) gjson.Result {
-	t.Helper()
-	result, err := h.Try(t.Context(), token, tool, args)
-	Must(t, err)
-	return result
-}
-
-// Try is CallAs for other goroutines, and for calls that are meant to fail.
-func (h *Hub) Try(ctx context.Context, token, tool string, args any) (gjson.Result, error) {
-	if text, ok := args.(string); ok {
-		args = jsonx.Raw(text)
-	} else if args == nil {
-		args = struct{}{}
-	}
-	arguments, err := jsonx.Marshal(args)
-	if err != nil {
-		return gjson.Result{}, fmt.Errorf("arguments of %s: %w", tool, err)
-	}
-	status, reply, err := h.Post(ctx, token,
-		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%s,"arguments":%s}}`, jsonx.Must(tool), arguments))
-	result := reply.Get("result.structuredContent")
-	if err == nil && !result.Exists() {
-		err = fmt.Errorf("%s: HTTP %d: %s", tool, status, reply.Raw)
-	}
-	return result, err
 }
 
 // Post sends a body to the MCP endpoint as it is, and returns the whole reply.

@@ -6,14 +6,12 @@ import (
 	"log/slog"
 	"math"
 	"net/http/httptest"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/embedded" //nolint:depguard // Only tests import this package.
 	"github.com/stepwell/stepwell/internal/app/workers"
-	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/store"
@@ -32,98 +30,24 @@ type Hub struct {
 	Clock *Clock
 	// Meter counts the store's requests, if the hub runs WithMeter.
 	Meter *storetest.Meter
+	// Token is the one that Do and Try send.
+	Token string
 
-	token     string
 	hasWorker bool
 	server    *httptest.Server
 	log       *watchedLog
 }
 
-type options struct {
-	clock             stamp.Clock
-	hands             *Clock
-	meter             *storetest.Meter
-	project, home     string
-	wrap              func(store.Backend) store.Backend
-	noWorker, noTicks bool
-	failures          bool
-	env               map[string]string
-	backends          *app.Backends
-}
-
-// Option changes how a Hub starts.
-type Option func(*options)
-
-// WithClock gives the hub a clock that the test has set, or shares with another hub.
-func WithClock(clock *Clock) Option { return func(o *options) { o.clock, o.hands = clock.Now, clock } }
-
-// WithSetting gives the hub a setting, as the environment would.
-func WithSetting(name, value string) Option { return func(o *options) { o.env[name] = value } }
-
-// WithSystemClock lets time pass by itself.
-func WithSystemClock() Option { return func(o *options) { o.clock, o.hands = stamp.Now, nil } }
-
-// WithWorker performs steps in the background, and lets calls wait for them.
-func WithWorker() Option { return func(o *options) { o.noWorker = false } }
-
-// Live runs the hub as `stepwell serve` does: on the system's clock, with a worker and a scheduler.
-func Live() Option {
-	return func(o *options) { o.clock, o.hands, o.noWorker, o.noTicks = stamp.Now, nil, false, false }
-}
-
-// WithSettings gives the hub settings, each as NAME=value, as the environment would.
-func WithSettings(settings ...string) Option {
-	return func(o *options) {
-		for _, setting := range settings {
-			name, value, _ := strings.Cut(setting, "=")
-			o.env[name] = value
-		}
-	}
-}
-
-// WithMeter counts the store's requests in Hub.Meter.
-func WithMeter() Option {
-	return func(o *options) {
-		o.wrap = func(b store.Backend) store.Backend {
-			o.meter = storetest.NewMeter(b)
-			return o.meter
-		}
-	}
-}
-
-// WithProject makes dir the server's project, and registers the workflows that it lists.
-func WithProject(dir string) Option { return func(o *options) { o.project = dir } }
-
-// WithHome keeps the data in dir, so that several hubs can share it.
-func WithHome(dir string) Option { return func(o *options) { o.home = dir } }
-
-// WithBackends runs the hub on back ends that the test has opened, and closes.
-func WithBackends(b app.Backends) Option { return func(o *options) { o.backends = &b } }
-
-// WithBackend puts a wrapper, such as a storetest.Meter, around the store.
-func WithBackend(wrap func(store.Backend) store.Backend) Option {
-	return func(o *options) { o.wrap = wrap }
-}
-
-// WithoutWorker leaves wake-ups on the queue.
-func WithoutWorker() Option { return func(o *options) { o.noWorker = true } }
-
-// WithManualScheduler leaves the scheduler's duties to Hub.Tick.
-func WithManualScheduler() Option { return func(o *options) { o.noTicks = true } }
-
-// New starts a Hub whose clock stands still, and which works only in Settle.
+// New starts a Hub whose clock stands still, and which works only when told to.
 // Its warnings and errors go to the test's log, and a 500 fails the test.
 func New(t testing.TB, opts ...Option) *Hub {
 	t.Helper()
-	return Start(t, append([]Option{WithClock(NewClock()), WithoutWorker(), WithManualScheduler()}, opts...)...)
-}
-
-// Start starts a Hub. Its warnings and errors go to the test's log, and a 500 fails the test.
-func Start(t testing.TB, opts ...Option) *Hub {
-	t.Helper()
-	o := options{clock: stamp.Now, env: map[string]string{"STEPWELL_TOKEN": OwnerToken}}
+	o := options{env: map[string]string{"STEPWELL_TOKEN": OwnerToken}}
 	for _, opt := range opts {
 		opt(&o)
+	}
+	if o.clock == nil && !o.systemClock {
+		o.clock = NewClock()
 	}
 	backends := openBackends(t, o)
 	Must(t, backends.DB.CheckFormat(t.Context()))
@@ -142,7 +66,7 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	log.expected.Store(o.failures)
 	a, err := app.New(app.Config{
 		Settings: settings,
-		Backends: backends, Project: proj, Clock: o.clock,
+		Backends: backends, Project: proj, Clock: o.now,
 		Log: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	Must(t, err)
@@ -155,7 +79,7 @@ func Start(t testing.TB, opts ...Option) *Hub {
 	startWork(t, a, o)
 	server := httptest.NewServer(a.Handler())
 	t.Cleanup(server.Close)
-	hub := &Hub{App: a, URL: server.URL, Clock: o.hands, Meter: o.meter, token: OwnerToken, hasWorker: !o.noWorker, server: server, log: log}
+	hub := &Hub{App: a, URL: server.URL, Clock: o.clock, Meter: o.meter, Token: OwnerToken, hasWorker: o.worker, server: server, log: log}
 	if proj != nil {
 		for _, path := range proj.Workflows {
 			hub.RegisterPath(t, path)
@@ -169,7 +93,7 @@ func openBackends(t testing.TB, o options) app.Backends {
 	if o.backends != nil {
 		return *o.backends
 	}
-	backends, err := embedded.Open(cmp.Or(o.home, t.TempDir()), o.clock)
+	backends, err := embedded.Open(cmp.Or(o.home, t.TempDir()), o.now)
 	Must(t, err)
 	t.Cleanup(func() { Must(t, backends.Close()) })
 	return backends
@@ -177,10 +101,10 @@ func openBackends(t testing.TB, o options) app.Backends {
 
 func startWork(t testing.TB, a *app.App, o options) {
 	var loops []workers.Loop
-	if !o.noWorker {
+	if o.worker {
 		loops = append(loops, workers.Steps)
 	}
-	if !o.noTicks {
+	if o.ticks {
 		loops = append(loops, workers.Ticks)
 	}
 	stop := workers.Start(a, loops...)

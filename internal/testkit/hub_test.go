@@ -24,20 +24,20 @@ steps:
 func TestHubsShareAHomeAndKeepTheirOwnClocks(t *testing.T) {
 	home, clock := t.TempDir(), testkit.NewClock()
 	clock.Advance(1000 * time.Hour)
-	first := testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker())
-	second := testkit.Start(t, testkit.WithHome(home), testkit.WithClock(clock), testkit.WithManualScheduler())
+	first := testkit.New(t, testkit.WithHome(home))
+	second := testkit.New(t, testkit.WithWorker(), testkit.WithHome(home), testkit.WithClock(clock))
 	first.Register(t, note)
 	second.Tick(t)
 
-	started := second.Call(t, "start_run", `{"workflow_id": "note"}`)
-	state := first.Call(t, "get_run_state", map[string]string{"run_id": started.Get("run_id").Str})
+	started := second.Do(t, "start_run", `{"workflow_id": "note"}`)
+	state := first.Do(t, "get_run_state", map[string]string{"run_id": started.Get("run_id").Str})
 	if !strings.Contains(state.Raw, clock.Now().Std().Format(time.DateOnly)) {
 		t.Errorf("the run does not have the clock's date:\n%s\n%s", started.Raw, state.Raw)
 	}
 }
 
 func TestHubChecksTheToken(t *testing.T) {
-	status, _, err := testkit.Start(t).Post(t.Context(), "wrong", "{}")
+	status, _, err := testkit.New(t, testkit.Live()).Post(t.Context(), "wrong", "{}")
 	if err != nil || status != http.StatusUnauthorized {
 		t.Errorf("got %d, %v", status, err)
 	}
@@ -53,12 +53,12 @@ func (f *failing) Errorf(string, ...any) { f.errors.Add(1) }
 
 func TestA500FailsTheTestUnlessItIsExpected(t *testing.T) {
 	watched := &failing{TB: t}
-	hub := testkit.Start(watched, testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(watched)
 	hub.Register(t, note)
 	hub.Workflows.OnDisable = append(hub.Workflows.OnDisable, func(context.Context, *ops.Call, string) error { return errors.New("broken") })
-	hub.Call(t, "delete_workflow", `{"id":"note"}`)
+	hub.Do(t, "delete_workflow", `{"id":"note"}`)
 	hub.ExpectFailures()
-	hub.Call(t, "delete_workflow", `{"id":"note"}`)
+	hub.Do(t, "delete_workflow", `{"id":"note"}`)
 	if n := watched.errors.Load(); n != 1 {
 		t.Errorf("the test was failed %d times, want once", n)
 	}

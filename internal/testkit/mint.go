@@ -1,11 +1,13 @@
 package testkit
 
-import "testing"
+import (
+	"testing"
+)
 
 // Mint creates a token and returns its value. Without scopes it has the default ones.
 func (h *Hub) Mint(t testing.TB, name string, scopes ...string) (token string) {
 	t.Helper()
-	reply := h.Call(t, "create_token", struct {
+	reply := h.As(OwnerToken).Do(t, "create_token", struct {
 		Name   string   `json:"name"`
 		Scopes []string `json:"scopes,omitempty"`
 	}{name, scopes})

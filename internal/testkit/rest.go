@@ -7,22 +7,20 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // REST sends a request to a path such as "/api/runs?limit=5". An empty token sends none. body
 // is JSON text (a string), nil, or a value to encode; header holds names and values in turn.
 // A reply that is not JSON comes as a string, and a redirect is not followed.
-func (h *Hub) REST(t testing.TB, token, method, path string, body any, header ...string) (status int, reply gjson.Result) {
+func (h *Hub) REST(t testing.TB, token, method, path string, body any, header ...string) (status int, reply Reply) {
 	t.Helper()
 	response, text, err := h.Send(t.Context(), token, method, path, body, header...)
 	Must(t, err)
 	if response.Header.Get("Content-Type") != "application/json" {
-		return response.StatusCode, gjson.ParseBytes(jsonx.Must(string(text)))
+		return response.StatusCode, JSON(t, jsonx.Must(string(text)))
 	}
-	return response.StatusCode, gjson.ParseBytes(text)
+	return response.StatusCode, JSON(t, text)
 }
 
 // Response is a response whose body is read and closed.

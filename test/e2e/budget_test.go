@@ -15,7 +15,7 @@ import (
 
 // metered starts a hub in which only the test's own calls use the store.
 func metered(t *testing.T, options ...testkit.Option) (hub *testkit.Hub, agent rig.Agent, meter *storetest.Meter) {
-	hub = testkit.Start(t, append(options, testkit.WithoutWorker(), testkit.WithManualScheduler(),
+	hub = testkit.New(t, append(options,
 		testkit.WithBackend(func(b store.Backend) store.Backend {
 			meter = storetest.NewMeter(b)
 			return meter

@@ -17,7 +17,7 @@ import (
 
 // inProcess starts a hub that has the reference workflow.
 func inProcess(t *testing.T) (*testkit.Hub, *rig.Client) {
-	hub := testkit.Start(t)
+	hub := testkit.New(t, testkit.Live())
 	hub.RegisterPath(t, referenceDir)
 	return hub, rig.Dial(hub.URL, testkit.OwnerToken)
 }
@@ -171,7 +171,7 @@ func TestAStepThatOutlastsTheCallStillFinishesOnce(t *testing.T) {
 	github := withIssue(t)
 	project := github.Project(t, commentDir)
 	rig.Write(t, project, ".env", github.Env)
-	hub := testkit.Start(t)
+	hub := testkit.New(t, testkit.Live())
 	hub.RegisterPath(t, project)
 
 	// A call stops waiting two seconds before its request's deadline.

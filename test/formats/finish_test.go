@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/testkit"
@@ -47,7 +45,7 @@ func (r *release) finish(t *testing.T, b app.Backends) {
 	// By then every lease, back-off and timeout has run out.
 	clock := testkit.NewClock()
 	clock.Set(r.At.Add(2 * time.Hour))
-	hub := testkit.Start(t, testkit.WithBackends(b), testkit.WithClock(clock), testkit.WithManualScheduler())
+	hub := testkit.New(t, testkit.WithWorker(), testkit.WithBackends(b), testkit.WithClock(clock))
 	hub.Tick(t)
 	d := &driver{t: t, hub: hub, second: hub.Mint(t, "bo", "api", "mcp", "approvals")}
 	d.runner = d.post("/api/runners/register", `{"name":"later","capacity":32,"tags":["remote"],"agent":true,"handlers":["build","hold","absent"]}`)
@@ -74,7 +72,7 @@ type driver struct {
 	hub *testkit.Hub
 	// second is another person's token, for a quorum.
 	second string
-	runner gjson.Result
+	runner testkit.Reply
 }
 
 // drive returns the run's status once it has ended and is owed nothing.
@@ -95,7 +93,7 @@ func (d *driver) drive(name string, run storedRun) string {
 		case d.work():
 		case step != "":
 			// A step that an earlier release let past a refusal is stopped, which ends its run.
-			reply := hub.Call(t, "execute_step", fmt.Sprintf(`{"run_id":%q,"command":%q,"params":{"text":"Later."}}`, run.ID, step))
+			reply := hub.Do(t, "execute_step", `{"run_id":%q,"command":%q,"params":{"text":"Later."}}`, run.ID, step)
 			if reply.Get("errors.#").Int() > 0 && !strings.Contains(reply.Get("errors.0").Str, "no step after it ran") {
 				t.Fatalf("%s: %.600s", name, reply.Raw)
 			}
@@ -123,7 +121,7 @@ func (d *driver) decide(run storedRun) bool {
 		if len(q.Votes) > 0 {
 			token = d.second
 		}
-		reply := d.hub.CallAs(d.t, token, "approve_run", fmt.Sprintf(`{"approvalId":%q,"choice":%q,"idempotencyKey":%q}`, q.ID, choice, rand.Text()))
+		reply := d.hub.As(token).Do(d.t, "approve_run", `{"approvalId":%q,"choice":%q,"idempotencyKey":%q}`, q.ID, choice, rand.Text())
 		if reply.Get("error").Exists() {
 			d.t.Fatalf("approve_run: %.600s", reply.Raw)
 		}
@@ -140,7 +138,7 @@ func (d *driver) work() bool {
 	return claim.Exists()
 }
 
-func (d *driver) post(path, body string) gjson.Result {
+func (d *driver) post(path, body string) testkit.Reply {
 	status, reply := d.hub.REST(d.t, testkit.OwnerToken, http.MethodPost, path, body)
 	if status >= http.StatusBadRequest || strings.Contains(reply.Raw, `"accepted":false`) {
 		d.t.Fatalf("%s: %d %.600s", path, status, reply.Raw)

@@ -5,7 +5,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/bzip2"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -144,7 +143,7 @@ func (r *release) open(t *testing.T) app.Backends {
 func (r *release) still(t *testing.T, b app.Backends) *testkit.Hub {
 	clock := testkit.NewClock()
 	clock.Set(r.At)
-	return testkit.Start(t, testkit.WithBackends(b), testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	return testkit.New(t, testkit.WithBackends(b), testkit.WithClock(clock))
 }
 
 // check wants the answers that the release gave.
@@ -157,7 +156,7 @@ func (r *release) check(t *testing.T, b app.Backends) {
 		}
 	}
 	for name, run := range r.Runs {
-		if v := hub.CallAs(t, r.Token, "verify_run", `{"runId":"`+run.ID+`"}`); !v.Get("valid").Bool() || v.Get("headHash").Str != run.Head {
+		if v := hub.As(r.Token).Do(t, "verify_run", `{"runId":"`+run.ID+`"}`); !v.Get("valid").Bool() || v.Get("headHash").Str != run.Head {
 			t.Errorf("%s: want a valid chain that ends in %s, got %s", name, run.Head, v.Raw)
 		}
 		if got := call(t, hub, "get_run_status", `{"runId":%q}`, run.ID).Get("run.status").Str; got != run.Status {
@@ -184,9 +183,9 @@ func (r *release) check(t *testing.T, b app.Backends) {
 }
 
 // call fails the test on a refusal.
-func call(t *testing.T, hub *testkit.Hub, tool, args string, values ...any) gjson.Result {
+func call(t *testing.T, hub *testkit.Hub, tool, args string, values ...any) testkit.Reply {
 	t.Helper()
-	reply := hub.Call(t, tool, fmt.Sprintf(args, values...))
+	reply := hub.Do(t, tool, args, values...)
 	if reply.Get("error").Str != "" || reply.Get("error_code").Str != "" {
 		t.Fatalf("%s %v: %.600s", tool, values, reply.Raw)
 	}

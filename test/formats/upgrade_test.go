@@ -148,7 +148,7 @@ func TestWhatANewerReleaseStoredIsRefusedAndKept(t *testing.T) {
 	refused := func(key store.Key, tool, args string, values ...any) {
 		t.Helper()
 		before := stored(t, b, key)
-		reply := hub.Call(t, tool, fmt.Sprintf(args, values...))
+		reply := hub.Do(t, tool, args, values...)
 		if !strings.Contains(reply.Raw, "/later") || !strings.Contains(reply.Raw, "upgrade Stepwell") || !bytes.Equal(before, stored(t, b, key)) {
 			t.Errorf("%s on %v: %.400s", tool, key, reply.Raw)
 		}

@@ -58,12 +58,12 @@ func start(t *testing.T, settings ...string) *world {
 	}))
 	t.Cleanup(issuer.Close)
 	w.issuer = issuer.URL + "/realm/"
-	opts := []testkit.Option{testkit.WithClock(w.clock), testkit.WithManualScheduler()}
+	opts := []testkit.Option{testkit.WithClock(w.clock), testkit.WithWorker()}
 	settings = append([]string{"STEPWELL_OIDC_ISSUER", w.issuer, "STEPWELL_PUBLIC_URL", hubURL}, settings...)
 	for i := 0; i < len(settings); i += 2 {
-		opts = append(opts, testkit.WithSetting(settings[i], settings[i+1]))
+		opts = append(opts, testkit.WithSettings(settings[i]+"="+settings[i+1]))
 	}
-	w.Hub = testkit.Start(t, opts...)
+	w.Hub = testkit.New(t, opts...)
 	return w
 }
 
@@ -144,19 +144,19 @@ func TestGrantsAndNames(t *testing.T) {
 		maps.Copy(all, c)
 		w.want(fmt.Sprint(c), w.token(all), want)
 	}
-	if reply := w.Call(t, "create_token", `{"name":"OIDC :owner"}`); !strings.Contains(reply.Get("error").Str, "reserved") {
+	if reply := w.Do(t, "create_token", `{"name":"OIDC :owner"}`); !strings.Contains(reply.Get("error").Str, "reserved") {
 		t.Errorf("a token took a signed-in name: %s", reply.Raw)
 	}
 }
 
 func TestASignedInApproverDecides(t *testing.T) {
 	w := start(t, "STEPWELL_OIDC_GRANTS", "approvals:scope=stepwell")
-	id := w.Call(t, "create_approval", `{"title":"Go?","approvers":["oidc:u1"],"idempotencyKey":"k"}`).Get("approval.id").Str
+	id := w.Do(t, "create_approval", `{"title":"Go?","approvers":["oidc:u1"],"idempotencyKey":"k"}`).Get("approval.id").Str
 	for _, c := range []struct {
 		sub    string
 		status int64
 	}{{"u2", http.StatusForbidden}, {"u1", 0}} {
-		reply := w.CallAs(t, w.token(claims{"sub": c.sub}), "approve_run", `{"approvalId":"`+id+`","idempotencyKey":"k"}`)
+		reply := w.As(w.token(claims{"sub": c.sub})).Do(t, "approve_run", `{"approvalId":"`+id+`","idempotencyKey":"k"}`)
 		if reply.Get("status").Int() != c.status || reply.Get("error").Exists() != (c.status != 0) {
 			t.Errorf("%s got %s", c.sub, reply.Raw)
 		}
@@ -205,7 +205,7 @@ func TestAnIssuerThatIsDownIsNotABadToken(t *testing.T) {
 func TestLaterWorkHoldsUntilTheTokenExpires(t *testing.T) {
 	w := start(t)
 	var was ops.Caller
-	if err := jsonx.Unmarshal([]byte(w.CallAs(t, w.token(nil), "whoami", nil).Get("token").Raw), &was); err != nil {
+	if err := jsonx.Unmarshal([]byte(w.As(w.token(nil)).Do(t, "whoami", nil).Get("token").Raw), &was); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []bool{true, false} {
@@ -218,7 +218,7 @@ func TestLaterWorkHoldsUntilTheTokenExpires(t *testing.T) {
 
 func TestClientsAreToldWhereToSignIn(t *testing.T) {
 	const document = "/.well-known/oauth-protected-resource"
-	w, plain := start(t), testkit.Start(t)
+	w, plain := start(t), testkit.New(t, testkit.Live())
 	for hub, want := range map[*testkit.Hub]string{w.Hub: `Bearer resource_metadata="` + hubURL + document + `/mcp", scope="stepwell"`, plain: "Bearer"} {
 		response, body, err := hub.Send(t.Context(), "", http.MethodPost, "/mcp", "{}")
 		if err != nil || response.Header.Get("WWW-Authenticate") != want || string(body) != `{"error":"Unauthorized"}` {

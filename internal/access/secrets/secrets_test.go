@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/access/secrets/keyfile"
 	"github.com/stepwell/stepwell/internal/storage/store"
@@ -19,47 +17,36 @@ import (
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-func start(t *testing.T, opts ...testkit.Option) *testkit.Hub {
-	return testkit.Start(t, append(opts, testkit.WithoutWorker(), testkit.WithManualScheduler())...)
-}
-
-func set(t *testing.T, hub *testkit.Hub, key, value string) gjson.Result {
+func set(t *testing.T, hub *testkit.Hub, key, value string) testkit.Reply {
 	t.Helper()
-	return hub.Call(t, "set_secret", map[string]string{"key": key, "value": value})
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return hub.Do(t, "set_secret", map[string]string{"key": key, "value": value})
 }
 
 func TestSetListAndDelete(t *testing.T) {
-	hub := start(t)
-	first := hub.Call(t, "set_secret", `{"key":"A","value":"first-value","description":"was first-value"}`)
+	hub := testkit.New(t)
+	first := hub.Do(t, "set_secret", `{"key":"A","value":"first-value","description":"was first-value"}`)
 	second := set(t, hub, "A", "tiniest")
 	if !first.Get("created").Bool() || second.Get("created").Bool() {
 		t.Errorf("%s\n%s", first.Raw, second.Raw)
 	}
-	if got := hub.Call(t, "list_secrets", nil); got.Get("secrets.0.description").Str != "was "+secrets.Redacted || strings.Contains(got.Raw, "tiniest") {
+	if got := hub.Do(t, "list_secrets", nil); got.Get("secrets.0.description").Str != "was "+secrets.Redacted || strings.Contains(got.Raw, "tiniest") {
 		t.Errorf("list_secrets: %s", got.Raw)
 	}
 	if value, _, err := hub.Secrets.Value(t.Context(), hub.Backends.DB.Begin(), "A"); value != "tiniest" {
 		t.Errorf("got %q, %v", value, err)
 	}
-	if got := hub.Call(t, "set_secret", `{"key":"B","value":"another","description":"was tiniest"}`); got.Get("secret.description").Str != "was "+secrets.Redacted {
+	if got := hub.Do(t, "set_secret", `{"key":"B","value":"another","description":"was tiniest"}`); got.Get("secret.description").Str != "was "+secrets.Redacted {
 		t.Errorf("another secret's value in a description: %s", got.Raw)
 	}
 	for _, want := range []int64{0, 404} {
-		if got := hub.Call(t, "delete_secret", `{"key":"A"}`); got.Get("status").Int() != want {
+		if got := hub.Do(t, "delete_secret", `{"key":"A"}`); got.Get("status").Int() != want {
 			t.Errorf("delete_secret: %s", got.Raw)
 		}
 	}
 }
 
 func TestLimits(t *testing.T) {
-	hub := start(t)
+	hub := testkit.New(t)
 	want := func(key, value string, status int64) {
 		t.Helper()
 		if got := set(t, hub, key, value); got.Get("status").Int() != status {
@@ -78,12 +65,12 @@ func TestLimits(t *testing.T) {
 	}
 	want("MORE", "a value", 409)
 	want("A", "replaced", 0)
-	hub.Call(t, "delete_secret", `{"key":"A"}`)
+	hub.Do(t, "delete_secret", `{"key":"A"}`)
 	want("MORE", "a value", 0)
 }
 
 func TestALeaseEndsBeforeAnotherProcessAnswersSetSecret(t *testing.T) {
-	writer, clock := start(t), testkit.NewClock()
+	writer, clock := testkit.New(t), testkit.NewClock()
 	meter := storetest.NewMeter(writer.Backends.DB.Backend)
 	db := store.New(meter, writer.Backends.DB.Blobs)
 	reader := secrets.New(db, writer.Backends.Keys)
@@ -113,7 +100,7 @@ func TestRacingProcessesAgreeOnOneKey(t *testing.T) {
 	}
 	group.Wait()
 	other, err := secrets.New(db, keyfile.File(path)).Key(t.Context(), "other")
-	must(t, err)
+	testkit.Must(t, err)
 	for _, key := range keys {
 		if len(key) != 32 || !bytes.Equal(key, keys[0]) || bytes.Equal(key, other) {
 			t.Fatalf("keys: %x", keys)
@@ -125,9 +112,9 @@ func TestRacingProcessesAgreeOnOneKey(t *testing.T) {
 }
 
 func TestASealedValueIsBoundToItsLabel(t *testing.T) {
-	s := start(t).Secrets
+	s := testkit.New(t).Secrets
 	sealed, err := s.Seal(t.Context(), "endpoint a", "value")
-	must(t, err)
+	testkit.Must(t, err)
 	if value, err := s.Open(t.Context(), "endpoint a", sealed); value != "value" {
 		t.Errorf("got %q, %v", value, err)
 	}
@@ -139,7 +126,7 @@ func TestASealedValueIsBoundToItsLabel(t *testing.T) {
 func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 	home := t.TempDir()
 	path := filepath.Join(home, "secrets.key")
-	old := start(t, testkit.WithHome(home))
+	old := testkit.New(t, testkit.WithHome(home))
 	set(t, old, "A", "value-a")
 	set(t, old, "B", "value-b")
 	wantError := func(want string) {
@@ -150,20 +137,20 @@ func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 		}
 	}
 
-	must(t, os.Remove(path))
+	testkit.Must(t, os.Remove(path))
 	wantError("is missing")
-	hub := start(t, testkit.WithHome(home))
+	hub := testkit.New(t, testkit.WithHome(home))
 	if _, err := hub.Secrets.Key(t.Context(), "links"); err == nil || set(t, hub, "A", "newish-a").Get("code").Str != secrets.CodeKeyUnusable {
 		t.Error("the key was replaced while a secret needed it")
 	}
-	hub.Call(t, "delete_secret", `{"key":"B"}`)
+	hub.Do(t, "delete_secret", `{"key":"B"}`)
 	set(t, hub, "A", "newish-a")
 	set(t, old, "B", "newish-b")
 	wantError("<nil>")
 
-	must(t, os.WriteFile(path, bytes.Repeat([]byte("ab"), 32), 0o600))
+	testkit.Must(t, os.WriteFile(path, bytes.Repeat([]byte("ab"), 32), 0o600))
 	wantError("is not the one that encrypted the secret A")
 	set(t, hub, "A", "newer-a")
-	hub.Call(t, "delete_secret", `{"key":"B"}`)
+	hub.Do(t, "delete_secret", `{"key":"B"}`)
 	wantError("<nil>")
 }

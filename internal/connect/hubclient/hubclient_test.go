@@ -14,7 +14,7 @@ import (
 )
 
 func TestAWriteWhoseReplyIsLostHappensOnce(t *testing.T) {
-	hub := testkit.Start(t)
+	hub := testkit.New(t, testkit.Live())
 	hub.Register(t, "id: w\nname: W\nversion: 1\nsteps:\n  think: {description: Think., execution: agent}\n")
 	target, _ := url.Parse(hub.URL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
@@ -31,7 +31,7 @@ func TestAWriteWhoseReplyIsLostHappensOnce(t *testing.T) {
 	if err == nil {
 		err = client.Post(t.Context(), "/workflows/w/run", struct{}{}, nil)
 	}
-	if runs := hub.Call(t, "list_runs", nil).Get("total").Int(); err != nil || runs != 1 || requests.Load() != 2 {
+	if runs := hub.Do(t, "list_runs", nil).Get("total").Int(); err != nil || runs != 1 || requests.Load() != 2 {
 		t.Fatalf("%d requests made %d runs: %v", requests.Load(), runs, err)
 	}
 	refusal := fault.As(client.Post(t.Context(), "/workflows/none/run", struct{}{}, nil))

@@ -24,7 +24,7 @@ func TestACrowdKeepsToTheRateAndNobodyStarves(t *testing.T) {
 	var limiters []ratelimit.Limiter
 	origin := stamp.Now()
 	for range 2 {
-		hub := testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler())
+		hub := testkit.New(t, testkit.WithHome(home))
 		limiters = append(limiters, ratelimit.Limiter{DB: hub.Backends.DB, Clock: func() stamp.Time { return origin.Add(now) }})
 	}
 	// After an outage of the workers, every appointment is due at once.
@@ -66,7 +66,7 @@ func TestACrowdKeepsToTheRateAndNobodyStarves(t *testing.T) {
 
 func TestAHoldEndsWithoutABurst(t *testing.T) {
 	clock, rate := testkit.NewClock(), ratelimit.Rate{PerSecond: 2, Burst: 10}
-	l := ratelimit.Limiter{DB: testkit.Start(t).Backends.DB, Clock: clock.Now}
+	l := ratelimit.Limiter{DB: testkit.New(t, testkit.Live()).Backends.DB, Clock: clock.Now}
 	if err := l.Hold(t.Context(), "k", rate, time.Minute); err != nil {
 		t.Fatal(err)
 	}

@@ -28,8 +28,8 @@ import (
 func local(t *testing.T, home string) app.Backends {
 	t.Helper()
 	b, err := embedded.Open(home, stamp.Now)
-	must(t, err)
-	t.Cleanup(func() { must(t, b.Close()) })
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, b.Close()) })
 	return b
 }
 
@@ -41,14 +41,14 @@ func emulated(t *testing.T) app.Backends {
 		t.Setenv(name, value)
 	}
 	b, err := cloud.Open(t.Context(), app.Settings{Table: stack.Table, Bucket: stack.Bucket, QueueURL: stack.QueueURL})
-	must(t, err)
+	testkit.Must(t, err)
 	return b
 }
 
 func whole(t *testing.T, b app.Backends) *backup.Hub {
 	t.Helper()
 	h, err := backup.NewHub(b.DB, b.Keys)
-	must(t, err)
+	testkit.Must(t, err)
 	return h
 }
 
@@ -56,14 +56,14 @@ func save(t *testing.T, b app.Backends) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "hub.tar")
 	_, err := whole(t, b).Save(t.Context(), path)
-	must(t, err)
+	testkit.Must(t, err)
 	info, err := os.Stat(path)
-	must(t, err)
+	testkit.Must(t, err)
 	if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the archive's mode is %v", info.Mode())
 	}
 	data, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	return data
 }
 
@@ -79,12 +79,12 @@ func restore(t *testing.T, b app.Backends, data []byte) error {
 func restoreWithKey(t *testing.T, b app.Backends, data []byte, from app.Backends) error {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "hub.key")
-	must(t, whole(t, from).SaveKey(t.Context(), path))
+	testkit.Must(t, whole(t, from).SaveKey(t.Context(), path))
 	key, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	a, err := backup.Check(bytes.NewReader(data), int64(len(data)))
-	must(t, err)
-	must(t, a.UseKey(key))
+	testkit.Must(t, err)
+	testkit.Must(t, a.UseKey(key))
 	return whole(t, b).Restore(t.Context(), a)
 }
 
@@ -99,7 +99,7 @@ func refused(t *testing.T, err error, want string) {
 func items(t *testing.T, b app.Backends) map[store.Key]store.Item {
 	t.Helper()
 	all := map[store.Key]store.Item{}
-	must(t, b.DB.Backend.(*sqlite.Store).Scan(t.Context(), func(item store.Item) error {
+	testkit.Must(t, b.DB.Backend.(*sqlite.Store).Scan(t.Context(), func(item store.Item) error {
 		item.ExpiresAt = (item.ExpiresAt + 999) / 1000
 		all[item.Key] = item
 		return nil
@@ -115,14 +115,14 @@ func TestMoveToAWSAndBack(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
 	blobs := map[string][]byte{"files/large": large, "files/empty": {}, "files/" + strings.Repeat("é ", 80) + "x": []byte("named")}
 	for key, data := range blobs {
-		must(t, first.DB.Blobs.Put(t.Context(), key, data))
+		testkit.Must(t, first.DB.Blobs.Put(t.Context(), key, data))
 	}
 	// A new stack's scheduler has been at work before anyone can restore.
 	f.start(t, testkit.WithBackends(aws)).Tick(t)
 
 	from := first
 	for _, to := range []app.Backends{aws, last} {
-		must(t, restoreWithKey(t, to, save(t, from), from))
+		testkit.Must(t, restoreWithKey(t, to, save(t, from), from))
 		f.check(t, f.start(t, testkit.WithBackends(to)))
 		for key, want := range blobs {
 			if got, err := blob.Read(t.Context(), to.DB.Blobs, key); err != nil || !bytes.Equal(got, want) {
@@ -159,13 +159,13 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	refused(t, restore(t, target, bytes.Replace(good, mark(1), mark(store.Format+1), 1)), "upgrade Stepwell")
 	refused(t, restore(t, source, good), "not empty")
 	_, err := target.Keys.Create(t.Context(), strings.Repeat("0", 64))
-	must(t, err)
+	testkit.Must(t, err)
 	refused(t, restore(t, target, good), "another key")
 
 	if _, err := os.Stat(filepath.Join(target.DataDir, "blobs")); err == nil || len(items(t, target)) > 0 {
 		t.Error("a refused restore wrote something")
 	}
-	must(t, target.DB.CheckFormat(t.Context()))
+	testkit.Must(t, target.DB.CheckFormat(t.Context()))
 }
 
 // hooked is SQLite with a hook before each commit, and one after each item of a scan.
@@ -194,7 +194,7 @@ func TestInterruptedRestoreGoesOn(t *testing.T) {
 	home, _ := copyFixture(t)
 	source := local(t, home)
 	archive := save(t, source)
-	must(t, source.DB.Blobs.Put(t.Context(), "files/later", nil))
+	testkit.Must(t, source.DB.Blobs.Put(t.Context(), "files/later", nil))
 	other := save(t, source)
 	for allowed := 1; ; allowed++ {
 		target, commits := local(t, t.TempDir()), 0
@@ -210,8 +210,8 @@ func TestInterruptedRestoreGoesOn(t *testing.T) {
 		refused(t, err, "interrupted")
 		refused(t, target.DB.CheckFormat(t.Context()), "has not finished")
 		refused(t, restore(t, target, other), "another archive")
-		must(t, restore(t, target, archive))
-		must(t, target.DB.CheckFormat(t.Context()))
+		testkit.Must(t, restore(t, target, archive))
+		testkit.Must(t, target.DB.CheckFormat(t.Context()))
 		if !reflect.DeepEqual(items(t, target), items(t, source)) {
 			t.Fatalf("the items differ after an interruption at commit %d", allowed)
 		}
@@ -221,17 +221,17 @@ func TestInterruptedRestoreGoesOn(t *testing.T) {
 func TestBackupIsASnapshotWhileAServerWrites(t *testing.T) {
 	home, f := copyFixture(t)
 	server, changed := f.start(t, testkit.WithHome(home)), false
-	call(t, server, "create_factory_item", `{"title":"This raises the format."}`)
+	server.Do(t, "create_factory_item", `{"title":"This raises the format."}`).OK()
 	archive := save(t, withHook(local(t, home), func() error {
 		if !changed {
 			changed = true
 			f.finish(t, server)
-			call(t, server, "purge_run", `{"runId":%q}`, f.Ended)
+			server.Do(t, "purge_run", `{"runId":%q}`, f.Ended).OK()
 		}
 		return nil
 	}))
 	target := local(t, t.TempDir())
-	must(t, restoreWithKey(t, target, archive, server.Backends))
+	testkit.Must(t, restoreWithKey(t, target, archive, server.Backends))
 	f.check(t, f.start(t, testkit.WithBackends(target)))
 }
 
@@ -239,18 +239,18 @@ func TestTheArchiveAloneYieldsNoSecret(t *testing.T) {
 	home, f := copyFixture(t)
 	source, target := local(t, home), local(t, t.TempDir())
 	key, _, err := source.Keys.Load(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	archive := save(t, source)
 	if bytes.Contains(archive, []byte(strings.TrimSpace(key))) {
 		t.Error("the archive holds the key")
 	}
-	must(t, restore(t, target, archive))
+	testkit.Must(t, restore(t, target, archive))
 	hub := f.start(t, testkit.WithBackends(target))
 	_, _, err = hub.Secrets.Value(t.Context(), target.DB.Begin(), "SAMPLE")
 	refused(t, err, "is missing")
 
 	_, err = target.Keys.Create(t.Context(), key)
-	must(t, err)
+	testkit.Must(t, err)
 	f.check(t, hub)
 }
 
@@ -265,9 +265,9 @@ func TestARecordThatIsReplacedDuringTheBackupKeepsItsData(t *testing.T) {
 		}
 		return tx.Commit(t.Context())
 	}
-	must(t, source.DB.CheckFormat(t.Context()))
-	must(t, replace())
-	must(t, restore(t, target, save(t, withHook(source, replace))))
+	testkit.Must(t, source.DB.CheckFormat(t.Context()))
+	testkit.Must(t, replace())
+	testkit.Must(t, restore(t, target, save(t, withHook(source, replace))))
 	if found, err := target.DB.Begin().GetMany(t.Context(), keys); len(found) != len(keys) {
 		t.Errorf("%d records are whole: %v", len(found), err)
 	}

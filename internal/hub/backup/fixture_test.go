@@ -1,15 +1,12 @@
 package backup_test
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/stamp"
@@ -51,10 +48,10 @@ type reading struct {
 func copyFixture(t *testing.T) (home string, f facts) {
 	t.Helper()
 	home = t.TempDir()
-	must(t, os.CopyFS(home, os.DirFS("testdata/format-1")))
+	testkit.Must(t, os.CopyFS(home, os.DirFS("testdata/format-1")))
 	text, err := os.ReadFile(filepath.Join(home, factsName))
-	must(t, err)
-	must(t, jsonx.Unmarshal(text, &f))
+	testkit.Must(t, err)
+	testkit.Must(t, jsonx.Unmarshal(text, &f))
 	return home, f
 }
 
@@ -63,33 +60,33 @@ func (f facts) start(t *testing.T, where testkit.Option) *testkit.Hub {
 	t.Helper()
 	clock := testkit.NewClock()
 	clock.Set(f.At)
-	return testkit.Start(t, where, testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	return testkit.New(t, where, testkit.WithClock(clock))
 }
 
 // check reads every record, and changes none.
 func (f facts) check(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
 	for _, r := range f.Reads {
-		if reply := hub.Call(t, r.Tool, r.Args); reply.Get(r.Path).String() != r.Want {
+		if reply := hub.Do(t, r.Tool, r.Args); reply.Get(r.Path).String() != r.Want {
 			t.Errorf("%s: %s is not %q in %.600s", r.Tool, r.Path, r.Want, reply.Raw)
 		}
 	}
 	for run, head := range f.Heads {
-		if reply := hub.CallAs(t, f.Token, "verify_run", `{"runId":"`+run+`"}`); !reply.Get("valid").Bool() || reply.Get("headHash").Str != head {
+		if reply := hub.As(f.Token).Do(t, "verify_run", `{"runId":"`+run+`"}`); !reply.Get("valid").Bool() || reply.Get("headHash").Str != head {
 			t.Errorf("want a valid chain that ends in %s, got %s", head, reply.Raw)
 		}
 	}
-	if reply := call(t, hub, "get_step_output", `{"runId":%q,"step":"write"}`, f.Ended); reply.Get("output.text").Str != largeText {
+	if reply := hub.Do(t, "get_step_output", `{"runId":%q,"step":"write"}`, f.Ended).OK(); reply.Get("output.text").Str != largeText {
 		t.Errorf("the large output is %.300s", reply.Raw)
 	}
 	if value, _, err := hub.Secrets.Value(t.Context(), hub.Backends.DB.Begin(), "SAMPLE"); value != secretValue {
 		t.Errorf("the secret is %q: %v", value, err)
 	}
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, hub.URL+"/api/artifacts/"+f.Artifact+"/download", nil)
-	must(t, err)
+	testkit.Must(t, err)
 	request.Header.Set("Authorization", "Bearer "+f.Token)
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	if text, err := io.ReadAll(response.Body); string(text) != artifactText {
 		t.Errorf("the artifact is %q: %v", text, err)
@@ -99,30 +96,13 @@ func (f facts) check(t *testing.T, hub *testkit.Hub) {
 // finish ends the open runs, and starts one through the endpoint.
 func (f facts) finish(t *testing.T, hub *testkit.Hub) {
 	t.Helper()
-	call(t, hub, "execute_step", `{"run_id":%q,"command":"s%d","params":{}}`, f.Open, longSteps)
-	call(t, hub, "submit_human_response", `{"run_id":%q,"gate_id":%q,"choice":"approve"}`, f.Gated, f.Gate)
+	hub.Do(t, "execute_step", `{"run_id":%q,"command":"s%d","params":{}}`, f.Open, longSteps).OK()
+	hub.Do(t, "submit_human_response", `{"run_id":%q,"gate_id":%q,"choice":"approve"}`, f.Gated, f.Gate).OK()
 	for run, head := range f.Heads {
-		status := call(t, hub, "get_run_status", `{"runId":%q}`, run).Get("run.status").Str
-		if chain := call(t, hub, "verify_run", `{"runId":%q,"head":%q}`, run, head); status != "succeeded" || !chain.Get("valid").Bool() {
+		status := hub.Do(t, "get_run_status", `{"runId":%q}`, run).OK().Get("run.status").Str
+		if chain := hub.Do(t, "verify_run", `{"runId":%q,"head":%q}`, run, head).OK(); status != "succeeded" || !chain.Get("valid").Bool() {
 			t.Errorf("the run is %s: %s", status, chain.Raw)
 		}
 	}
-	call(t, hub, "submit_workflow_endpoint", `{"endpointSlug":"notes","secret":%q,"payload":{"feedback":"Shorter."}}`, endpointSecret)
-}
-
-// call fails the test on a refusal.
-func call(t *testing.T, hub *testkit.Hub, tool, args string, values ...any) gjson.Result {
-	t.Helper()
-	reply := hub.Call(t, tool, fmt.Sprintf(args, values...))
-	if reply.Get("error").Str != "" || reply.Get("error_code").Str != "" || reply.Get("status").Int() >= http.StatusBadRequest {
-		t.Fatalf("%s: %.600s", tool, reply.Raw)
-	}
-	return reply
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	hub.Do(t, "submit_workflow_endpoint", `{"endpointSlug":"notes","secret":%q,"payload":{"feedback":"Shorter."}}`, endpointSecret).OK()
 }

@@ -11,17 +11,17 @@ import (
 
 func TestBoardRecords(t *testing.T) {
 	h := newHub(t)
-	h.call("create_board", `"slug":"all","title":"All","isDefault":true`).want("board.lanes.#=7", "board.isDefault=true")
-	h.call("create_board", `"slug":"site","title":"Site","project":"site"`)
-	h.call("create_board", `"slug":"site","title":"Again"`).refused("already")
-	h.call("create_board", `"slug":"a/b","title":"Bad"`).refused("lower-case")
-	h.call("update_board", `"slug":"site","isDefault":true`).want("board.title=Site", "board.project=site")
-	h.call("list_boards", "").want("boards.#.isDefault=[false,true]")
+	h.Do(t, "create_board", `"slug":"all","title":"All","isDefault":true`).Want("board.lanes.#=7", "board.isDefault=true")
+	h.Do(t, "create_board", `"slug":"site","title":"Site","project":"site"`)
+	h.try("create_board", `"slug":"site","title":"Again"`).Refused("already")
+	h.try("create_board", `"slug":"a/b","title":"Bad"`).Refused("lower-case")
+	h.Do(t, "update_board", `"slug":"site","isDefault":true`).Want("board.title=Site", "board.project=site")
+	h.Do(t, "list_boards", "").Want("boards.#.isDefault=[false,true]")
 	h.item(`,"project":"site","status":"blocked"`)
 	h.item(`,"project":"site","status":"archived"`)
 	h.item("")
-	h.call("get_board", `"slug":"all"`).want("lanes.#.count=[1,0,0,0,1,0,0]", "workItems.#=2")
-	h.call("get_board", `"slug":"site","includeArchived":true`).want("lanes.#.count=[0,0,0,0,1,0,0]", "workItems.#=2")
+	h.Do(t, "get_board", `"slug":"all"`).Want("lanes.#.count=[1,0,0,0,1,0,0]", "workItems.#=2")
+	h.Do(t, "get_board", `"slug":"site","includeArchived":true`).Want("lanes.#.count=[0,0,0,0,1,0,0]", "workItems.#=2")
 
 	const a = `{"id":"a","label":"A","statuses":["intake"]`
 	for lanes, problem := range map[string]string{
@@ -33,26 +33,26 @@ func TestBoardRecords(t *testing.T) {
 		a + `,"trigger":{"mode":"auto"}}`:                                                         "no workflow",
 		a + `,"trigger":{"workflow":"note","input":{"x":"` + strings.Repeat("x", 25<<10) + `"}}}`: "24 KiB",
 	} {
-		h.call("update_board", `"slug":"site","lanes":[%s]`, lanes).refused(problem)
+		h.try("update_board", `"slug":"site","lanes":[%s]`, lanes).Refused(problem)
 	}
 }
 
 func TestChangingTheProjectDodgesNoGuard(t *testing.T) {
 	h := newHub(t)
-	h.call("create_board", `"slug":"site","title":"Site","project":"site"`)
+	h.Do(t, "create_board", `"slug":"site","title":"Site","project":"site"`)
 	inside, outside := h.item(`,"project":"site"`), h.item("")
 	for item, project := range map[string]string{inside: "other", outside: "site"} {
 		change := fmt.Sprintf(`"status":"shipped","project":%q,"owner":"ops"`, project)
-		status, got := h.REST(t, h.token, "PATCH", "/api/work-items/"+item, "{"+change+"}")
+		status, got := h.REST(t, h.Token, "PATCH", "/api/work-items/"+item, "{"+change+"}")
 		if status != http.StatusConflict || got.Get("board").Str != "site" {
 			t.Errorf("to project %s: %d %s", project, status, got.Raw)
 		}
-		h.call("preview_factory_item_status_move", `"id":%q,"status":"shipped","project":%q`, item, project).want("ok=false")
-		h.get(item).want("workItem.status=intake", "workItem.owner=")
+		h.Do(t, "preview_factory_item_status_move", `"id":%q,"status":"shipped","project":%q`, item, project).Want("ok=false")
+		h.get(item).Want("workItem.status=intake", "workItem.owner=")
 	}
-	h.move(outside, "shipped").want("workItem.status=shipped")
+	h.move(outside, "shipped").Want("workItem.status=shipped")
 	for _, status := range []string{"review", "shipped", "accepted"} {
-		h.move(inside, status).want("workItem.status=" + status)
+		h.move(inside, status).Want("workItem.status=" + status)
 	}
 }
 
@@ -62,7 +62,7 @@ const ruled = `"lanes":[
 
 func TestWhoMayMakeATransition(t *testing.T) {
 	h := newHub(t)
-	h.call("create_board", `"slug":"b","title":"B"`)
+	h.Do(t, "create_board", `"slug":"b","title":"B"`)
 	person, agent, runner := h.as("approvals"), h.as("mcp"), h.as("runner")
 	byRun := fmt.Sprintf(`,"runId":%q`, h.run("note", ""))
 	for _, c := range []struct {
@@ -86,45 +86,45 @@ func TestWhoMayMakeATransition(t *testing.T) {
 		{`{"runOrigins":["schedule"]}`, h, byRun, false},
 		{`{"runOrigins":["schedule"]}`, h, `,"runOrigin":"schedule"`, true},
 	} {
-		h.call("update_board", `"slug":"b",`+ruled, c.allow)
-		if got := c.by.call("check_board_transition", `"slug":"b","fromStatus":"running","toStatus":"review"%s`, c.claim); got.Get("ok").Raw != fmt.Sprint(c.ok) {
+		h.Do(t, "update_board", `"slug":"b",`+ruled, c.allow)
+		if got := c.by.Do(t, "check_board_transition", `"slug":"b","fromStatus":"running","toStatus":"review"%s`, c.claim); got.Get("ok").Raw != fmt.Sprint(c.ok) {
 			t.Errorf("allow %s, claim %s: %s", c.allow, c.claim, got.Raw)
 		}
 	}
-	h.call("check_board_transition", `"slug":"b","fromStatus":"review","toStatus":"running"`).want("ok=true", "unrestricted=true")
-	h.call("describe_board_transitions", `"slug":"b"`).want("transitions.0.from=doing", "transitions.0.to=review", "transitions.0.allow.manual=false")
+	h.Do(t, "check_board_transition", `"slug":"b","fromStatus":"review","toStatus":"running"`).Want("ok=true", "unrestricted=true")
+	h.Do(t, "describe_board_transitions", `"slug":"b"`).Want("transitions.0.from=doing", "transitions.0.to=review", "transitions.0.allow.manual=false")
 }
 
 func TestBoardsRuleRunsWithoutFailingThem(t *testing.T) {
 	h := newHub(t)
-	h.call("create_board", `"slug":"b","title":"B",`+ruled, `{"workflows":["instant"]}`)
+	h.Do(t, "create_board", `"slug":"b","title":"B",`+ruled, `{"workflows":["instant"]}`)
 	item := h.item("")
 	h.answer(h.run("note", item))
-	h.get(item).want("runs.0.status=succeeded", "workItem.status=running", "events.0.type=work_item.move_refused")
+	h.get(item).Want("runs.0.status=succeeded", "workItem.status=running", "events.0.type=work_item.move_refused")
 	h.run("instant", item)
-	h.get(item).want("workItem.status=review")
+	h.get(item).Want("workItem.status=review")
 }
 
 func TestTheExampleImportsAndExports(t *testing.T) {
 	h := newHub(t)
 	agent := h.as("mcp")
-	definition := h.call("get_example_board_definition", `"slug":"runyard-development-factory"`).Get("definition").Raw
-	agent.call("validate_board_definition", `"definition":%s`, definition).want("valid=true", "preview.action=created", "warnings=")
-	h.call("list_board_definitions", "").want("definitions.#=0", "examples.0.slug=software-delivery")
+	definition := h.Do(t, "get_example_board_definition", `"slug":"runyard-development-factory"`).Get("definition").Raw
+	agent.Do(t, "validate_board_definition", `"definition":%s`, definition).Want("valid=true", "preview.action=created", "warnings=")
+	h.Do(t, "list_board_definitions", "").Want("definitions.#=0", "examples.0.slug=software-delivery")
 	for _, want := range []int{http.StatusCreated, http.StatusOK} {
-		if status, got := h.REST(t, agent.token, "POST", "/api/board-definitions/import", `{"definition":`+definition+`}`); status != want {
+		if status, got := h.REST(t, agent.Token, "POST", "/api/board-definitions/import", `{"definition":`+definition+`}`); status != want {
 			t.Fatalf("got %d %s", status, got.Raw)
 		}
 	}
-	h.call("export_board_definition", `"slug":"software-delivery"`).want("definition=" + definition)
-	agent.call("import_board_definition", `"slug":"copy","definition":%s`, definition).want("action=created", "board.slug=copy")
-	h.call("validate_board_definition", `"definition":%s`, jsonx.Set(jsonx.Raw(definition), "version", jsonx.Raw("2"))).refused("version")
+	h.Do(t, "export_board_definition", `"slug":"software-delivery"`).Want("definition=" + definition)
+	agent.Do(t, "import_board_definition", `"slug":"copy","definition":%s`, definition).Want("action=created", "board.slug=copy")
+	h.try("validate_board_definition", `"definition":%s`, jsonx.Set(jsonx.Raw(definition), "version", jsonx.Raw("2"))).Refused("version")
 
 	item := h.item(`,"status":"triaged"`)
-	agent.call("preview_factory_item_status_move", `"id":%q,"status":"ready"`, item).want("ok=false", "boards.#=2", "boards.0.trigger=")
-	h.call("preview_factory_item_status_move", `"id":%q,"status":"ready"`, item).want("ok=true", "boards.0.trigger.workflow=build-change")
-	agent.move(item, "ready").refused("A person picks")
-	h.move(item, "ready").want("workItem.status=ready", "workItem.runs.total=0")
+	agent.Do(t, "preview_factory_item_status_move", `"id":%q,"status":"ready"`, item).Want("ok=false", "boards.#=2", "boards.0.trigger=")
+	h.Do(t, "preview_factory_item_status_move", `"id":%q,"status":"ready"`, item).Want("ok=true", "boards.0.trigger.workflow=build-change")
+	agent.move(item, "ready").Refused("A person picks")
+	h.move(item, "ready").Want("workItem.status=ready", "workItem.runs.total=0")
 }
 
 func TestImportReconcilesSchedules(t *testing.T) {
@@ -138,32 +138,32 @@ func TestImportReconcilesSchedules(t *testing.T) {
 		return strings.Join(all, ",")
 	}
 	writer := h.as("api")
-	writer.call("validate_board_definition", definition, "B", daily("a", 1)).want("valid=true", "preview.needsAdmin=true")
-	writer.call("import_board_definition", definition, "B", daily("a", 1)).refused("admin")
-	writer.call("import_board_definition", definition, "B", "").want("action=created")
-	h.call("list_schedules", "").want("schedules.#=0")
+	writer.Do(t, "validate_board_definition", definition, "B", daily("a", 1)).Want("valid=true", "preview.needsAdmin=true")
+	writer.try("import_board_definition", definition, "B", daily("a", 1)).Refused("admin")
+	writer.Do(t, "import_board_definition", definition, "B", "").Want("action=created")
+	h.Do(t, "list_schedules", "").Want("schedules.#=0")
 
-	id := h.call("import_board_definition", definition, "B", `{"slug":"a0","workflow":"note","cron":"@hourly","timezone":"Asia/Tokyo"},`+daily("b", 1)).
-		want("schedules.0.schedule.name=board:b:a0").Get("schedules.0.schedule.id").Str
-	h.call("import_board_definition", definition, "B", daily("a", 2)).
-		want(`schedules.#.action=["updated","created","removed"]`, "schedules.0.schedule.id="+id, "schedules.0.schedule.timezone=UTC")
+	id := h.Do(t, "import_board_definition", definition, "B", `{"slug":"a0","workflow":"note","cron":"@hourly","timezone":"Asia/Tokyo"},`+daily("b", 1)).
+		Want("schedules.0.schedule.name=board:b:a0").Get("schedules.0.schedule.id").Str
+	h.Do(t, "import_board_definition", definition, "B", daily("a", 2)).
+		Want(`schedules.#.action=["updated","created","removed"]`, "schedules.0.schedule.id="+id, "schedules.0.schedule.timezone=UTC")
 
-	writer.call("import_board_definition", definition, "Lost", "").refused("admin")
+	writer.try("import_board_definition", definition, "Lost", "").Refused("admin")
 	for schedules, problem := range map[string]string{
 		daily("c", 1) + `,{"slug":"x","workflow":"none","cron":"@daily"}`: `none`,
 		daily("c", 1) + "," + daily("c", 1):                               "Two schedules",
 		`{"slug":"x","workflow":"note","cron":"@daily","laneId":"none"}`:  "does not have",
 		daily("c", 16): "at most 15",
 	} {
-		h.call("validate_board_definition", definition, "Lost", schedules).refused(problem)
-		h.call("import_board_definition", definition, "Lost", schedules).refused(problem)
+		h.try("validate_board_definition", definition, "Lost", schedules).Refused(problem)
+		h.try("import_board_definition", definition, "Lost", schedules).Refused(problem)
 	}
-	exported := h.call("export_board_definition", `"slug":"b"`).want("definition.title=B").Get("definition").Raw
-	writer.call("import_board_definition", `"definition":%s`, exported).want("action=updated", "warnings.#=1")
-	h.call("list_schedules", "").want("schedules.#=2")
+	exported := h.Do(t, "export_board_definition", `"slug":"b"`).Want("definition.title=B").Get("definition").Raw
+	writer.Do(t, "import_board_definition", `"definition":%s`, exported).Want("action=updated", "warnings.#=1")
+	h.Do(t, "list_schedules", "").Want("schedules.#=2")
 
-	h.call("import_board_definition", definition, "B", daily("d", 15))
-	h.call("import_board_definition", `"idempotencyKey":"k",`+definition, "B", daily("e", 15)).want("schedules.#=30")
-	h.call("import_board_definition", definition, "B", "").want("schedules.#=15")
-	h.call("list_schedules", "").want("schedules.#=0")
+	h.Do(t, "import_board_definition", definition, "B", daily("d", 15))
+	h.Do(t, "import_board_definition", `"idempotencyKey":"k",`+definition, "B", daily("e", 15)).Want("schedules.#=30")
+	h.Do(t, "import_board_definition", definition, "B", "").Want("schedules.#=15")
+	h.Do(t, "list_schedules", "").Want("schedules.#=0")
 }

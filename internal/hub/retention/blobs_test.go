@@ -57,7 +57,7 @@ func TestPurgeLeavesNoBlob(t *testing.T) {
 func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	all, blobs := b.DB.Blobs.(scanner), raced{b.DB.Blobs, make(chan func(), 1)}
 	b.DB.Blobs = blobs
-	hub := testkit.Start(t, testkit.WithBackends(b), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t, testkit.WithBackends(b))
 	source := "id: wide\nname: Wide\nversion: 1\nsteps:\n"
 	for i := range 40 {
 		source += fmt.Sprintf("  s%d: {description: Answer., execution: agent}\n", i)
@@ -65,7 +65,7 @@ func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	hub.Register(t, source)
 	var id string
 	call := func(tool, args string, values ...any) error {
-		reply, err := hub.Try(t.Context(), testkit.OwnerToken, tool, fmt.Sprintf(`{"run_id":%[1]q,"runId":%[1]q`, id)+fmt.Sprintf(args, values...)+"}")
+		reply, err := hub.Try(t, tool, fmt.Sprintf(`{"run_id":%[1]q,"runId":%[1]q`, id)+fmt.Sprintf(args, values...)+"}")
 		if err == nil && (reply.Get("error").Str != "" || reply.Get("error_code").Str != "") {
 			err = errors.New(reply.Raw)
 		}
@@ -87,7 +87,7 @@ func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	}
 
 	// The buffer is replaced twice, and the first checkpoint's writer loses its race.
-	id = hub.Call(t, "start_run", `{"workflow_id":"wide"}`).Get("run_id").Str
+	id = hub.Do(t, "start_run", `{"workflow_id":"wide"}`).Get("run_id").Str
 	entries := strings.Repeat(`{"event":"read","data":{"text":"`+strings.Repeat("LUPIN ", 75)+`"}},`, 140)
 	for _, more := range []string{entries, "", ""} {
 		must(call("append_trace", `,"step_id":"s0","entries":[%s{"event":"end"}]`, more))
@@ -104,7 +104,7 @@ func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	wantNone()
 
 	// A writer stores its value after the purge has passed.
-	id = hub.Call(t, "start_run", `{"workflow_id":"wide"}`).Get("run_id").Str
+	id = hub.Do(t, "start_run", `{"workflow_id":"wide"}`).Get("run_id").Str
 	blobs.rival <- purge
 	if answer(0, 2000) == nil {
 		t.Error("a purged run took an answer")

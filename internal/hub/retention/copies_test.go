@@ -9,14 +9,14 @@ import (
 func TestPurgeTakesTheInputFromDraftsAndStoredReplies(t *testing.T) {
 	hub, l, _ := start(t)
 	draft := func(word string) string {
-		return hub.Call(t, "create_run_draft", fmt.Sprintf(`{"id":"note","input":{"title":%q}}`, word)).Get("draft.id").Str
+		return hub.Do(t, "create_run_draft", `{"id":"note","input":{"title":%q}}`, word).Get("draft.id").Str
 	}
 	submit := fmt.Sprintf(`{"draftId":%q,"idempotencyKey":"submit"}`, draft("ORCHID"))
 	other := draft("LUPIN")
-	id := hub.Call(t, "submit_run_draft", submit).Get("run.id").Str
-	hub.Call(t, "cancel_run", fmt.Sprintf(`{"runId":%q,"idempotencyKey":"cancel"}`, id))
+	id := hub.Do(t, "submit_run_draft", submit).Get("run.id").Str
+	hub.Do(t, "cancel_run", `{"runId":%q,"idempotencyKey":"cancel"}`, id)
 	for range 2 {
-		if reply := hub.Call(t, "purge_run", fmt.Sprintf(`{"runId":%q,"idempotencyKey":"purge"}`, id)); !reply.Get("purged").Bool() {
+		if reply := hub.Do(t, "purge_run", `{"runId":%q,"idempotencyKey":"purge"}`, id); !reply.Get("purged").Bool() {
 			t.Fatalf("the purge answered %s", reply)
 		}
 	}
@@ -25,10 +25,10 @@ func TestPurgeTakesTheInputFromDraftsAndStoredReplies(t *testing.T) {
 			t.Errorf("%v still holds the input", key)
 		}
 	}
-	if reply := hub.Call(t, "submit_run_draft", submit); !strings.Contains(reply.Get("error").Str, "purged") {
+	if reply := hub.Do(t, "submit_run_draft", submit); !strings.Contains(reply.Get("error").Str, "purged") {
 		t.Errorf("the repeated request got %s", reply)
 	}
-	if left := hub.Call(t, "list_run_drafts", `{}`).Get("drafts.#.id").Raw; left != `["`+other+`"]` {
+	if left := hub.Do(t, "list_run_drafts", `{}`).Get("drafts.#.id").Raw; left != `["`+other+`"]` {
 		t.Errorf("the drafts left are %s", left)
 	}
 }

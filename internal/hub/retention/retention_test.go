@@ -62,7 +62,7 @@ func (l *ledger) failCommit(n int) {
 
 func start(t *testing.T) (hub *testkit.Hub, l *ledger, home string) {
 	l, home = &ledger{items: map[store.Key]store.Item{}}, t.TempDir()
-	hub = testkit.Start(t, testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler(),
+	hub = testkit.New(t, testkit.WithHome(home),
 		testkit.WithFailures(), testkit.WithBackend(func(b store.Backend) store.Backend { l.Backend = b; return l }))
 	hub.Register(t, source)
 	return hub, l, home
@@ -72,18 +72,18 @@ const keyed = `{"workflow_id":"note","idempotency_key":"once"}`
 
 // finished makes a run with an item, a gate, a value apart, a spilled trace buffer, artifacts and an upload.
 func finished(t *testing.T, hub *testkit.Hub, artifacts int) (id, item string) {
-	id = hub.Call(t, "start_run", keyed).Get("run_id").Str
-	item = hub.Call(t, "create_factory_item", `{"title":"Notes","idempotencyKey":"item"}`).Get("workItem.id").Str
-	hub.Call(t, "link_factory_item_run", fmt.Sprintf(`{"workItemId":%q,"runId":%q,"idempotencyKey":"link"}`, item, id))
+	id = hub.Do(t, "start_run", keyed).Get("run_id").Str
+	item = hub.Do(t, "create_factory_item", `{"title":"Notes","idempotencyKey":"item"}`).Get("workItem.id").Str
+	hub.Do(t, "link_factory_item_run", `{"workItemId":%q,"runId":%q,"idempotencyKey":"link"}`, item, id)
 	entries := strings.Repeat(`{"event":"read","data":{"text":"`+strings.Repeat("x", 450)+`"}},`, 170)
-	hub.Call(t, "append_trace", fmt.Sprintf(`{"run_id":%q,"step_id":"write","writer_nonce":"other","entries":[%s{"event":"end"}]}`, id, entries))
-	hub.Call(t, "execute_step", fmt.Sprintf(`{"run_id":%q,"command":"write","params":{"text":%q}}`, id, strings.Repeat("é<", 250_000)))
+	hub.Do(t, "append_trace", `{"run_id":%q,"step_id":"write","writer_nonce":"other","entries":[%s{"event":"end"}]}`, id, entries)
+	hub.Do(t, "execute_step", `{"run_id":%q,"command":"write","params":{"text":%q}}`, id, strings.Repeat("é<", 250_000))
 	for i := range artifacts {
-		hub.Call(t, "put_artifact", fmt.Sprintf(`{"runId":%q,"name":"a.txt","content":"%d"}`, id, i))
+		hub.Do(t, "put_artifact", `{"runId":%q,"name":"a.txt","content":"%d"}`, id, i)
 	}
-	hub.Call(t, "put_artifact", fmt.Sprintf(`{"runId":%q,"name":"b.bin","sizeBytes":9,"sha256":"%064d"}`, id, 0))
-	gate := hub.Call(t, "get_run_state", fmt.Sprintf(`{"run_id":%q}`, id)).Get("pending_gate.gate_id").Str
-	if end := hub.Call(t, "submit_human_response", fmt.Sprintf(`{"run_id":%q,"gate_id":%q,"choice":"approve"}`, id, gate)); end.Get("run_phase").Str != "completed" {
+	hub.Do(t, "put_artifact", `{"runId":%q,"name":"b.bin","sizeBytes":9,"sha256":"%064d"}`, id, 0)
+	gate := hub.Do(t, "get_run_state", `{"run_id":%q}`, id).Get("pending_gate.gate_id").Str
+	if end := hub.Do(t, "submit_human_response", `{"run_id":%q,"gate_id":%q,"choice":"approve"}`, id, gate); end.Get("run_phase").Str != "completed" {
 		t.Fatalf("the run did not complete: %.500s", end)
 	}
 	return id, item
@@ -99,8 +99,8 @@ func TestPurgeLeavesNothingWhereverItIsCutShort(t *testing.T) {
 		_, err := hub.Registry.Invoke(t.Context(), ops.Origin{Caller: ops.Owner}, "purge_run", []byte(ref(id)))
 		finishedAtOnce = err == nil
 		l.failCommit(0)
-		hub.Call(t, "get_factory_item", fmt.Sprintf(`{"workItemId":%q}`, item))
-		hub.Call(t, "purge_run", ref(id))
+		hub.Do(t, "get_factory_item", `{"workItemId":%q}`, item)
+		hub.Do(t, "purge_run", ref(id))
 
 		audited := 0
 		for key, stored := range l.items {
@@ -124,7 +124,7 @@ func TestPurgeLeavesNothingWhereverItIsCutShort(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if next := hub.Call(t, "start_run", keyed).Get("run_id").Str; next == "" || next == id {
+		if next := hub.Do(t, "start_run", keyed).Get("run_id").Str; next == "" || next == id {
 			t.Errorf("the purged run's key started %q", next)
 		}
 	}
@@ -133,12 +133,12 @@ func TestPurgeLeavesNothingWhereverItIsCutShort(t *testing.T) {
 func TestAWriterThatReadBeforeThePurgeLoses(t *testing.T) {
 	hub, _, _ := start(t)
 	id, _ := finished(t, hub, 0)
-	hub.Call(t, "unlink_factory_item_run", fmt.Sprintf(`{"workItemId":%q,"runId":%q,"idempotencyKey":"unlink"}`, hub.Call(t, "get_run_status", ref(id)).Get("run.workItemId").Str, id))
+	hub.Do(t, "unlink_factory_item_run", `{"workItemId":%q,"runId":%q,"idempotencyKey":"unlink"}`, hub.Do(t, "get_run_status", ref(id)).Get("run.workItemId").Str, id)
 	late := &ops.Call{Now: hub.App.Clock(), Tx: hub.Backends.DB.Begin()}
 	if _, err := hub.Runs.Note(t.Context(), late, id, engine.Note{Type: "late"}); err != nil {
 		t.Fatal(err)
 	}
-	hub.Call(t, "purge_run", ref(id))
+	hub.Do(t, "purge_run", ref(id))
 	if err := late.Tx.Commit(t.Context()); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("the late commit returned %v", err)
 	}
@@ -148,14 +148,14 @@ func TestARetryOutlivesItsPurgedSuccessor(t *testing.T) {
 	hub, _, _ := start(t)
 	id, _ := finished(t, hub, 0)
 	retry := func(key string) string {
-		return hub.Call(t, "retry_run", fmt.Sprintf(`{"runId":%q,"fromStep":"review","idempotencyKey":%q}`, id, key)).Get("run.id").Str
+		return hub.Do(t, "retry_run", `{"runId":%q,"fromStep":"review","idempotencyKey":%q}`, id, key).Get("run.id").Str
 	}
 	first := retry("first")
-	hub.Call(t, "cancel_run", fmt.Sprintf(`{"runId":%q,"idempotencyKey":"cancel"}`, first))
-	hub.Call(t, "purge_run", ref(first))
+	hub.Do(t, "cancel_run", `{"runId":%q,"idempotencyKey":"cancel"}`, first)
+	hub.Do(t, "purge_run", ref(first))
 	second := retry("second")
-	hub.Call(t, "purge_run", ref(id))
-	if verdict := hub.Call(t, "verify_run", ref(second)); !verdict.Get("valid").Bool() {
+	hub.Do(t, "purge_run", ref(id))
+	if verdict := hub.Do(t, "verify_run", ref(second)); !verdict.Get("valid").Bool() {
 		t.Errorf("the second retry: %s", verdict)
 	}
 }
@@ -165,10 +165,10 @@ func TestAnExportVerifiesOfflineUnlessChanged(t *testing.T) {
 	id, _ := finished(t, hub, 35)
 	text, pages := "", 0
 	for cursor := ""; pages == 0 || cursor != ""; pages++ {
-		page := hub.Call(t, "export_run", fmt.Sprintf(`{"runId":%q,"cursor":%q}`, id, cursor))
+		page := hub.Do(t, "export_run", `{"runId":%q,"cursor":%q}`, id, cursor)
 		text, cursor = text+page.Get("text").Str, page.Get("nextCursor").Str
 	}
-	head := hub.Call(t, "verify_run", ref(id)).Get("headHash").Str
+	head := hub.Do(t, "verify_run", ref(id)).Get("headHash").Str
 	if v, err := run.VerifyExport(strings.NewReader(text), head); err != nil || !v.Valid || v.HeadHash != head || pages < 2 {
 		t.Fatalf("%d pages give %+v, %v", pages, v, err)
 	}
@@ -197,9 +197,9 @@ func TestAnExportOfTextThatIsNotUTF8Verifies(t *testing.T) {
 		}
 	}
 	invoke("start_run", `{"workflow_id":"note","params":{"inline":"caf`+"\xe9"+`"}}`)
-	id := hub.Call(t, "list_runs", nil).Get("runs.0.id").Str
+	id := hub.Do(t, "list_runs", nil).Get("runs.0.id").Str
 	invoke("execute_step", `{"run_id":"`+id+`","command":"write","params":{"apart":"`+strings.Repeat("caf\xe9", 5000)+`"}}`)
-	text := hub.Call(t, "export_run", ref(id)).Get("text").Str
+	text := hub.Do(t, "export_run", ref(id)).Get("text").Str
 	if !strings.Contains(text, `"recordBase64"`) || !strings.Contains(text, `"valueBase64"`) {
 		t.Errorf("the export does not keep the bytes: %.300s", text)
 	}

@@ -38,7 +38,7 @@ func (h hub) wantAlerts(n int) {
 
 func (h hub) createMany(n int) {
 	for from := 0; from < n; from += 25 {
-		h.write(func(call *ops.Call) error {
+		h.Update(h.t, func(call *ops.Call) error {
 			for i := from; i < from+25; i++ {
 				req := schedules.Request{Name: fmt.Sprint(i), Workflow: "report", Settings: schedules.Settings{Cron: "* * * * *"}}
 				if _, err := h.Schedules.Upsert(h.t.Context(), call, &req); err != nil {
@@ -61,7 +61,7 @@ func TestTheSameTickDeliveredTwiceStartsOneRun(t *testing.T) {
 	if run.Origin != (engine.Origin{Type: "schedule", Label: "Nightly", ScheduleID: id, ScheduleName: "Nightly", Trigger: "ticker"}) {
 		t.Errorf("the origin is %+v", run.Origin)
 	}
-	want(t, h.get(id), "lastRunId", run.ID, "lastStatus", "succeeded", "nextRunAt", "2027-02-01T02:00:00.000Z", "lastGap", "")
+	h.get(id).Want("lastRunId="+run.ID, "lastStatus=succeeded", "nextRunAt=2027-02-01T02:00:00.000Z", "lastGap=")
 	h.wantAudited("schedule.fired", 1)
 }
 
@@ -70,7 +70,7 @@ func TestNoTickForThreeHoursStartsOneRunAndRecordsTheGap(t *testing.T) {
 	id := h.create("report", `"cron":"@hourly"`)
 	h.tickAfter(3 * time.Hour)
 	h.wantRuns(1)
-	want(t, h.get(id), "lastGap.dueAt", "2027-02-01T01:00:00.000Z", "lastGap.missed", "2", "nextRunAt", "2027-02-01T04:00:00.000Z")
+	h.get(id).Want("lastGap.dueAt=2027-02-01T01:00:00.000Z", "lastGap.missed=2", "nextRunAt=2027-02-01T04:00:00.000Z")
 	if detail := h.wantAudited("schedule.fired", 1)[0].Detail; !strings.Contains(detail, "2 more missed") {
 		t.Errorf("the audit row says %q", detail)
 	}
@@ -82,8 +82,8 @@ func TestAOneShotDisablesItself(t *testing.T) {
 	h.tickAfter(time.Hour)
 	h.tickAfter(time.Hour)
 	h.wantRuns(1)
-	want(t, h.get(id), "state", "disabled")
-	mentions(t, h.on(id, "enable_schedule"), "has passed")
+	h.get(id).Want("state=disabled")
+	h.on(id, "enable_schedule").Want("~has passed")
 }
 
 func TestOverlap(t *testing.T) {
@@ -93,10 +93,10 @@ func TestOverlap(t *testing.T) {
 	h.tickAfter(time.Hour)
 	h.tickAfter(time.Hour)
 	h.wantRuns(3)
-	want(t, h.get(skip), "lastStatus", "skipped_overlap", "nextRunAt", "2027-02-01T03:00:00.000Z")
+	h.get(skip).Want("lastStatus=skipped_overlap", "nextRunAt=2027-02-01T03:00:00.000Z")
 	h.wantAudited("schedule.skipped", 1)
-	mentions(t, h.on(skip, "run_schedule_now", `"idempotencyKey":"overlapping"`), "has not ended")
-	h.Call(t, "cancel_run", `{"runId":`+h.get(skip).Get("lastRunId").Raw+`}`)
+	h.on(skip, "run_schedule_now", `"idempotencyKey":"overlapping"`).Want("~has not ended")
+	h.Do(t, "cancel_run", `{"runId":`+h.get(skip).Get("lastRunId").Raw+`}`)
 	h.tickAfter(time.Hour)
 	h.wantRuns(5)
 }
@@ -104,7 +104,7 @@ func TestOverlap(t *testing.T) {
 func TestABrokenScheduleSaysWhyAndBlocksNoOther(t *testing.T) {
 	workflowRecords := store.Collection[workflows.Workflow]{Name: "workflows", ID: func(w *workflows.Workflow) string { return w.Slug }}
 	garble := func(h hub, key store.Key) {
-		h.write(func(call *ops.Call) error {
+		h.Update(t, func(call *ops.Call) error {
 			item, err := call.Tx.Get(t.Context(), key)
 			item.Data = []byte("{")
 			call.Tx.Put(item)
@@ -116,10 +116,10 @@ func TestABrokenScheduleSaysWhyAndBlocksNoOther(t *testing.T) {
 		spoil                func(h hub, id string)
 	}{
 		{"workflow gone", "broken_reference", "no workflow", func(h hub, _ string) {
-			h.write(func(call *ops.Call) error { workflowRecords.Delete(call.Tx, "review"); return nil })
+			h.Update(t, func(call *ops.Call) error { workflowRecords.Delete(call.Tx, "review"); return nil })
 		}},
 		{"workflow disabled", "broken_reference", "is disabled", func(h hub, _ string) {
-			h.write(func(call *ops.Call) error {
+			h.Update(t, func(call *ops.Call) error {
 				w, err := workflowRecords.Get(t.Context(), call.Tx, "review")
 				w.Enabled = false
 				workflowRecords.Put(call.Tx, w)
@@ -135,16 +135,16 @@ func TestABrokenScheduleSaysWhyAndBlocksNoOther(t *testing.T) {
 			id := h.create("review", `"cron":"@hourly"`)
 			h.create("report", `"cron":"@hourly"`)
 			c.spoil(h, id)
-			mentions(t, h.on(id, "run_schedule_now", `"idempotencyKey":"while-broken"`), c.reason)
+			h.on(id, "run_schedule_now", `"idempotencyKey":"while-broken"`).Want("~" + c.reason)
 			for range 2 {
-				want(t, h.get(id), "state", "broken", "enabled", "false", "lastStatus", c.status)
-				mentions(t, h.get(id).Get("brokenReason"), c.reason)
+				h.get(id).Want("state=broken", "enabled=false", "lastStatus="+c.status)
+				h.get(id).Get("brokenReason").Want("~" + c.reason)
 				h.tickAfter(time.Hour)
 			}
 			h.wantRuns(2)
 			h.wantAlerts(1)
-			want(t, h.Call(t, "list_schedules", nil), "schedules.#", "2")
-			want(t, h.on(id, "update_schedule", `"name":"Mended","workflow":"report","cron":"@daily","enabled":true`), "schedule.state", "enabled", "schedule.brokenReason", "")
+			h.Do(t, "list_schedules", nil).Want("schedules.#=2")
+			h.on(id, "update_schedule", `"name":"Mended","workflow":"report","cron":"@daily","enabled":true`).Want("schedule.state=enabled", "schedule.brokenReason=")
 		})
 	}
 }
@@ -153,9 +153,9 @@ func TestDisablingAWorkflowBreaksItsSchedulesInOneCommit(t *testing.T) {
 	h := start(t)
 	h.createMany(125)
 	other := h.create("review", `"cron":"@hourly"`)
-	h.write(func(call *ops.Call) error { return h.Workflows.OnDisable[0](t.Context(), call, "report") })
-	want(t, h.Call(t, "list_schedules", `{"limit":100}`), `schedules.#(state=="broken")#|#`, "80")
-	want(t, h.get(other), "state", "enabled")
+	h.Update(t, func(call *ops.Call) error { return h.Workflows.OnDisable[0](t.Context(), call, "report") })
+	h.Do(t, "list_schedules", `{"limit":100}`).Want(`schedules.#(state=="broken")#|#=80`)
+	h.get(other).Want("state=enabled")
 	h.wantAlerts(1)
 }
 
@@ -173,14 +173,14 @@ func TestAPersistentErrorBacksOffAndThenBreaksTheSchedule(t *testing.T) {
 	id := h.create("review", `"cron":"@hourly"`)
 	h.create("report", `"cron":"@hourly"`)
 	for i, wait := range []time.Duration{60, 1, 2, 4, 8} {
-		want(t, h.get(id), "state", "enabled")
-		h.clock.Advance(wait * time.Minute)
+		h.get(id).Want("state=enabled")
+		h.Clock.Advance(wait * time.Minute)
 		if h.Schedules.Fire(t.Context()) == nil {
 			t.Fatalf("attempt %d reported no error", i+1)
 		}
 		h.tickAfter(0)
 	}
-	want(t, h.get(id), "state", "broken", "lastStatus", "error")
+	h.get(id).Want("state=broken", "lastStatus=error")
 	h.wantRuns(1)
 	h.wantAudited("schedule.fired", 1)
 	h.wantAlerts(1)
@@ -189,7 +189,7 @@ func TestAPersistentErrorBacksOffAndThenBreaksTheSchedule(t *testing.T) {
 func TestATickNearItsDeadlineLeavesTheRestToTheNext(t *testing.T) {
 	h := start(t)
 	h.create("report", `"cron":"@hourly"`)
-	h.clock.Advance(time.Hour)
+	h.Clock.Advance(time.Hour)
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
 	defer cancel()
 	if err := h.Schedules.Fire(ctx); err != nil {
@@ -210,7 +210,7 @@ func TestFiveThousandDueSchedulesFireOnceUnderTwoSchedulers(t *testing.T) {
 	a.createMany(n)
 	var ticks sync.WaitGroup
 	for _, h := range []hub{a, b} {
-		h.clock.Advance(time.Minute)
+		h.Clock.Advance(time.Minute)
 		ticks.Go(func() {
 			if err := h.Schedules.Fire(t.Context()); err != nil {
 				t.Error(err)
@@ -231,9 +231,9 @@ func TestFiveThousandDueSchedulesFireOnceUnderTwoSchedulers(t *testing.T) {
 func TestARefusedStartShowsItsCause(t *testing.T) {
 	h := start(t)
 	id := h.create("report", `"cron":"@hourly"`)
-	want(t, h.Call(t, "update_workflow", `{"id":"report","workflow":{"requiredSkills":["proofreading"]}}`), "error", "")
+	h.Do(t, "update_workflow", `{"id":"report","workflow":{"requiredSkills":["proofreading"]}}`).Want("error=")
 	for i, wait := range []time.Duration{60, 1, 2, 4, 8} {
-		h.clock.Advance(wait * time.Minute)
+		h.Clock.Advance(wait * time.Minute)
 		if h.Schedules.Fire(t.Context()) == nil {
 			t.Fatalf("attempt %d reported no error", i+1)
 		}

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/hub/schedules"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -25,8 +23,7 @@ const (
 
 type hub struct {
 	*testkit.Hub
-	t     *testing.T
-	clock *testkit.Clock
+	t *testing.T
 }
 
 // start starts a hub at 2027-02-01T00:00:30Z.
@@ -34,7 +31,7 @@ func start(t *testing.T, opts ...testkit.Option) hub {
 	t.Helper()
 	clock := testkit.NewClock()
 	clock.Set(stamp.Of(time.Date(2027, 2, 1, 0, 0, 30, 0, time.UTC)))
-	h := hub{testkit.Start(t, append(opts, testkit.WithClock(clock), testkit.WithManualScheduler(), testkit.WithoutWorker())...), t, clock}
+	h := hub{testkit.New(t, append(opts, testkit.WithClock(clock))...), t}
 	h.Register(t, report)
 	h.Register(t, review)
 	return h
@@ -42,34 +39,24 @@ func start(t *testing.T, opts ...testkit.Option) hub {
 
 func (h hub) create(workflow, settings string) string {
 	h.t.Helper()
-	reply := h.Call(h.t, "create_schedule", fmt.Sprintf(`{"name":"Nightly","workflow":%q,%s}`, workflow, settings))
+	reply := h.Do(h.t, "create_schedule", `{"name":"Nightly","workflow":%q,%s}`, workflow, settings)
 	if reply.Get("schedule.id").Str == "" {
 		h.t.Fatal(reply.Raw)
 	}
 	return reply.Get("schedule.id").Str
 }
 
-func (h hub) on(id, tool string, members ...string) gjson.Result {
+func (h hub) on(id, tool string, members ...string) testkit.Reply {
 	h.t.Helper()
-	return h.Call(h.t, tool, "{"+strings.Join(append(members, fmt.Sprintf(`"scheduleId":%q`, id)), ",")+"}")
+	return h.Do(h.t, tool, "{"+strings.Join(append(members, fmt.Sprintf(`"scheduleId":%q`, id)), ",")+"}")
 }
 
-func (h hub) get(id string) gjson.Result { return h.on(id, "get_schedule").Get("schedule") }
+func (h hub) get(id string) testkit.Reply { return h.on(id, "get_schedule").Get("schedule") }
 
 func (h hub) tickAfter(d time.Duration) {
 	h.t.Helper()
-	h.clock.Advance(d)
+	h.Clock.Advance(d)
 	h.Tick(h.t)
-}
-
-// write commits what change stages, as the owner.
-func (h hub) write(change func(*ops.Call) error) {
-	h.t.Helper()
-	if err := h.Backends.DB.Update(h.t.Context(), func(tx *store.Tx) error {
-		return change(&ops.Call{Origin: ops.Origin{Caller: ops.Owner}, Now: h.clock.Now(), Tx: tx})
-	}); err != nil {
-		h.t.Fatal(err)
-	}
 }
 
 func stored[T any](h hub, c store.Collection[T], q store.Query) (all []*T) {
@@ -92,23 +79,6 @@ func (h hub) wantRuns(n int) []*run.Summary {
 	return all
 }
 
-// want takes paths and their values in turn.
-func want(t *testing.T, reply gjson.Result, pairs ...string) {
-	t.Helper()
-	for i := 0; i < len(pairs); i += 2 {
-		if got := reply.Get(pairs[i]).String(); got != pairs[i+1] {
-			t.Errorf("%s is %q, want %q, in %s", pairs[i], got, pairs[i+1], reply.Raw)
-		}
-	}
-}
-
-func mentions(t *testing.T, reply gjson.Result, text string) {
-	t.Helper()
-	if !strings.Contains(reply.Raw, text) {
-		t.Errorf("%q is not in %s", text, reply.Raw)
-	}
-}
-
 func TestSavingRefusesWhatCannotFire(t *testing.T) {
 	h := start(t)
 	h.Register(t, report+strict)
@@ -125,48 +95,48 @@ func TestSavingRefusesWhatCannotFire(t *testing.T) {
 		{"a large input", `"cron":"@daily","input":{"team":"` + strings.Repeat("x", 16<<10) + `"}`, "16 KiB"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			mentions(t, h.Call(t, "create_schedule", `{"name":"n","workflow":"report",`+c.settings+`}`), c.message)
+			h.Do(t, "create_schedule", `{"name":"n","workflow":"report",`+c.settings+`}`).Want("~" + c.message)
 		})
 	}
-	mentions(t, h.Call(t, "create_schedule", `{"name":"n","workflow":"gone","cron":"@daily"}`), "no workflow")
-	want(t, h.Call(t, "list_schedules", nil), "schedules", "[]")
+	h.Do(t, "create_schedule", `{"name":"n","workflow":"gone","cron":"@daily"}`).Want("~no workflow")
+	h.Do(t, "list_schedules", nil).Want("schedules=[]")
 }
 
 func TestPreview(t *testing.T) {
 	h := start(t)
-	want(t, h.Call(t, "preview_schedule", `{"cron":"0 9 * * *","timezone":"Europe/Berlin"}`),
-		"valid", "true", "description", "At 09:00, every day (Europe/Berlin)", "nextRuns.#", "5", "nextRuns.0", "2027-02-01T08:00:00.000Z")
-	want(t, h.Call(t, "preview_schedule", `{"cron":"61 * * * *"}`), "valid", "false")
+	h.Do(t, "preview_schedule", `{"cron":"0 9 * * *","timezone":"Europe/Berlin"}`).Want(
+		"valid=true", "description=At 09:00, every day (Europe/Berlin)", "nextRuns.#=5", "nextRuns.0=2027-02-01T08:00:00.000Z")
+	h.Do(t, "preview_schedule", `{"cron":"61 * * * *"}`).Want("valid=false")
 }
 
 func TestAScheduleFromCreationToDeletion(t *testing.T) {
 	h := start(t)
 	id := h.create("report", `"cron":"@hourly","runAt":"2028-01-01T00:00:00Z","description":"d","input":{"b":1,"a":12345678901234567890}`)
-	want(t, h.get(id), "kind", "cron", "runAt", "", "state", "enabled", "overlap", "allow", "createdBy", "owner", "preview.nextRuns.#", "3")
+	h.get(id).Want("kind=cron", "runAt=", "state=enabled", "overlap=allow", "createdBy=owner", "preview.nextRuns.#=3")
 
-	h.clock.Advance(time.Hour)
-	want(t, h.on(id, "update_schedule", `"name":"Hourly"`, `"description":""`).Get("schedule"),
-		"name", "Hourly", "description", "", "input", `{"b":1,"a":12345678901234567890}`, "nextRunAt", "2027-02-01T01:00:00.000Z")
-	want(t, h.on(id, "disable_schedule"), "schedule.state", "disabled", "schedule.nextRunAt", "")
+	h.Clock.Advance(time.Hour)
+	h.on(id, "update_schedule", `"name":"Hourly"`, `"description":""`).Get("schedule").Want(
+		"name=Hourly", "description=", `input={"b":1,"a":12345678901234567890}`, "nextRunAt=2027-02-01T01:00:00.000Z")
+	h.on(id, "disable_schedule").Want("schedule.state=disabled", "schedule.nextRunAt=")
 	h.tickAfter(time.Hour)
 	h.wantRuns(0)
 
 	for range 2 {
-		want(t, h.on(id, "run_schedule_now", `"idempotencyKey":"once-only"`), "run.origin.trigger", "manual", "schedule.state", "disabled")
+		h.on(id, "run_schedule_now", `"idempotencyKey":"once-only"`).Want("run.origin.trigger=manual", "schedule.state=disabled")
 	}
 	h.wantRuns(1)
-	want(t, h.on(id, "enable_schedule"), "schedule.nextRunAt", "2027-02-01T03:00:00.000Z", "schedule.lastStatus", "succeeded")
-	want(t, h.on(id, "update_schedule", `"runAt":"2027-02-02T00:00:00Z"`), "schedule.kind", "once", "schedule.cron", "")
-	want(t, h.on(id, "delete_schedule"), "deleted", "true")
-	mentions(t, h.on(id, "get_schedule"), "no schedule")
+	h.on(id, "enable_schedule").Want("schedule.nextRunAt=2027-02-01T03:00:00.000Z", "schedule.lastStatus=succeeded")
+	h.on(id, "update_schedule", `"runAt":"2027-02-02T00:00:00Z"`).Want("schedule.kind=once", "schedule.cron=")
+	h.on(id, "delete_schedule").Want("deleted=true")
+	h.on(id, "get_schedule").Want("~no schedule")
 	h.tickAfter(48 * time.Hour)
 	h.wantRuns(1)
 }
 
 func TestCreationWarnsWhenNothingWillDriveTheRun(t *testing.T) {
 	h := start(t)
-	mentions(t, h.Call(t, "create_schedule", `{"name":"n","workflow":"review","cron":"@daily"}`).Get("warnings"), "agent steps")
-	want(t, h.Call(t, "create_schedule", `{"name":"n","workflow":"report","cron":"@daily"}`), "warnings", "", "schedule.state", "enabled")
+	h.Do(t, "create_schedule", `{"name":"n","workflow":"review","cron":"@daily"}`).Get("warnings").Want("~agent steps")
+	h.Do(t, "create_schedule", `{"name":"n","workflow":"report","cron":"@daily"}`).Want("warnings=", "schedule.state=enabled")
 }
 
 func TestListingPagesOldestFirst(t *testing.T) {
@@ -174,17 +144,17 @@ func TestListingPagesOldestFirst(t *testing.T) {
 	var ids []string
 	for range 3 {
 		ids = append(ids, h.create("report", `"cron":"@daily"`))
-		h.clock.Advance(time.Second)
+		h.Clock.Advance(time.Second)
 	}
-	first := h.Call(t, "list_schedules", `{"limit":2}`)
-	want(t, first, "schedules.#", "2", "schedules.0.id", ids[0], "schedules.1.id", ids[1])
-	want(t, h.Call(t, "list_schedules", `{"cursor":`+first.Get("nextCursor").Raw+`}`), "schedules.#", "1", "schedules.0.id", ids[2], "nextCursor", "")
+	first := h.Do(t, "list_schedules", `{"limit":2}`)
+	first.Want("schedules.#=2", "schedules.0.id="+ids[0], "schedules.1.id="+ids[1])
+	h.Do(t, "list_schedules", `{"cursor":`+first.Get("nextCursor").Raw+`}`).Want("schedules.#=1", "schedules.0.id="+ids[2], "nextCursor=")
 }
 
 func TestUpsertFindsAScheduleByItsName(t *testing.T) {
 	h := start(t)
 	upsert := func() (saved *schedules.Saved) {
-		h.write(func(call *ops.Call) (err error) {
+		h.Update(t, func(call *ops.Call) (err error) {
 			saved, err = h.Schedules.Upsert(t.Context(), call, &schedules.Request{Name: "Nightly", Workflow: "report", Settings: schedules.Settings{Cron: "@weekly"}})
 			return err
 		})
@@ -194,7 +164,7 @@ func TestUpsertFindsAScheduleByItsName(t *testing.T) {
 	if upsert().Created {
 		t.Error("a second schedule was made")
 	}
-	want(t, h.on(id, "update_schedule", `"name":"Other"`), "schedule.cron", "@weekly")
+	h.on(id, "update_schedule", `"name":"Other"`).Want("schedule.cron=@weekly")
 	if !upsert().Created || upsert().Created {
 		t.Error("a name that was given up did not make exactly one schedule")
 	}
@@ -203,10 +173,10 @@ func TestUpsertFindsAScheduleByItsName(t *testing.T) {
 func TestAnInputThatHoldsASecretIsRefused(t *testing.T) {
 	const secret = "a-very-private-wombat"
 	h := start(t)
-	h.Call(t, "set_secret", `{"key":"API_KEY","value":"`+secret+`"}`)
-	created := h.Call(t, "create_schedule", `{"name":"n","workflow":"report","cron":"@daily","input":{"auth":"Bearer `+secret+`"}}`)
-	mentions(t, created.Get("error"), "the secret API_KEY")
-	if shown := created.Raw + h.Call(t, "list_schedules", nil).Raw; strings.Contains(shown, secret) {
+	h.Do(t, "set_secret", `{"key":"API_KEY","value":"`+secret+`"}`)
+	created := h.Do(t, "create_schedule", `{"name":"n","workflow":"report","cron":"@daily","input":{"auth":"Bearer `+secret+`"}}`)
+	created.Get("error").Want("~the secret API_KEY")
+	if shown := created.Raw + h.Do(t, "list_schedules", nil).Raw; strings.Contains(shown, secret) {
 		t.Errorf("the secret is shown: %s", shown)
 	}
 }

@@ -1,7 +1,6 @@
 package updates_test
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,54 +9,42 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/hub/updates"
 	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/internal/testkit/updatestest"
 )
 
-// expect checks paths and parts of their values, in turn.
-func expect(t *testing.T, reply gjson.Result, pairs ...string) {
-	t.Helper()
-	for i := 0; i < len(pairs); i += 2 {
-		if !strings.Contains(reply.Get(pairs[i]).String(), pairs[i+1]) {
-			t.Errorf("want %q in %s of %s", pairs[i+1], pairs[i], reply.Raw)
-		}
-	}
-}
-
 func TestOffUnlessEnabled(t *testing.T) {
-	hub := testkit.Start(t)
-	expect(t, hub.Call(t, "get_update_status", nil), "status", "disabled", "enabled", "false", "applyEnabled", "false")
-	expect(t, hub.Call(t, "apply_update", nil), "status", "503", "@this", "replace the stepwell binary")
+	hub := testkit.New(t, testkit.Live())
+	hub.Do(t, "get_update_status", nil).Want("status~disabled", "enabled~false", "applyEnabled~false")
+	hub.Do(t, "apply_update", nil).Want("status~503", "@this~replace the stepwell binary")
 
 	publisher := updatestest.NewPublisher(t)
-	hub = testkit.Start(t, testkit.WithSetting("STEPWELL_UPDATE_URL", string(publisher.Source)))
+	hub = testkit.New(t, testkit.Live(), testkit.WithSettings("STEPWELL_UPDATE_URL="+string(publisher.Source)))
 	hub.Updates.OnAWS, hub.Updates.Version = true, "(devel)"
-	expect(t, hub.Call(t, "apply_update", nil), "status", "503", "@this", "AllowUpdates=true")
+	hub.Do(t, "apply_update", nil).Want("status~503", "@this~AllowUpdates=true")
 	if n := publisher.Requests.Load(); n != 0 {
 		t.Errorf("the publisher got %d requests", n)
 	}
-	expect(t, hub.Call(t, "get_update_status", nil), "status", "unknown_version", "latest", "1.10.0", "updateAvailable", "false")
+	hub.Do(t, "get_update_status", nil).Want("status~unknown_version", "latest~1.10.0", "updateAvailable~false")
 }
 
 func TestTheManifestIsRemembered(t *testing.T) {
 	clock := testkit.NewClock()
-	hub := testkit.Start(t, testkit.WithClock(clock))
+	hub := testkit.New(t, testkit.Live(), testkit.WithClock(clock))
 	publisher := updatestest.Enable(t, hub.Updates)
-	after := func(d time.Duration) gjson.Result {
+	after := func(d time.Duration) testkit.Reply {
 		clock.Advance(d)
-		return hub.Call(t, "get_update_status", nil)
+		return hub.Do(t, "get_update_status", nil)
 	}
-	expect(t, after(0), "status", "update_available", "updateAvailable", "true", "notes", "Notes on 1.10.0")
+	after(0).Want("status~update_available", "updateAvailable~true", "notes~Notes on 1.10.0")
 	publisher.Manifest.Store(nil)
-	expect(t, after(59*time.Minute), "status", "update_available")
-	expect(t, after(time.Minute), "status", "check_failed", "message", "503")
+	after(59 * time.Minute).Want("status~update_available")
+	after(time.Minute).Want("status~check_failed", "message~503")
 	publisher.Publish("v1.9.0", updatestest.Template)
-	expect(t, after(time.Second), "status", "check_failed")
-	expect(t, after(time.Minute), "status", "up_to_date")
+	after(time.Second).Want("status~check_failed")
+	after(time.Minute).Want("status~up_to_date")
 }
 
 func TestBadManifests(t *testing.T) {
@@ -102,26 +89,26 @@ func TestTheSettingIsHTTPSOrLoopback(t *testing.T) {
 }
 
 func TestOnlyANewerExpectedReleaseIsRequestedAndOnlyOnce(t *testing.T) {
-	hub := testkit.Start(t)
+	hub := testkit.New(t, testkit.Live())
 	publisher := updatestest.Enable(t, hub.Updates)
 	for _, version := range []string{"1.8.9", "1.9.0-rc.1", "v1.9.0", "1.9.0+again"} {
 		publisher.Publish(version, updatestest.Template)
-		expect(t, hub.Call(t, "apply_update", nil), "status", "409", "@this", "not newer")
+		hub.Do(t, "apply_update", nil).Want("status~409", "@this~not newer")
 	}
 	publisher.Publish("2.0.0", updatestest.Template)
-	expect(t, hub.Call(t, "apply_update", `{"tag":"1.10.0"}`), "status", "409", "@this", "is 2.0.0")
+	hub.Do(t, "apply_update", `{"tag":"1.10.0"}`).Want("status~409", "@this~is 2.0.0")
 
 	var calls sync.WaitGroup
 	for i := range 8 {
 		calls.Go(func() {
-			if _, err := hub.Try(t.Context(), testkit.OwnerToken, "apply_update", fmt.Sprintf(`{"tag":"v2.0.0","idempotencyKey":"k%d"}`, i%4)); err != nil {
+			if _, err := hub.Try(t, "apply_update", `{"tag":"v2.0.0","idempotencyKey":"k%d"}`, i%4); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	calls.Wait()
-	if log := hub.Call(t, "get_audit_log", nil).Raw; strings.Count(log, "update.requested") != 1 {
+	if log := hub.Do(t, "get_audit_log", nil).Raw; strings.Count(log, "update.requested") != 1 {
 		t.Errorf("want one request in %s", log)
 	}
-	expect(t, hub.Call(t, "get_update_status", nil), "lastOutcome.status", "requested", "lastOutcome.target", "2.0.0")
+	hub.Do(t, "get_update_status", nil).Want("lastOutcome.status~requested", "lastOutcome.target~2.0.0")
 }

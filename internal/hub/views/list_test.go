@@ -46,9 +46,9 @@ func TestListFilters(t *testing.T) {
 		fmt.Sprintf(`"since":"%s","until":"%s"`, epoch+1, epoch+7): 28,
 		fmt.Sprintf(`"since":"%s","until":"%s"`, epoch+7, epoch+1): 0,
 	} {
-		page := h.call("list_runs", "{%s}", filters)
-		want(t, page, fmt.Sprint("total=", total), "totalExact=true", fmt.Sprint("runs.#=", min(total, 20)))
-		want(t, h.call("list_runs", `{%s,"cursor":%q}`, filters, page.Get("nextCursor").Str), fmt.Sprint("total=", total))
+		page := h.Do(t, "list_runs", "{%s}", filters).OK()
+		page.Want(fmt.Sprint("total=", total), "totalExact=true", fmt.Sprint("runs.#=", min(total, 20)))
+		h.Do(t, "list_runs", `{%s,"cursor":%q}`, filters, page.Get("nextCursor").Str).OK().Want(fmt.Sprint("total=", total))
 	}
 }
 
@@ -59,8 +59,8 @@ func TestPagingReturnsEachRunOnceWhileRunsAreAdded(t *testing.T) {
 	seed(t, h.Backends.DB, 0, stored, costly)
 	next, added := stored-1, stored
 	for cursor := ""; next == stored-1 || cursor != ""; added += 3 {
-		page := h.call("list_runs", `{"cursor":%q}`, cursor)
-		want(t, page, "total=100", "totalExact=false")
+		page := h.Do(t, "list_runs", `{"cursor":%q}`, cursor).OK()
+		page.Want("total=100", "totalExact=false")
 		if len(page.Raw) >= 16000 {
 			t.Errorf("a default page has %d bytes", len(page.Raw))
 		}
@@ -80,7 +80,7 @@ func TestPagingReturnsEachRunOnceWhileRunsAreAdded(t *testing.T) {
 
 func TestReadsDoNotGrowWithTheRuns(t *testing.T) {
 	home := t.TempDir()
-	h, unmetered := newHub(t, testkit.WithHome(home)), testkit.Start(t, testkit.WithHome(home), testkit.WithManualScheduler(), testkit.WithoutWorker())
+	h, unmetered := newHub(t, testkit.WithHome(home)), testkit.New(t, testkit.WithHome(home))
 	h.register("note", reviewed)
 	ref := fmt.Sprintf(`{"runId":%q}`, h.start("note", `{}`))
 	calls := [][2]string{
@@ -90,9 +90,9 @@ func TestReadsDoNotGrowWithTheRuns(t *testing.T) {
 	}
 	measure := func() (items []int) {
 		for _, c := range calls {
-			h.meter.Take()
-			h.call(c[0], "%s", c[1])
-			items = append(items, h.meter.Take().ItemsRead)
+			h.Meter.Take()
+			h.Do(t, c[0], "%s", c[1]).OK()
+			items = append(items, h.Meter.Take().ItemsRead)
 		}
 		return items
 	}
@@ -104,13 +104,13 @@ func TestReadsDoNotGrowWithTheRuns(t *testing.T) {
 			t.Errorf("%s read %d items among 1,000 runs, and %d among 10,000", calls[i], before[i], after)
 		}
 	}
-	if search := h.call("list_runs", `{"query":"nothing"}`); search.Get("note").Str == "" || search.Get("nextCursor").Str == "" {
+	if search := h.Do(t, "list_runs", `{"query":"nothing"}`).OK(); search.Get("note").Str == "" || search.Get("nextCursor").Str == "" {
 		t.Errorf("a search that stopped early does not say so: %s", search.Raw)
 	}
 }
 
 func BenchmarkHub(b *testing.B) {
-	h := &hub{t: b, Hub: testkit.Start(b, testkit.WithManualScheduler(), testkit.WithoutWorker())}
+	h := &hub{t: b, Hub: testkit.New(b)}
 	h.register("note", reviewed)
 	seed(b, h.Backends.DB, 0, 1000, "Title ")
 	ref := fmt.Sprintf(`{"runId":%q}`, h.start("note", `{}`))

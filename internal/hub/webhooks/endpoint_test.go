@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
@@ -24,16 +22,16 @@ const (
 
 var bearer = []string{"Authorization", "Bearer " + secret}
 
-func (h *hub) upsert(t *testing.T, fields string) gjson.Result {
+func (h *hub) upsert(t *testing.T, fields string) testkit.Reply {
 	t.Helper()
-	return h.Call(t, "upsert_workflow_endpoint", `{"endpoint":{"slug":"inbox",`+fields+`}}`)
+	return h.Do(t, "upsert_workflow_endpoint", `{"endpoint":{"slug":"inbox",`+fields+`}}`)
 }
 
 func withInbox(t *testing.T, fields string, opts ...testkit.Option) *hub {
 	t.Helper()
 	h := start(t, opts...)
 	h.Register(t, source("orders", ""))
-	expect(t, h.upsert(t, fmt.Sprintf(`"capabilitySlug":"orders","secret":%q,%s`, secret, fields)), "endpoint.url", h.URL+"/webhooks/workflow-endpoints/inbox")
+	h.upsert(t, fmt.Sprintf(`"capabilitySlug":"orders","secret":%q,%s`, secret, fields)).Want("endpoint.url=" + h.URL + "/webhooks/workflow-endpoints/inbox")
 	h.commits()
 	return h
 }
@@ -51,26 +49,26 @@ func TestOnlyItsSecretOpensAnEndpoint(t *testing.T) {
 	}
 	id := h.post(t, inbox, `{"feedback":"Too slow.","budget":{"maxTokens":9}}`, 202, `"deduped":false`, bearer...).Get("run.id")
 	run := h.run(t, id)
-	expect(t, run, "input", `{"title":"Inbox","repo":"example/ledger","untrustedFeedback":"Too slow."}`)
-	expect(t, run, "origin", `{"type":"workflow-endpoint","label":"Inbox"}`)
+	run.Want(`input={"title":"Inbox","repo":"example/ledger","untrustedFeedback":"Too slow."}`)
+	run.Want(`origin={"type":"workflow-endpoint","label":"Inbox"}`)
 	h.post(t, "/webhooks/workflow-endpoints/inbox", feedback, 202, "statusUrl", "X-Smithers-Endpoint-Secret", secret)
-	expect(t, h.Call(t, "submit_workflow_endpoint", fmt.Sprintf(`{"endpointSlug":"inbox","secret":%q,"payload":%s}`, secret, feedback)), "deduped", "true")
+	h.Do(t, "submit_workflow_endpoint", `{"endpointSlug":"inbox","secret":%q,"payload":%s}`, secret, feedback).Want("deduped=true")
 
 	stored, err := h.Backends.DB.Begin().Query(t.Context(), store.Query{PK: "endpoints", Limit: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	shown := h.Call(t, "list_workflow_endpoints", nil).Raw + h.Call(t, "get_audit_log", nil).Raw
+	shown := h.Do(t, "list_workflow_endpoints", nil).Raw + h.Do(t, "get_audit_log", nil).Raw
 	if strings.Contains(shown+string(stored[0].Data), secret) || strings.Contains(shown, "digest") {
 		t.Errorf("the secret is in %s or %s", shown, stored[0].Data)
 	}
 
-	expect(t, h.upsert(t, `"secret":"short"`), "warnings.#", "1")
+	h.upsert(t, `"secret":"short"`).Want("warnings.#=1")
 	h.post(t, inbox, feedback, 401, unauthorized, bearer...)
 	h.post(t, inbox, feedback, 202, `"deduped":true`, "Authorization", "Bearer short")
-	h.Call(t, "delete_workflow", `{"id":"orders"}`)
+	h.Do(t, "delete_workflow", `{"id":"orders"}`)
 	h.post(t, inbox, feedback, 404, "workflow_disabled", "Authorization", "Bearer short")
-	expect(t, h.upsert(t, `"enabled":false`), "endpoint.repo", "example/ledger")
+	h.upsert(t, `"enabled":false`).Want("endpoint.repo=example/ledger")
 	h.post(t, inbox, feedback, 401, unauthorized, "Authorization", "Bearer short")
 }
 
@@ -83,13 +81,13 @@ func TestAnEndpointChecksInOrder(t *testing.T) {
 	for _, body := range []string{"{", "[]", "{}", `{"feedback":3}`, `{"feedback":"` + strings.Repeat("x", 8001) + `"}`} {
 		h.post(t, inbox, body, 400, "", bearer...)
 	}
-	h.clock.Advance(15 * time.Second)
+	h.Clock.Advance(15 * time.Second)
 	if response, _, err := h.Send(t.Context(), secret, http.MethodPost, inbox, feedback); err != nil || response.StatusCode != http.StatusTooManyRequests || response.Header.Get("Retry-After") != "45" {
 		t.Errorf("over the limit: %v, %v", response, err)
 	}
-	h.clock.Advance(45 * time.Second)
+	h.Clock.Advance(45 * time.Second)
 	h.post(t, inbox, feedback, 202, `"deduped":true`, bearer...)
-	h.clock.Advance(9 * time.Minute)
+	h.Clock.Advance(9 * time.Minute)
 	h.post(t, inbox, feedback, 202, `"deduped":false`, bearer...)
 	h.upsert(t, `"dedupeWindowMs":0`)
 	h.post(t, inbox, feedback, 202, `"deduped":false`, bearer...)
@@ -99,8 +97,8 @@ func TestPayloadMode(t *testing.T) {
 	h := withInbox(t, `"config":{"inputMode":"payload","title":"An order","input":{"shop":"north"}}`)
 	hash := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(`{"a":{"x":9007199254740993},"b":1}`)))
 	first := h.post(t, inbox, `{"b":1, "a":{"x":9007199254740993}}`, 202, hash, bearer...)
-	expect(t, h.run(t, first.Get("run.id")), "input",
-		`{"shop":"north","title":"An order","payload":{"b":1,"a":{"x":9007199254740993}},"payloadHash":"`+hash+`"}`)
+	h.run(t, first.Get("run.id")).Want(
+		"input=" + `{"shop":"north","title":"An order","payload":{"b":1,"a":{"x":9007199254740993}},"payloadHash":"` + hash + `"}`)
 	h.post(t, inbox, `{"a":{"x":9007199254740993},"b":1}`, 202, first.Get("run.id").Str, bearer...)
 	h.post(t, inbox, `{"a":{"x":9007199254740992},"b":1}`, 202, `"deduped":false`, bearer...)
 }
@@ -121,7 +119,7 @@ func TestTheRateLimitHoldsAcrossServers(t *testing.T) {
 		})
 	}
 	senders.Wait()
-	expect(t, hubs[1].Call(t, "list_runs", nil), "runs.#", "5")
+	hubs[1].Do(t, "list_runs", nil).Want("runs.#=5")
 	if started.Load() != 5 {
 		t.Errorf("%d were accepted", started.Load())
 	}
@@ -130,7 +128,7 @@ func TestTheRateLimitHoldsAcrossServers(t *testing.T) {
 func TestBadEndpointsAreRefused(t *testing.T) {
 	h := listening(t, "")
 	h.Register(t, source("payroll", ""))
-	h.Call(t, "update_workflow", `{"id":"payroll","workflow":{"adminOnly":true}}`)
+	h.Do(t, "update_workflow", `{"id":"payroll","workflow":{"adminOnly":true}}`)
 	for body, want := range map[string]string{
 		`{"slug":"a","workflow":"orders"}`:                                        "endpoint.secret",
 		`{"slug":"a/b","workflow":"orders","secret":"s"}`:                         "endpoint.slug",

@@ -20,11 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/core/jsonx"
-	"github.com/stepwell/stepwell/internal/storage/store"
-	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
@@ -33,18 +29,12 @@ const secret = "It's a Secret to Everybody"
 
 type hub struct {
 	*testkit.Hub
-	clock *testkit.Clock
-	meter *storetest.Meter
 }
 
 func start(t *testing.T, opts ...testkit.Option) *hub {
 	t.Helper()
-	h := &hub{clock: testkit.NewClock()}
-	h.Hub = testkit.Start(t, append(opts, testkit.WithClock(h.clock), testkit.WithoutWorker(), testkit.WithManualScheduler(),
-		testkit.WithBackend(func(b store.Backend) store.Backend {
-			h.meter = storetest.NewMeter(b)
-			return h.meter
-		}))...)
+	h := &hub{}
+	h.Hub = testkit.New(t, append(opts, testkit.WithMeter())...)
 	return h
 }
 
@@ -56,19 +46,19 @@ func source(id, rest string) string {
 func listening(t *testing.T, rest string) *hub {
 	t.Helper()
 	h := start(t)
-	h.Call(t, "set_secret", fmt.Sprintf(`{"key":"HOOK","value":%q}`, secret))
+	h.Do(t, "set_secret", `{"key":"HOOK","value":%q}`, secret)
 	h.Register(t, source("orders", rest))
 	h.commits()
 	return h
 }
 
 func (h *hub) commits() int {
-	usage := h.meter.Take()
+	usage := h.Meter.Take()
 	return usage.Puts + usage.Transactions
 }
 
 // post expects the status, and a reply that holds want.
-func (h *hub) post(t *testing.T, path, body string, status int, want string, header ...string) gjson.Result {
+func (h *hub) post(t *testing.T, path, body string, status int, want string, header ...string) testkit.Reply {
 	t.Helper()
 	got, reply := h.REST(t, "", http.MethodPost, path, body, header...)
 	if got != status || !strings.Contains(reply.Raw, want) {
@@ -77,17 +67,10 @@ func (h *hub) post(t *testing.T, path, body string, status int, want string, hea
 	return reply
 }
 
-func (h *hub) run(t *testing.T, id gjson.Result) gjson.Result {
+func (h *hub) run(t *testing.T, id testkit.Reply) testkit.Reply {
 	t.Helper()
 	_, reply := h.REST(t, testkit.OwnerToken, http.MethodGet, "/api/runs/"+id.Str, nil)
 	return reply.Get("run")
-}
-
-func expect(t *testing.T, reply gjson.Result, path, want string) {
-	t.Helper()
-	if got := reply.Get(path).String(); got != want {
-		t.Errorf("%s is %q, want %q, in %s", path, got, want, reply.Raw)
-	}
 }
 
 func mac(algorithm func() hash.Hash, text string) []byte {
@@ -198,14 +181,14 @@ trigger:
 		t.Errorf("the run and its id took %d commits", n)
 	}
 	run := h.run(t, id)
-	expect(t, run, "input", `{"n":12345678901234567890,"event":"paid"}`)
-	expect(t, run, "origin", `{"type":"webhook","label":"/orders"}`)
+	run.Want(`input={"n":12345678901234567890,"event":"paid"}`)
+	run.Want(`origin={"type":"webhook","label":"/orders"}`)
 	h.post(t, orders, fit, 200, `{"status":"deduplicated"}`, good...)
 	h.post(t, orders, unfit, 200, `{"status":"deduplicated"}`, good...)
-	h.clock.Advance(5 * time.Minute)
+	h.Clock.Advance(5 * time.Minute)
 	h.post(t, orders, unfit, 400, "params_invalid", good...)
 	h.post(t, orders, fit, 200, `{"run_id":`+id.Raw+`,"status":"deduplicated","run_phase":"running"}`, good...)
-	expect(t, h.Call(t, "start_run", `{"workflow_id":"orders","params":{"n":1},"idempotency_key":"7"}`), "run_id", id.Str)
+	h.Do(t, "start_run", `{"workflow_id":"orders","params":{"n":1},"idempotency_key":"7"}`).Want("run_id=" + id.Str)
 }
 
 func TestRacingDeliveriesStartOneRun(t *testing.T) {
@@ -229,7 +212,7 @@ func TestRacingDeliveriesStartOneRun(t *testing.T) {
 	// Without an id there is nothing to compare.
 	h.post(t, orders, "{}", 202, accepted)
 	h.post(t, orders, "{}", 202, accepted)
-	expect(t, h.Call(t, "list_runs", nil), "runs.#", "3")
+	h.Do(t, "list_runs", nil).Want("runs.#=3")
 }
 
 func TestStalledSendersHoldUpNobody(t *testing.T) {
@@ -270,8 +253,8 @@ func TestALocalSecretAndCredentialsStayOutOfTheRun(t *testing.T) {
 	reply := h.post(t, orders, `{"echo":"from-the-dotenv-file"}`, 202, accepted,
 		"X-Key", "from-the-dotenv-file", "Authorization", "Basic quokka", "Cookie", "quokka", "X-Event", "paid")
 	input := h.run(t, reply.Get("run_id")).Get("input")
-	expect(t, input, "all.x-event", "paid")
-	expect(t, input, "body.echo", "[redacted:secret]")
+	input.Want("all.x-event=paid")
+	input.Want("body.echo=[redacted:secret]")
 	if strings.Contains(input.Raw, "quokka") || strings.Contains(input.Raw, "key") {
 		t.Errorf("the input holds a credential: %s", input.Raw)
 	}
@@ -284,26 +267,26 @@ func TestAMissingSecretRefusesEverybodyAndAlertsOnce(t *testing.T) {
 	for range 3 {
 		h.post(t, orders, "{}", 403, forbidden, "X-Key", "")
 	}
-	expect(t, h.Call(t, "list_alerts", nil), "alerts.#.kind", `["webhook_secret_missing"]`)
-	h.Call(t, "set_secret", `{"key":"NOT_SET_YET","value":"now it is set\n"}`)
+	h.Do(t, "list_alerts", nil).Want(`alerts.#.kind=["webhook_secret_missing"]`)
+	h.Do(t, "set_secret", `{"key":"NOT_SET_YET","value":"now it is set\n"}`)
 	h.post(t, orders, "{}", 202, accepted, "X-Key", "now it is set")
 }
 
 func TestAPathBelongsToOneEnabledWorkflow(t *testing.T) {
 	h := listening(t, open)
-	create := func(id, path string) gjson.Result {
+	create := func(id, path string) testkit.Reply {
 		trigger := ""
 		if path != "" {
 			trigger = "trigger: {type: webhook, auth: {mode: none}, path: " + path + "}"
 		}
-		return h.Call(t, "create_workflow", fmt.Sprintf(`{"workflow":{"source":%s}}`, jsonx.Must(source(id, trigger))))
+		return h.Do(t, "create_workflow", `{"workflow":{"source":%s}}`, jsonx.Must(source(id, trigger)))
 	}
 	startedBy := func(path, want string) {
 		t.Helper()
-		expect(t, h.run(t, h.post(t, path, "{}", 202, accepted).Get("run_id")), "capabilitySlug", want)
+		h.run(t, h.post(t, path, "{}", 202, accepted).Get("run_id")).Want("capabilitySlug=" + want)
 	}
-	expect(t, create("other", "/orders"), "error_code", "WEBHOOK_PATH_TAKEN")
-	expect(t, create("other", "/workflow-endpoints/x"), "error_code", "INVALID")
+	create("other", "/orders").Want("error_code=WEBHOOK_PATH_TAKEN")
+	create("other", "/workflow-endpoints/x").Want("error_code=INVALID")
 	startedBy(orders, "orders")
 
 	create("orders", "/shop/orders")
@@ -312,21 +295,21 @@ func TestAPathBelongsToOneEnabledWorkflow(t *testing.T) {
 	startedBy(orders, "other")
 	startedBy("/webhooks/shop/orders", "orders")
 
-	h.Call(t, "delete_workflow", `{"id":"other"}`)
+	h.Do(t, "delete_workflow", `{"id":"other"}`)
 	h.post(t, orders, "{}", 403, forbidden)
 	create("orders", "/orders")
 	const enable = `{"id":"other","workflow":{"enabled":true}}`
-	expect(t, h.Call(t, "update_workflow", enable), "code", "webhook_path_taken")
+	h.Do(t, "update_workflow", enable).Want("code=webhook_path_taken")
 	create("orders", "")
-	h.Call(t, "update_workflow", enable)
+	h.Do(t, "update_workflow", enable)
 	startedBy(orders, "other")
 }
 
 func TestPoliciesHoldForWebhooks(t *testing.T) {
 	h := listening(t, open)
-	h.Call(t, "update_workflow", `{"id":"orders","workflow":{"approvalPolicy":{"required":true}}}`)
-	expect(t, h.run(t, h.post(t, orders, "{}", 202, accepted).Get("run_id")), "status", "waiting_approval")
-	h.Call(t, "update_workflow", `{"id":"orders","workflow":{"adminOnly":true}}`)
+	h.Do(t, "update_workflow", `{"id":"orders","workflow":{"approvalPolicy":{"required":true}}}`)
+	h.run(t, h.post(t, orders, "{}", 202, accepted).Get("run_id")).Want("status=waiting_approval")
+	h.Do(t, "update_workflow", `{"id":"orders","workflow":{"adminOnly":true}}`)
 	h.post(t, orders, "{}", 403, `"error":"forbidden"`)
 }
 
@@ -348,5 +331,5 @@ func TestGitHubFormsAndPings(t *testing.T) {
 		t.Errorf("%d commits", n)
 	}
 	started := h.post(t, orders, form, 202, accepted, "Content-Type", media, signature, "sha256="+hexMAC(form))
-	expect(t, h.run(t, started.Get("run_id")), "input.text", "a & b")
+	h.run(t, started.Get("run_id")).Want("input.text=a & b")
 }

@@ -23,29 +23,29 @@ func payrollPackage(policy string) string {
 
 func wantHeld(t *testing.T, hub *testkit.Hub, after string) {
 	t.Helper()
-	hub.Call(t, "update_workflow", `{"id":"payroll","enabled":true}`)
-	if run := hub.Call(t, "run_workflow", map[string]string{"id": "payroll", "idempotencyKey": after}); run.Get("run.status").Str != "waiting_approval" {
+	hub.Do(t, "update_workflow", `{"id":"payroll","enabled":true}`)
+	if run := hub.Do(t, "run_workflow", map[string]string{"id": "payroll", "idempotencyKey": after}); run.Get("run.status").Str != "waiting_approval" {
 		t.Errorf("after %s: %.300s", after, run.Raw)
 	}
 }
 
 func TestEverySpellingOfAPolicyHoldsRuns(t *testing.T) {
 	t.Parallel()
-	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t)
 	hub.Register(t, payroll("Pay"))
 	for _, key := range []string{"requireRunStartApproval", "workflowStartApproval", "run_start_approval"} {
 		policy := fmt.Sprintf(`,"approvalPolicy":{%q:true}`, key)
 		for tool, args := range map[string]string{"update_workflow": `{"id":"payroll"` + policy + `}`, "import_workflow_package": payrollPackage(policy)} {
-			hub.Call(t, "update_workflow", `{"id":"payroll","approvalPolicy":{}}`)
-			hub.Call(t, tool, args)
+			hub.Do(t, "update_workflow", `{"id":"payroll","approvalPolicy":{}}`)
+			hub.Do(t, tool, args)
 			wantHeld(t, hub, tool+key)
 		}
 	}
 	for policy, named := range map[string]string{`{"requierd":true}`: "requierd", `{"runStartApproval":false,"workflowStartApproval":true}`: "workflowStartApproval"} {
-		if _, err := hub.Try(t.Context(), testkit.OwnerToken, "update_workflow", `{"id":"payroll","approvalPolicy":`+policy+`}`); err == nil || !strings.Contains(err.Error(), named) {
+		if _, err := hub.Try(t, "update_workflow", `{"id":"payroll","approvalPolicy":`+policy+`}`); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("an update with %s: %v", policy, err)
 		}
-		if got := hub.Call(t, "import_workflow_package", payrollPackage(`,"approvalPolicy":`+policy)); !strings.Contains(got.Get("error").Str, named) {
+		if got := hub.Do(t, "import_workflow_package", payrollPackage(`,"approvalPolicy":`+policy)); !strings.Contains(got.Get("error").Str, named) {
 			t.Errorf("an import with %s: %.300s", policy, got.Raw)
 		}
 	}
@@ -53,23 +53,23 @@ func TestEverySpellingOfAPolicyHoldsRuns(t *testing.T) {
 
 func TestAPolicyOutlivesAReplacement(t *testing.T) {
 	t.Parallel()
-	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t)
 	hub.Register(t, payroll("Pay"))
-	hub.Call(t, "update_workflow", `{"id":"payroll","approvalPolicy":{"required":true},"category":"Money"}`)
+	hub.Do(t, "update_workflow", `{"id":"payroll","approvalPolicy":{"required":true},"category":"Money"}`)
 	source := string(jsonx.Must(payroll("Pay all")))
-	if got := hub.Call(t, "create_workflow", `{"workflow":{"keepFields":true,"source":`+source+`}}`); got.Get("workflow.category").Str != "Money" {
+	if got := hub.Do(t, "create_workflow", `{"workflow":{"keepFields":true,"source":`+source+`}}`); got.Get("workflow.category").Str != "Money" {
 		t.Errorf("registering again: %.400s", got.Raw)
 	}
 	wantHeld(t, hub, "registering again")
-	hub.Call(t, "create_workflow", `{"workflow":{"source":`+source+`}}`)
+	hub.Do(t, "create_workflow", `{"workflow":{"source":`+source+`}}`)
 	wantHeld(t, hub, "a replacement")
-	hub.Call(t, "import_workflow_package", payrollPackage(`,"approvalPolicy":{}`))
+	hub.Do(t, "import_workflow_package", payrollPackage(`,"approvalPolicy":{}`))
 	wantHeld(t, hub, "an import")
 }
 
 func TestARestartKeepsAnUpdateUntilTheFileIsEdited(t *testing.T) {
 	t.Parallel()
-	hub := testkit.Start(t, testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t)
 	start := func(dir, written, want string) {
 		t.Helper()
 		file := filepath.Join(dir, "payroll.yaml")
@@ -84,13 +84,13 @@ func TestARestartKeepsAnUpdateUntilTheFileIsEdited(t *testing.T) {
 		if err := hub.RegisterListed(t.Context(), []*workflows.Bundle{bundle}); err != nil {
 			t.Fatal(err)
 		}
-		if got := hub.Call(t, "get_workflow_source", `{"id":"payroll"}`); !strings.Contains(got.Raw, "description: "+want) {
+		if got := hub.Do(t, "get_workflow_source", `{"id":"payroll"}`); !strings.Contains(got.Raw, "description: "+want) {
 			t.Errorf("want %s: %.400s", want, got.Raw)
 		}
 	}
 	dir := t.TempDir()
 	start(dir, "First", "First")
-	hub.Call(t, "update_workflow", map[string]string{"id": "payroll", "source": payroll("Updated")})
+	hub.Do(t, "update_workflow", map[string]string{"id": "payroll", "source": payroll("Updated")})
 	start(dir, "First", "Updated")
 	start(t.TempDir(), "First", "Updated")
 	start(dir, "Edited", "Edited")

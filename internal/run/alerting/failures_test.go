@@ -18,7 +18,7 @@ steps:
 
 func TestThreeInAnHourAlertAtMostHourly(t *testing.T) {
 	clock := testkit.NewClock()
-	hub := testkit.Start(t, testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t, testkit.WithClock(clock))
 	hub.Register(t, guarded)
 	for i, c := range []struct {
 		minutes time.Duration
@@ -26,13 +26,13 @@ func TestThreeInAnHourAlertAtMostHourly(t *testing.T) {
 		alerts  int64
 	}{{0, false, 0}, {30, false, 0}, {31, false, 0}, {0, true, 0}, {1, false, 1}, {1, false, 1}, {1, false, 1}, {1, false, 1}, {57, false, 1}, {1, false, 1}, {1, false, 2}} {
 		clock.Advance(c.minutes * time.Minute)
-		id := hub.Call(t, "start_run", `{"workflow_id":"guarded"}`).Get("run_id").Str
-		hub.Call(t, "execute_step", map[string]any{"run_id": id, "command": "ask", "params": map[string]bool{"ok": c.ok}})
-		if got := hub.Call(t, "list_alerts", `{"kind":"failure:blocked_by_gate"}`); got.Get("alerts.#").Int() != c.alerts {
+		id := hub.Do(t, "start_run", `{"workflow_id":"guarded"}`).Get("run_id").Str
+		hub.Do(t, "execute_step", map[string]any{"run_id": id, "command": "ask", "params": map[string]bool{"ok": c.ok}})
+		if got := hub.Do(t, "list_alerts", `{"kind":"failure:blocked_by_gate"}`); got.Get("alerts.#").Int() != c.alerts {
 			t.Fatalf("after run %d: %s", i, got.Raw)
 		}
 	}
-	if got := hub.Call(t, "list_alerts", `{"kind":"other"}`); got.Get("alerts").Raw != "[]" {
+	if got := hub.Do(t, "list_alerts", `{"kind":"other"}`); got.Get("alerts").Raw != "[]" {
 		t.Errorf("another kind: %s", got.Raw)
 	}
 }

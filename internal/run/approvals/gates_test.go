@@ -14,6 +14,7 @@ import (
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -41,7 +42,7 @@ func (o *outside) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.
 }
 
 // settle lets the worker do all that it may, and checks the run's status and every call so far.
-func (h hub) settle(o *outside, run, status, calls string) reply {
+func (h hub) settle(o *outside, run, status, calls string) testkit.Reply {
 	h.t.Helper()
 	if err := h.Runs.Drive(h.t.Context(), run, o); err != nil {
 		h.t.Fatal(err)
@@ -49,19 +50,19 @@ func (h hub) settle(o *outside, run, status, calls string) reply {
 	if got := strings.Join(o.calls, " "); got != calls {
 		h.t.Fatalf("the calls are %q, want %q", got, calls)
 	}
-	return h.call("get_run_status", `"runId":"`+run+`"`).want("run.status=" + status)
+	return h.Do(h.t, "get_run_status", `"runId":"`+run+`"`).Want("run.status=" + status)
 }
 
 func (h hub) choose(run, choice string) {
 	h.t.Helper()
 	card := h.pending().Get(`approvals.#(runId=="` + run + `").id`).Str
-	h.call("submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":%q`, run, card, choice)).want("errors.#=0")
+	h.Do(h.t, "submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":%q`, run, card, choice)).Want("errors.#=0")
 }
 
 func (h hub) retry(run, more string) string {
 	h.t.Helper()
-	h.clock.Advance(time.Second)
-	return h.call("retry_run", `"runId":"`+run+`"`+more).want("error=").Get("run.id").Str
+	h.Clock.Advance(time.Second)
+	return h.Do(h.t, "retry_run", `"runId":"`+run+`"`+more).Want("error=").Get("run.id").Str
 }
 
 func signoff(gate string, steps ...string) string {
@@ -87,7 +88,7 @@ func TestOnlyAGoAheadReleasesWhatFollows(t *testing.T) {
 			if h.choose(run, answer); i == 0 {
 				h.settle(&outside{}, run, "succeeded", "mail")
 			} else {
-				h.settle(&outside{}, run, "cancelled", "").want("run.run_phase=aborted")
+				h.settle(&outside{}, run, "cancelled", "").Want("run.run_phase=aborted")
 			}
 			if approved := h.get(card).Get("approval.resolution").Str == "approved"; approved != (i == 0) {
 				t.Errorf("%s: the card and the engine disagree on %q", gate, answer)
@@ -98,8 +99,8 @@ func TestOnlyAGoAheadReleasesWhatFollows(t *testing.T) {
 
 func TestRegistrationAsksWhichChoicesGoAhead(t *testing.T) {
 	h := newHub(t, signoff("choices: [ship, later], proceed_on: ship", mail))
-	source := jsonx.Must(complete(signoff("choices: [ship, later]", mail)))
-	if got := h.call("update_workflow", `"id":"w","workflow":{"source":`+string(source)+`}`).want("status=400"); !strings.Contains(got.Raw, "gate.proceed_on") {
+	source := jsonx.Must(testkit.Workflow("w", signoff("choices: [ship, later]", mail)))
+	if got := h.Do(t, "update_workflow", `"id":"w","workflow":{"source":`+string(source)+`}`).Want("status=400"); !strings.Contains(got.Raw, "gate.proceed_on") {
 		t.Fatal(got.Raw)
 	}
 }
@@ -115,7 +116,7 @@ func TestANumberInQuotesSkipsNoGate(t *testing.T) {
 func TestADefaultThatRefusesReleasesNothing(t *testing.T) {
 	h := newHub(t, signoff("choices: [post, cancel], timeout_seconds: 1, on_expiry: settle_default, default_choice: cancel", mail))
 	run, _ := h.start(`{}`)
-	h.clock.Advance(time.Minute)
+	h.Clock.Advance(time.Minute)
 	h.settle(&outside{}, run, "cancelled", "")
 }
 
@@ -123,10 +124,10 @@ func TestOneObjectionDecidesAndAnyOtherChoiceNeedsTheQuorum(t *testing.T) {
 	h := newHub(t, signoff("choices: [Approve, Request_Changes, later], quorum: 3", mail))
 	run, card := h.start(`{}`)
 	h.choose(run, "later")
-	h.call("approve_run", on(card)+`,"comment":"frist"`)
-	h.call("approve_run", on(card)+`,"comment":"first"`).want("approval.votes.#=1", "approval.votes.0.comment=first")
+	h.Do(t, "approve_run", on(card)+`,"comment":"frist"`)
+	h.Do(t, "approve_run", on(card)+`,"comment":"first"`).Want("approval.votes.#=1", "approval.votes.0.comment=first")
 	h.settle(&outside{}, run, "waiting_approval", "")
-	h.call("request_changes_run", on(card)).want("approval.choice=Request_Changes")
+	h.Do(t, "request_changes_run", on(card)).Want("approval.choice=Request_Changes")
 	h.settle(&outside{}, run, "cancelled", "")
 }
 
@@ -142,7 +143,7 @@ func TestAfterARefusalOnlyPathsThatReadTheChoiceRun(t *testing.T) {
 		h := newHub(t, signoff("", c.steps))
 		run, _ := h.start(`{}`)
 		h.choose(run, "reject")
-		h.settle(&outside{}, run, c.status, c.calls).want("run.run_phase=completed")
+		h.settle(&outside{}, run, c.status, c.calls).Want("run.run_phase=completed")
 	}
 }
 
@@ -183,7 +184,7 @@ func TestWorkThatStoppedAtItsOwnGateHasSpentTheApprovalBeforeIt(t *testing.T) {
 	run, _ := h.start(`{}`)
 	h.choose(run, "approve")
 	h.settle(&outside{}, run, "waiting_approval", "pay")
-	h.call("cancel_run", `"runId":"`+run+`"`)
+	h.Do(t, "cancel_run", `"runId":"`+run+`"`)
 	h.settle(&outside{}, h.retry(run, ""), "waiting_approval", "")
 }
 
@@ -192,11 +193,11 @@ func TestAGateOnAWriteAsksFirst(t *testing.T) {
 	o := &outside{broken: "refund"}
 	run, card := h.start(`{"sum":5}`)
 	h.settle(o, run, "waiting_approval", "")
-	h.get(card).want(`approval.payload={"service":"api","method":"create","operation":"refunds","input":{"sum":5}}`)
+	h.get(card).Want(`approval.payload={"service":"api","method":"create","operation":"refunds","input":{"sum":5}}`)
 	h.choose(run, "approve")
 	h.settle(o, run, "failed", "refund")
 	o.broken, run = "", h.retry(run, "")
-	h.settle(o, run, "succeeded", "refund refund").want(`run.output.refund={"sent":true,"choice":"approve"}`)
+	h.settle(o, run, "succeeded", "refund refund").Want(`run.output.refund={"sent":true,"choice":"approve"}`)
 
 	run = h.retry(run, `,"fromStep":"refund"`)
 	h.choose(run, "reject")
@@ -206,7 +207,7 @@ func TestAGateOnAWriteAsksFirst(t *testing.T) {
 func TestNoWayOfStartingAWriteGoesRoundItsGate(t *testing.T) {
 	h := newHub(t, services+"  refund: {"+write+", input_schema: {type: object, required: [sum]}, gate: {}}")
 	run, _ := h.start(`{}`)
-	h.call("execute_step", `"run_id":"`+run+`","command":"refund","params":{"sum":7}`).want("gate.preview.input.sum=7")
+	h.Do(t, "execute_step", `"run_id":"`+run+`","command":"refund","params":{"sum":7}`).Want("gate.preview.input.sum=7")
 	h.settle(&outside{}, run, "waiting_approval", "")
 	h.choose(run, "approve")
 	h.settle(&outside{}, run, "succeeded", "refund")
@@ -223,28 +224,28 @@ func TestAskChoosesWhenTheGateOpens(t *testing.T) {
 	h := newHub(t, "steps:\n  a: {execution: agent, gate: {ask: before}}\n  b: {execution: auto, handler: h, depends_on: [a], gate: {}}")
 	id, _ := h.start(`{}`)
 	answer := `"run_id":"` + id + `","command":"a","params":{}`
-	h.call("execute_step", answer).want("status=blocked")
+	h.Do(t, "execute_step", answer).Want("status=blocked")
 	h.choose(id, "approve")
 	h.turn(id, func(r *run.Run) { _ = r.Execute(r.State.Task(r.Def.Step("a")), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
 	h.settle(&outside{}, id, "waiting_approval", "b")
-	h.pending().want("approvals.0.description=The handler h has id; refusing does not undo it.")
+	h.pending().Want("approvals.0.description=The handler h has id; refusing does not undo it.")
 }
 
 func TestACardHoldsNoChoiceOfAnotherGate(t *testing.T) {
 	h := newHub(t, signoff("", "director: {execution: auto, depends_on: [signoff], gate: {}}"))
 	run, _ := h.start(`{"n":1}`)
 	h.choose(run, "approve")
-	h.pending().want(`approvals.0.payload={"n":1}`)
-	h.call("cancel_run", `"runId":"`+run+`"`)
+	h.pending().Want(`approvals.0.payload={"n":1}`)
+	h.Do(t, "cancel_run", `"runId":"`+run+`"`)
 	h.retry(run, "")
-	h.pending().want("approvals.0.step=director", `approvals.0.payload={"n":1}`)
+	h.pending().Want("approvals.0.step=director", `approvals.0.payload={"n":1}`)
 }
 
 func TestARollbackIsNoSuccess(t *testing.T) {
 	for rule, migrate := range map[string]string{"all_done": "", "one_failed": ", allow_failure: false"} {
 		h := newHub(t, services+"  migrate: {"+write+migrate+"}\n  unlock: {"+write+", depends_on: [migrate], trigger_rule: "+rule+"}")
 		run, _ := h.start(`{}`)
-		h.settle(&outside{broken: "migrate"}, run, "failed", "migrate unlock").want("run.run_phase=completed", "run.failedStep=migrate")
+		h.settle(&outside{broken: "migrate"}, run, "failed", "migrate unlock").Want("run.run_phase=completed", "run.failedStep=migrate")
 		h.retry(run, "")
 	}
 	h := newHub(t, services+"  migrate: {"+write+", allow_failure: true}\n  unlock: {"+write+", depends_on: [migrate], trigger_rule: all_done}")
@@ -256,7 +257,7 @@ func TestARetryDoesNotBuildOnWhatARollbackMayHaveUndone(t *testing.T) {
 	h := newHub(t, services+"  reserve: {"+write+"}\n  pay: {"+write+", depends_on: [reserve]}\n  release: {"+write+", depends_on: [pay], trigger_rule: one_failed}")
 	run, _ := h.start(`{}`)
 	h.settle(&outside{broken: "pay"}, run, "failed", "reserve pay release")
-	h.call("retry_run", `"runId":"`+run+`"`).want("code=rolled_back")
+	h.Do(t, "retry_run", `"runId":"`+run+`"`).Want("code=rolled_back")
 	h.settle(&outside{}, h.retry(run, `,"confirm":true`), "succeeded", "pay")
 }
 
@@ -264,7 +265,7 @@ func TestNoneFailedSeesAFailureFurtherUp(t *testing.T) {
 	h := newHub(t, services+"  a: {"+write+"}\n  b: {execution: agent, depends_on: [a]}\n  c: {execution: agent, depends_on: [b]}\n"+
 		"  d: {execution: agent, depends_on: [c], trigger_rule: none_failed}")
 	run, _ := h.start(`{}`)
-	h.settle(&outside{broken: "a"}, run, "failed", "a").want("run.failedStep=a")
+	h.settle(&outside{broken: "a"}, run, "failed", "a").Want("run.failedStep=a")
 }
 
 func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T) {
@@ -279,7 +280,7 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 			r.Claim(step, "a worker that dies", false)
 		}
 	})
-	h.clock.Advance(time.Hour)
+	h.Clock.Advance(time.Hour)
 	pending := func() int {
 		items, err := h.Backends.DB.Begin().Query(t.Context(), store.Query{Index: store.Index1, PK: "approvals#pending", Limit: 1000})
 		if err != nil {
@@ -293,8 +294,8 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 	if got := pending(); got != 150 {
 		t.Fatalf("%d escalations, want 150", got)
 	}
-	h.call("cancel_run", `"runId":"`+id+`"`).want("run.status=cancelled")
-	h.pending().want("approvals.#=0")
+	h.Do(t, "cancel_run", `"runId":"`+id+`"`).Want("run.status=cancelled")
+	h.pending().Want("approvals.#=0")
 	for range 4 {
 		h.settle(&outside{}, id, "cancelled", "")
 	}
@@ -307,7 +308,7 @@ func TestMoreLostStepsThanACommitHoldsAreAllAskedAndCanBeCancelled(t *testing.T)
 func (h hub) turn(id string, change func(*run.Run)) {
 	h.t.Helper()
 	err := h.Backends.DB.Update(h.t.Context(), func(tx *store.Tx) error {
-		r, err := h.Runs.Open(h.t.Context(), &ops.Call{Now: h.clock.Now(), Tx: tx}, id)
+		r, err := h.Runs.Open(h.t.Context(), &ops.Call{Now: h.Clock.Now(), Tx: tx}, id)
 		if err != nil {
 			return err
 		}

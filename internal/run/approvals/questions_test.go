@@ -8,13 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/access/alerts"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func gated(gate string) string {
@@ -26,17 +25,17 @@ func on(id string) string { return `"approvalId":"` + id + `"` }
 // start starts a run, and returns its id and that of the newest pending card.
 func (h hub) start(input string) (run, card string) {
 	h.t.Helper()
-	h.clock.Advance(time.Second)
-	run = h.call("run_workflow", `"id":"w","input":`+input).want("error=").Get("run.id").Str
+	h.Clock.Advance(time.Second)
+	run = h.Do(h.t, "run_workflow", `"id":"w","input":`+input).Want("error=").Get("run.id").Str
 	return run, h.pending().Get("approvals.0.id").Str
 }
 
-func (h hub) pending() reply      { return h.call("list_pending_approvals", "") }
-func (h hub) get(id string) reply { return h.call("get_approval", on(id)) }
+func (h hub) pending() testkit.Reply      { return h.Do(h.t, "list_pending_approvals", "") }
+func (h hub) get(id string) testkit.Reply { return h.Do(h.t, "get_approval", on(id)) }
 
 func (h hub) hold(policy string) {
 	h.t.Helper()
-	h.call("update_workflow", `"id":"w","workflow":{"approvalPolicy":`+policy+`}`).want("error=")
+	h.Do(h.t, "update_workflow", `"id":"w","workflow":{"approvalPolicy":`+policy+`}`).Want("error=")
 }
 
 // drive is a worker's visit, in which each step that it claims runs do.
@@ -73,19 +72,19 @@ func (h hub) wantAlerts(n int) {
 func TestAGateIsOneFactInBothVocabularies(t *testing.T) {
 	h := newHub(t, gated(""))
 	run, id := h.start(`{"title":"v2"}`)
-	h.call("get_run_state", `"run_id":"`+run+`"`).want("pending_gate.gate_id=" + id)
-	h.get(id).want("approval.kind=workflow_gate", "approval.description=Ship it?", `approval.payload={"title":"v2"}`, "approval.runId="+run,
+	h.Do(t, "get_run_state", `"run_id":"`+run+`"`).Want("pending_gate.gate_id=" + id)
+	h.get(id).Want("approval.kind=workflow_gate", "approval.description=Ship it?", `approval.payload={"title":"v2"}`, "approval.runId="+run,
 		`approval.choices.#.effect=["The run goes on.","The run is cancelled."]`, "approval.deepLink="+h.URL+"/app/approvals/"+id)
-	h.as("ana", "approvals").call("approve_run", on(id)+`,"comment":"fine"`).
-		want("approval.resolution=approved", "approval.resolvedBy=ana", "approval.resolvedVia=human", "approval.comment=fine", "run.status=succeeded")
+	h.as("ana", "approvals").Do(t, "approve_run", on(id)+`,"comment":"fine"`).
+		Want("approval.resolution=approved", "approval.resolvedBy=ana", "approval.resolvedVia=human", "approval.comment=fine", "run.status=succeeded")
 
 	run, id = h.start(`{}`)
-	h.call("submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":"reject"`, run, id))
-	h.call("approve_run", on(id)).want("status=409", "approval.resolution=rejected")
-	h.pending().want("approvals=[]")
-	h.call("list_approvals", `"status":"resolved"`).want(`approvals.#.resolution=["rejected","approved"]`)
+	h.Do(t, "submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":"reject"`, run, id))
+	h.Do(t, "approve_run", on(id)).Want("status=409", "approval.resolution=rejected")
+	h.pending().Want("approvals=[]")
+	h.Do(t, "list_approvals", `"status":"resolved"`).Want(`approvals.#.resolution=["rejected","approved"]`)
 	for _, unknown := range []string{run, "appr_0", id[:35] + "x", "00000000-0000-7000-8001-000000000000"} {
-		h.get(unknown).want("status=404")
+		h.get(unknown).Want("status=404")
 	}
 }
 
@@ -94,10 +93,10 @@ func TestAnAgentsTokenCannotApproveByAnyTool(t *testing.T) {
 	agent := h.as("agent", "api", "mcp")
 	run, id := agent.start(`{}`)
 	for _, tool := range []string{"approve_run", "reject_run", "request_changes_run"} {
-		agent.call(tool, on(id)).want("status=403", `required=["approvals"]`, "deepLink="+h.URL+"/app/approvals/"+id)
+		agent.Do(t, tool, on(id)).Want("status=403", `required=["approvals"]`, "deepLink="+h.URL+"/app/approvals/"+id)
 	}
-	agent.call("submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":"approve"`, run, id)).want("agent_action=wait_for_human")
-	h.get(id).want("approval.status=pending")
+	agent.Do(t, "submit_human_response", fmt.Sprintf(`"run_id":%q,"gate_id":%q,"choice":"approve"`, run, id)).Want("agent_action=wait_for_human")
+	h.get(id).Want("approval.status=pending")
 	if n := count(h, ops.AuditRows, func(r *ops.AuditRow) bool { return r.Action == ops.ActionDenied && r.Actor == "agent" }); n != 4 {
 		t.Errorf("%d refusals were audited, want 4", n)
 	}
@@ -111,25 +110,25 @@ func TestSixteenDecisionsAtOnceMakeOne(t *testing.T) {
 		people[i] = h.as(fmt.Sprint("p", i), "approvals")
 	}
 	for _, id := range []string{question, h.request(`"title":"T"`)} {
-		tools, replies := []string{"approve_run", "reject_run"}, make([]gjson.Result, len(people))
+		tools, replies := []string{"approve_run", "reject_run"}, make([]testkit.Reply, len(people))
 		var wg sync.WaitGroup
 		for i, p := range people {
 			wg.Go(func() {
 				var err error
-				if replies[i], err = p.Try(t.Context(), p.token, tools[i%2], "{"+on(id)+`,"idempotencyKey":"`+id+`"}`); err != nil {
+				if replies[i], err = p.Try(t, tools[i%2], "{"+on(id)+`,"idempotencyKey":"`+id+`"}`); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		wg.Wait()
-		winner := h.get(id).want("approval.status=resolved").Get("approval.resolvedBy").Str
+		winner := h.get(id).Want("approval.status=resolved").Get("approval.resolvedBy").Str
 		for i, p := range people {
 			status := "status=409"
 			if fmt.Sprint("p", i) == winner {
 				status = "status="
 			}
-			reply{replies[i], t}.want(status, "approval.resolvedBy="+winner)
-			p.call(tools[i%2], on(id)).want(status)
+			replies[i].Want(status, "approval.resolvedBy="+winner)
+			p.Do(t, tools[i%2], on(id)).Want(status)
 		}
 	}
 }
@@ -145,17 +144,17 @@ func TestApproveNeverGuesses(t *testing.T) {
 	} {
 		h := newHub(t, gated("choices: ["+choices+"]")+"\n  reader: {execution: auto, depends_on: [review], when: review.choice}")
 		_, id := h.start(`{}`)
-		h.call("approve_run", on(id)+`,"choice":"reject"`).want("status=400")
-		h.call("approve_run", on(id)).want(want)
+		h.Do(t, "approve_run", on(id)+`,"choice":"reject"`).Want("status=400")
+		h.Do(t, "approve_run", on(id)).Want(want)
 	}
 }
 
 func TestARefusalThatTheGateDoesNotOfferCancels(t *testing.T) {
 	h := newHub(t, gated("choices: [a, b], proceed_on: [a, b]"))
 	_, id := h.start(`{}`)
-	h.call("request_changes_run", on(id)).want("approval.resolution=changes_requested", "run.status=cancelled")
+	h.Do(t, "request_changes_run", on(id)).Want("approval.resolution=changes_requested", "run.status=cancelled")
 	_, id = h.start(`{}`)
-	h.call("approve_run", on(id)+`,"choice":"b"`).want("run.output.review.choice=b")
+	h.Do(t, "approve_run", on(id)+`,"choice":"b"`).Want("run.output.review.choice=b")
 }
 
 func TestApproversAndQuorum(t *testing.T) {
@@ -163,31 +162,31 @@ func TestApproversAndQuorum(t *testing.T) {
 	ana, bo := h.as("ana", "approvals"), h.as("bo", "approvals")
 	_, question := h.start(`{}`)
 	for _, id := range []string{question, h.request(`"title":"T","approvers":["ana","bo"],"quorum":2`)} {
-		h.call("approve_run", on(id)).want("status=403", "deepLink="+h.URL+"/app/approvals/"+id)
-		ana.call("approve_run", on(id))
-		ana.call("approve_run", on(id)).want("approval.status=pending", `approval.votes.#.by=["ana"]`)
-		bo.call("approve_run", on(id)).want("approval.resolution=approved", `approval.votes.#.by=["ana","bo"]`)
-		ana.call("approve_run", on(id)).want("error=")
-		ana.call("reject_run", on(id)).want("status=409")
+		h.Do(t, "approve_run", on(id)).Want("status=403", "deepLink="+h.URL+"/app/approvals/"+id)
+		ana.Do(t, "approve_run", on(id))
+		ana.Do(t, "approve_run", on(id)).Want("approval.status=pending", `approval.votes.#.by=["ana"]`)
+		bo.Do(t, "approve_run", on(id)).Want("approval.resolution=approved", `approval.votes.#.by=["ana","bo"]`)
+		ana.Do(t, "approve_run", on(id)).Want("error=")
+		ana.Do(t, "reject_run", on(id)).Want("status=409")
 	}
 	_, id := h.start(`{}`)
-	ana.call("approve_run", on(id))
-	bo.call("reject_run", on(id)).want("run.status=cancelled")
+	ana.Do(t, "approve_run", on(id))
+	bo.Do(t, "reject_run", on(id)).Want("run.status=cancelled")
 }
 
 func TestARequiredPolicyHoldsTheRunAndItsFallbackApplies(t *testing.T) {
 	h := newHub(t, "steps:\n  a: {execution: auto}")
 	h.hold(`{"required":true,"timeoutMs":60000,"fallback":"approve"}`)
 	_, id := h.start(`{"n":1}`)
-	h.get(id).want("approval.context.run.status=waiting_approval", `approval.payload={"n":1}`, "approval.fallback.decision=approved")
-	h.call("reject_run", on(id)).want("run.status=cancelled", "run.output={}")
+	h.get(id).Want("approval.context.run.status=waiting_approval", `approval.payload={"n":1}`, "approval.fallback.decision=approved")
+	h.Do(t, "reject_run", on(id)).Want("run.status=cancelled", "run.output={}")
 
 	run, id := h.start(`{}`)
-	h.clock.Advance(time.Minute)
-	h.call("reject_run", on(id)).want("status=409")
+	h.Clock.Advance(time.Minute)
+	h.Do(t, "reject_run", on(id)).Want("status=409")
 	h.Tick(t)
 	h.drive(run, nil)
-	h.get(id).want("approval.resolvedVia=fallback_timer", "approval.timerState=fallback_applied", "approval.context.run.status=succeeded")
+	h.get(id).Want("approval.resolvedVia=fallback_timer", "approval.timerState=fallback_applied", "approval.context.run.status=succeeded")
 	h.wantAlerts(0)
 }
 
@@ -198,7 +197,7 @@ func TestATimeoutWithoutAFallbackAlertsOnce(t *testing.T) {
 	h.Tick(t)
 	h.wantAlerts(0)
 	for range 3 {
-		h.clock.Advance(time.Hour)
+		h.Clock.Advance(time.Hour)
 		var wg sync.WaitGroup
 		wg.Go(func() { h.Tick(t) })
 		h.Tick(t)
@@ -206,8 +205,8 @@ func TestATimeoutWithoutAFallbackAlertsOnce(t *testing.T) {
 		h.wantAlerts(2)
 	}
 	for _, id := range []string{request, question} {
-		h.get(id).want("approval.timerState=fallback_required")
-		h.call("approve_run", on(id)).want("approval.resolution=approved")
+		h.get(id).Want("approval.timerState=fallback_required")
+		h.Do(t, "approve_run", on(id)).Want("approval.resolution=approved")
 	}
 }
 
@@ -216,11 +215,11 @@ func TestApprovingAnEscalationRetriesItsStep(t *testing.T) {
 	for choice, want := range map[string]string{"": "running", "done": "succeeded", "fail": "failed"} {
 		run, _ := h.start(`{}`)
 		h.drive(run, func() { // The lease runs out while the step is under way.
-			h.clock.Advance(time.Hour)
+			h.Clock.Advance(time.Hour)
 			h.drive(run, nil)
 		})
-		id := h.pending().want("approvals.0.kind=escalation").Get("approvals.0.id").Str
-		h.call("approve_run", on(id)+`,"choice":"`+choice+`"`).want("run.status=" + want)
+		id := h.pending().Want("approvals.0.kind=escalation").Get("approvals.0.id").Str
+		h.Do(t, "approve_run", on(id)+`,"choice":"`+choice+`"`).Want("run.status=" + want)
 	}
 }
 
@@ -230,15 +229,15 @@ func TestListsArePagedAndBounded(t *testing.T) {
 	for i := range 7 {
 		run, id := h.start(`{"text":"` + strings.Repeat("x", 20000) + `"}`)
 		if i%3 == 1 {
-			h.call("cancel_run", `"runId":"`+run+`"`)
-			h.get(id).want("approval.resolution=superseded")
+			h.Do(t, "cancel_run", `"runId":"`+run+`"`)
+			h.get(id).Want("approval.resolution=superseded")
 			continue
 		}
 		ids = append([]string{id}, ids...)
 	}
-	first := h.call("list_pending_approvals", `"limit":3`).want("approvals.0.payload=", "approvals.0.payloadBytes=20011", "approvals.0.id="+ids[0], "approvals.#=3")
+	first := h.Do(t, "list_pending_approvals", `"limit":3`).Want("approvals.0.payload=", "approvals.0.payloadBytes=20011", "approvals.0.id="+ids[0], "approvals.#=3")
 	h.start(`{}`)
-	h.call("list_pending_approvals", `"cursor":`+first.Get("nextCursor").Raw).want(fmt.Sprintf("approvals.#.id=[%q,%q]", ids[3], ids[4]), "nextCursor=")
-	_, body := h.REST(t, h.token, "GET", "/api/approvals?status=pending", nil)
-	reply{body, t}.want("approvals.#=6")
+	h.Do(t, "list_pending_approvals", `"cursor":`+first.Get("nextCursor").Raw).Want(fmt.Sprintf("approvals.#.id=[%q,%q]", ids[3], ids[4]), "nextCursor=")
+	_, body := h.REST(t, h.Token, "GET", "/api/approvals?status=pending", nil)
+	body.Want("approvals.#=6")
 }

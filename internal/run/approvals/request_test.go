@@ -8,31 +8,31 @@ import (
 
 func (h hub) request(members string) (id string) {
 	h.t.Helper()
-	h.clock.Advance(time.Millisecond)
-	return h.call("create_approval", members).want("error=").Get("approval.id").Str
+	h.Clock.Advance(time.Millisecond)
+	return h.Do(h.t, "create_approval", members).Want("error=").Get("approval.id").Str
 }
 
 func TestARequestNeverReleasesAGate(t *testing.T) {
 	h := newHub(t, gated(""))
 	run, gate := h.start(`{}`)
 	id := h.request(`"title":"T","runId":"` + run + `","payload":{"kind":"workflow_gate"},"ask":{"action":"Pay","options":[{"id":"x"}]}`)
-	h.call("approve_run", on(id)).want("approval.resolution=approved", "approval.kind=workflow_gate", "approval.blocksRun=false",
+	h.Do(t, "approve_run", on(id)).Want("approval.resolution=approved", "approval.kind=workflow_gate", "approval.blocksRun=false",
 		"approval.ask.action=Pay", "approval.ask.derived=true", "approval.context.run.status=waiting_approval")
-	h.pending().want(`approvals.#.id=["` + gate + `"]`)
-	h.call("verify_run", `"runId":"`+run+`"`).want("valid=true")
+	h.pending().Want(`approvals.#.id=["` + gate + `"]`)
+	h.Do(t, "verify_run", `"runId":"`+run+`"`).Want("valid=true")
 }
 
 func TestARequestsFallbackAppliesInEitherTense(t *testing.T) {
 	h := newHub(t, gated(""))
 	for fallback, want := range map[string]string{"approve": "approved", "rejected": "rejected", "request_changes": "changes_requested"} {
 		id := h.request(`"title":"T","timeoutMs":1,"fallback":"` + fallback + `"`)
-		h.clock.Advance(999 * time.Millisecond)
+		h.Clock.Advance(999 * time.Millisecond)
 		h.Tick(t)
-		h.get(id).want("approval.status=pending")
-		h.clock.Advance(time.Millisecond)
-		h.call("approve_run", on(id)).want("status=409")
+		h.get(id).Want("approval.status=pending")
+		h.Clock.Advance(time.Millisecond)
+		h.Do(t, "approve_run", on(id)).Want("status=409")
 		h.Tick(t)
-		h.get(id).want("approval.resolution="+want, "approval.resolvedVia=fallback_timer")
+		h.get(id).Want("approval.resolution="+want, "approval.resolvedVia=fallback_timer")
 	}
 	h.wantAlerts(0)
 }
@@ -46,25 +46,25 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		`"title":"T","approvers":["a","a"],"quorum":2`:                     "400",
 		`"title":"T","payload":{"a":"` + strings.Repeat("x", 70000) + `"}`: "413",
 	} {
-		h.call("create_approval", members).want("status=" + status)
+		h.Do(t, "create_approval", members).Want("status=" + status)
 	}
-	h.pending().want("approvals=[]")
+	h.pending().Want("approvals=[]")
 }
 
 func TestAPendingRequestIsReusedForItsNode(t *testing.T) {
 	h := newHub(t, gated(""))
 	create := func(wantStatus int) string {
 		t.Helper()
-		status, body := h.REST(t, h.token, "POST", "/api/approvals", `{"title":"T","payload":{"childRunId":"c","nodeId":"n"}}`)
+		status, body := h.REST(t, h.Token, "POST", "/api/approvals", `{"title":"T","payload":{"childRunId":"c","nodeId":"n"}}`)
 		if status != wantStatus || body.Get("idempotent").Bool() != (status == 200) {
 			t.Fatalf("%d %s, want %d", status, body.Raw, wantStatus)
 		}
 		return body.Get("approval.id").Str
 	}
 	create(201)
-	h.call("reject_run", on(create(200)))
+	h.Do(t, "reject_run", on(create(200)))
 	create(201)
-	h.call("list_approvals", "").want("approvals.#=2")
+	h.Do(t, "list_approvals", "").Want("approvals.#=2")
 }
 
 func TestARequestIsSupersededWhenItsRunEnds(t *testing.T) {
@@ -72,13 +72,13 @@ func TestARequestIsSupersededWhenItsRunEnds(t *testing.T) {
 	run, _ := h.start(`{}`)
 	other := h.request(`"title":"Other"`)
 	id := h.request(`"title":"T","timeoutMs":30000,"fallback":"approved","runId":"` + run + `"`)
-	h.call("cancel_run", `"runId":"`+run+`"`)
-	h.call("create_approval", `"title":"T","runId":"`+run+`"`).want("status=409")
+	h.Do(t, "cancel_run", `"runId":"`+run+`"`)
+	h.Do(t, "create_approval", `"title":"T","runId":"`+run+`"`).Want("status=409")
 	for range 2 { // Before and after the scheduler stores it.
-		h.call("list_pending_approvals", `"limit":1`).want("approvals.0.id=" + other)
-		h.call("list_approvals", `"status":"resolved"`).want(`approvals.#.resolution=["superseded"]`)
-		h.call("approve_run", on(id)).want("status=409", "approval.resolution=superseded")
-		h.clock.Advance(time.Hour)
+		h.Do(t, "list_pending_approvals", `"limit":1`).Want("approvals.0.id=" + other)
+		h.Do(t, "list_approvals", `"status":"resolved"`).Want(`approvals.#.resolution=["superseded"]`)
+		h.Do(t, "approve_run", on(id)).Want("status=409", "approval.resolution=superseded")
+		h.Clock.Advance(time.Hour)
 		h.Tick(t)
 	}
 }
@@ -86,11 +86,11 @@ func TestARequestIsSupersededWhenItsRunEnds(t *testing.T) {
 func TestCardsHoldNoSecret(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	h := newHub(t, gated(""))
-	h.call("set_secret", `"key":"K","value":"`+secret+`"`).want("error=")
+	h.Do(t, "set_secret", `"key":"K","value":"`+secret+`"`).Want("error=")
 	_, question := h.start(`{}`)
 	request := h.request(strings.ReplaceAll(`"title":"$","description":"$","payload":{"k":"$"},"ask":{"reason":"$","options":[{"id":"a","label":"$"}]}`, "$", secret))
 	for _, id := range []string{question, request} {
-		if got := h.call("approve_run", on(id)+`,"comment":"`+secret+`"`).want("error=").Raw + h.get(id).Raw; strings.Contains(got, secret) {
+		if got := h.Do(t, "approve_run", on(id)+`,"comment":"`+secret+`"`).Want("error=").Raw + h.get(id).Raw; strings.Contains(got, secret) {
 			t.Errorf("the secret is in %s", got)
 		}
 	}

@@ -8,50 +8,40 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // hub is a server with one run.
 type hub struct {
 	*testkit.Hub
-	t     *testing.T
-	clock *testkit.Clock
-	run   string
+	t   *testing.T
+	run string
 }
 
 func start(t *testing.T) *hub {
 	t.Parallel()
-	h := &hub{t: t, clock: testkit.NewClock()}
-	h.Hub = testkit.Start(t, testkit.WithClock(h.clock), testkit.WithManualScheduler())
+	h := &hub{t: t}
+	h.Hub = testkit.New(t, testkit.WithWorker())
 	h.Artifacts.InlineCap = 1 << 10
 	h.Register(t, "{id: w, name: W, version: 1, steps: {a: {description: Write., execution: agent}}}")
-	h.run = h.Call(t, "start_run", `{"workflow_id":"w","params":{}}`).Get("run_id").Str
+	h.run = h.Do(t, "start_run", `{"workflow_id":"w","params":{}}`).Get("run_id").Str
 	return h
 }
 
 // put calls put_artifact with the given members besides the run's id.
-func (h *hub) put(format string, args ...any) gjson.Result {
+func (h *hub) put(format string, args ...any) testkit.Reply {
 	h.t.Helper()
-	return h.Call(h.t, "put_artifact", fmt.Sprintf(`{"runId":%q,%s}`, h.run, fmt.Sprintf(format, args...)))
+	return h.Do(h.t, "put_artifact", `{"runId":%q,%s}`, h.run, fmt.Sprintf(format, args...))
 }
 
-func (h *hub) download(put gjson.Result, inlineBinary bool) gjson.Result {
+func (h *hub) download(put testkit.Reply, inlineBinary bool) testkit.Reply {
 	h.t.Helper()
-	return h.Call(h.t, "download_artifact", fmt.Sprintf(`{"id":%q,"inlineBinary":%t}`, put.Get("artifact.id").Str, inlineBinary))
+	return h.Do(h.t, "download_artifact", `{"id":%q,"inlineBinary":%t}`, put.Get("artifact.id").Str, inlineBinary)
 }
 
-func (h *hub) list() gjson.Result {
+func (h *hub) list() testkit.Reply {
 	h.t.Helper()
-	return h.Call(h.t, "get_run_artifacts", fmt.Sprintf(`{"runId":%q}`, h.run))
-}
-
-func expect(t *testing.T, reply gjson.Result, path, want string) {
-	t.Helper()
-	if got := reply.Get(path).String(); got != want {
-		t.Fatalf("%s is %.200q, want %.200q, in %.1000s", path, got, want, reply.Raw)
-	}
+	return h.Do(h.t, "get_run_artifacts", `{"runId":%q}`, h.run)
 }
 
 func digest(data string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(data))) }
@@ -60,15 +50,15 @@ func encode(data string) string { return base64.StdEncoding.EncodeToString([]byt
 func TestTwoArtifactsWithOneName(t *testing.T) {
 	h := start(t)
 	contents := []string{"first <é>", "", "third"}
-	var puts []gjson.Result
+	var puts []testkit.Reply
 	for _, content := range contents {
 		puts = append(puts, h.put(`"name":"report.md","content":%q`, content))
 	}
 	for i, content := range contents {
-		expect(t, h.download(puts[i], false), "[encoding,content,sha256]", fmt.Sprintf(`["utf-8",%q,%q]`, content, digest(content)))
-		expect(t, h.list(), fmt.Sprint("artifacts.", i, ".downloadUrl"), h.URL+"/api/artifacts/"+puts[i].Get("artifact.id").Str+"/download")
+		h.download(puts[i], false).Want("[encoding,content,sha256]=" + fmt.Sprintf(`["utf-8",%q,%q]`, content, digest(content)))
+		h.list().Want(fmt.Sprint("artifacts.", i, ".downloadUrl") + "=" + h.URL + "/api/artifacts/" + puts[i].Get("artifact.id").Str + "/download")
 	}
-	expect(t, h.Call(t, "verify_run", fmt.Sprintf(`{"runId":%q}`, h.run)), "valid", "true")
+	h.Do(t, "verify_run", `{"runId":%q}`, h.run).Want("valid=true")
 }
 
 func TestWhatIsInline(t *testing.T) {
@@ -89,12 +79,12 @@ func TestWhatIsInline(t *testing.T) {
 		{"image/png", full + "x", true, ""},
 	} {
 		got := h.download(h.put(`"name":"f","mimeType":%q,"contentBase64":%q`, c.mimeType, encode(c.data)), c.inlineBinary)
-		expect(t, got, "encoding", c.encoding)
+		got.Want("encoding=" + c.encoding)
 		switch c.encoding {
 		case "utf-8":
-			expect(t, got, "content", c.data)
+			got.Want("content=" + c.data)
 		case "base64":
-			expect(t, got, "data", encode(c.data))
+			got.Want("data=" + encode(c.data))
 		default:
 			if _, body := send(t, "GET", got.Get("downloadUrl").Str, "", 200); body != c.data {
 				t.Errorf("%s: the link gave other bytes", c.mimeType)
@@ -118,26 +108,26 @@ func TestRefusals(t *testing.T) {
 		fmt.Sprintf(promise, 1, "abc"):                                                 "400",
 		fmt.Sprintf(promise, 1<<30+1, digest("")):                                      "413",
 	} {
-		expect(t, h.put("%s", members), "status", status)
+		h.put("%s", members).Want("status=" + status)
 	}
-	expect(t, h.list(), "artifacts", "[]")
-	expect(t, h.Call(t, "download_artifact", `{"artifactId":"none"}`), "code", "artifact_not_found")
+	h.list().Want("artifacts=[]")
+	h.Do(t, "download_artifact", `{"artifactId":"none"}`).Want("code=artifact_not_found")
 	h.run = "none"
-	for _, reply := range []gjson.Result{h.list(), h.put(`"name":"f","content":""`), h.put(promise, 0, digest(""))} {
-		expect(t, reply, "code", "run_not_found")
+	for _, reply := range []testkit.Reply{h.list(), h.put(`"name":"f","content":""`), h.put(promise, 0, digest(""))} {
+		reply.Want("code=run_not_found")
 	}
 }
 
 func TestSecretsAreRedactedBeforeHashing(t *testing.T) {
 	h := start(t)
 	const secret, mask = "hunter2-hunter2", "[redacted:secret]"
-	expect(t, h.Call(t, "set_secret", `{"key":"PASSWORD","value":"`+secret+`"}`), "error", "")
+	h.Do(t, "set_secret", `{"key":"PASSWORD","value":"`+secret+`"}`).Want("error=")
 	put := h.put(`"name":%[1]q,"content":%[1]q,"metadata":{"a":%[1]q}`, secret)
-	expect(t, h.download(put, false), "[name,content,metadata.a,sha256]", fmt.Sprintf(`[%[1]q,%[1]q,%[1]q,%q]`, mask, digest(mask)))
-	expect(t, h.put(`"name":"f","mimeType":"application/json","contentBase64":%q`, encode(secret)), "artifact.sha256", digest(mask))
-	expect(t, h.put(`"name":"f","contentBase64":%q`, encode(secret)), "artifact.sha256", digest(mask))
-	expect(t, h.put(`"name":"f","contentBase64":%q`, encode("\x00"+secret)), "[code,secrets]", `["holds_secret",["PASSWORD"]]`)
-	expect(t, h.put(`"name":"f","contentBase64":%q`, encode("\x00\xff")), "artifact.sha256", digest("\x00\xff"))
+	h.download(put, false).Want("[name,content,metadata.a,sha256]=" + fmt.Sprintf(`[%[1]q,%[1]q,%[1]q,%q]`, mask, digest(mask)))
+	h.put(`"name":"f","mimeType":"application/json","contentBase64":%q`, encode(secret)).Want("artifact.sha256=" + digest(mask))
+	h.put(`"name":"f","contentBase64":%q`, encode(secret)).Want("artifact.sha256=" + digest(mask))
+	h.put(`"name":"f","contentBase64":%q`, encode("\x00"+secret)).Want(`[code,secrets]=["holds_secret",["PASSWORD"]]`)
+	h.put(`"name":"f","contentBase64":%q`, encode("\x00\xff")).Want("artifact.sha256=" + digest("\x00\xff"))
 }
 
 func TestSearch(t *testing.T) {
@@ -146,10 +136,10 @@ func TestSearch(t *testing.T) {
 	h.put(`"name":"b","content":"otter"`)
 	h.put(`"name":"c","content":"","metadata":{"of":"otters"}`)
 	h.promise("otter", "never sent")
-	page := h.Call(t, "search_artifacts", `{"q":"OTTER","limit":1}`)
-	expect(t, page, "artifacts.#.name", `["c"]`)
-	page = h.Call(t, "search_artifacts", fmt.Sprintf(`{"query":"OTTER","cursor":%q}`, page.Get("nextCursor").Str))
-	expect(t, page, "artifacts.#.name", `["Otter.txt"]`)
+	page := h.Do(t, "search_artifacts", `{"q":"OTTER","limit":1}`)
+	page.Want(`artifacts.#.name=["c"]`)
+	page = h.Do(t, "search_artifacts", `{"query":"OTTER","cursor":%q}`, page.Get("nextCursor").Str)
+	page.Want(`artifacts.#.name=["Otter.txt"]`)
 }
 
 func TestRacingPutsWithKeys(t *testing.T) {
@@ -158,11 +148,11 @@ func TestRacingPutsWithKeys(t *testing.T) {
 	for i := range 8 {
 		wg.Go(func() {
 			args := fmt.Sprintf(`{"runId":%q,"name":"f","content":"x","idempotencyKey":"key-%d"}`, h.run, i/2)
-			if reply, err := h.Try(t.Context(), testkit.OwnerToken, "put_artifact", args); !reply.Get("artifact").Exists() {
+			if reply, err := h.Try(t, "put_artifact", args); !reply.Get("artifact").Exists() {
 				t.Error(reply, err)
 			}
 		})
 	}
 	wg.Wait()
-	expect(t, h.list(), "artifacts.#", "4")
+	h.list().Want("artifacts.#=4")
 }

@@ -13,29 +13,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // send makes a request without a token.
 func send(t *testing.T, method, url, body string, status int) (http.Header, string) {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	must(t, err)
+	testkit.Must(t, err)
 	response, err := http.DefaultClient.Do(r)
-	must(t, err)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	got, err := io.ReadAll(response.Body)
-	must(t, err)
+	testkit.Must(t, err)
 	if response.StatusCode != status {
 		t.Fatalf("%s %s: got %d %.300s, want %d", method, url, response.StatusCode, got, status)
 	}
@@ -43,7 +35,7 @@ func send(t *testing.T, method, url, body string, status int) (http.Header, stri
 }
 
 // promise asks for an upload link, with the name as the idempotency key.
-func (h *hub) promise(name, data string) gjson.Result {
+func (h *hub) promise(name, data string) testkit.Reply {
 	h.t.Helper()
 	return h.put(`"name":%[1]q,"idempotencyKey":%[1]q,"sizeBytes":%d,"sha256":%q`, name, len(data), digest(data))
 }
@@ -51,7 +43,7 @@ func (h *hub) promise(name, data string) gjson.Result {
 // published counts the run's artifacts without settling any upload.
 func (h *hub) published() int {
 	list, _, err := h.Artifacts.OfRun(h.t.Context(), &ops.Call{Tx: h.Backends.DB.Begin()}, h.run, 10)
-	must(h.t, err)
+	testkit.Must(h.t, err)
 	return len(list)
 }
 
@@ -64,15 +56,15 @@ func TestUploadByLink(t *testing.T) {
 		send(t, "PUT", url, wrong, 400)
 	}
 	send(t, "GET", url, "", 403)
-	expect(t, h.download(put, false), "code", "upload_pending")
-	expect(t, h.list(), "artifacts", "[]")
+	h.download(put, false).Want("code=upload_pending")
+	h.list().Want("artifacts=[]")
 
 	send(t, "PUT", url, data, 200)
 	if h.published() != 1 {
 		t.Error("the upload did not publish the artifact")
 	}
 	send(t, "PUT", url, data, 409)
-	expect(t, h.promise(name, data), "[artifact.id,upload]", "["+put.Get("artifact.id").Raw+"]")
+	h.promise(name, data).Want("[artifact.id,upload]=" + "[" + put.Get("artifact.id").Raw + "]")
 
 	url = h.download(put, false).Get("downloadUrl").Str
 	header, body := send(t, "GET", url, "", 200)
@@ -84,18 +76,18 @@ func TestUploadByLink(t *testing.T) {
 	send(t, "GET", strings.Replace(url, put.Get("artifact.id").Str, other, 1), "", 403)
 	send(t, "GET", strings.Replace(url, "expires=", "expires=1", 1), "", 403)
 	send(t, "PUT", url, data, 403)
-	h.clock.Advance(15 * time.Minute)
+	h.Clock.Advance(15 * time.Minute)
 	send(t, "GET", url, "", 403)
 }
 
 func TestAReplayGetsAFreshLink(t *testing.T) {
 	h := start(t)
 	first := h.promise("f", "data")
-	h.clock.Advance(time.Hour)
+	h.Clock.Advance(time.Hour)
 	h.Tick(t)
 	send(t, "PUT", first.Get("upload.url").Str, "data", 403)
 	send(t, "PUT", h.promise("f", "data").Get("upload.url").Str, "data", 200)
-	expect(t, h.list(), "artifacts.#.id", "["+first.Get("artifact.id").Raw+"]")
+	h.list().Want("artifacts.#.id=" + "[" + first.Get("artifact.id").Raw + "]")
 }
 
 func TestAnUploadOutlastsTheRequestDeadlines(t *testing.T) {
@@ -122,14 +114,14 @@ func (d *deadlines) SetWriteDeadline(t time.Time) error { d.write = t; return ni
 
 func TestWithoutHTTPFilesHavePaths(t *testing.T) {
 	h := start(t)
-	call := func(tool, format string, args ...any) gjson.Result {
+	call := func(tool, format string, args ...any) testkit.Reply {
 		reply, err := h.Registry.Invoke(t.Context(), ops.Origin{Caller: ops.Owner, Channel: "cli"}, tool, jsonx.Raw(fmt.Sprintf(format, args...)))
-		must(t, err)
-		return gjson.ParseBytes(reply)
+		testkit.Must(t, err)
+		return testkit.JSON(t, reply)
 	}
-	upload := func(data string) (put gjson.Result, inbox string) {
+	upload := func(data string) (put testkit.Reply, inbox string) {
 		put = call("put_artifact", `{"runId":%q,"name":"f","sizeBytes":4,"sha256":%q}`, h.run, digest("data"))
-		must(t, os.WriteFile(put.Get("upload.path").Str, []byte(data), 0o600))
+		testkit.Must(t, os.WriteFile(put.Get("upload.path").Str, []byte(data), 0o600))
 		return put, filepath.Dir(put.Get("upload.path").Str)
 	}
 	whole, wholeInbox := upload("data")
@@ -143,10 +135,10 @@ func TestWithoutHTTPFilesHavePaths(t *testing.T) {
 	}
 
 	h.promise("late", "data")
-	h.clock.Advance(24 * time.Hour)
+	h.Clock.Advance(24 * time.Hour)
 	h.Tick(t)
-	expect(t, h.download(abandoned, false), "code", "artifact_not_found")
-	expect(t, h.promise("late", "data"), "code", "link_expired")
+	h.download(abandoned, false).Want("code=artifact_not_found")
+	h.promise("late", "data").Want("code=link_expired")
 	for _, inbox := range []string{wholeInbox, abandonedInbox} {
 		if _, err := os.Stat(inbox); err == nil {
 			t.Errorf("%s is left", inbox)
@@ -156,7 +148,7 @@ func TestWithoutHTTPFilesHavePaths(t *testing.T) {
 
 func TestAnUploadThatHoldsASecretIsDeleted(t *testing.T) {
 	h := start(t)
-	h.Call(t, "set_secret", `{"key":"PASSWORD","value":"hunter2-hunter2"}`)
+	h.Do(t, "set_secret", `{"key":"PASSWORD","value":"hunter2-hunter2"}`)
 	// The value lies across two of the parts in which a file is searched.
 	padding := strings.Repeat("\x00", 4<<20-5)
 	put := h.promise("leaky", padding+"hunter2-hunter2")
@@ -165,7 +157,7 @@ func TestAnUploadThatHoldsASecretIsDeleted(t *testing.T) {
 			t.Error(body)
 		}
 	}
-	expect(t, h.download(put, false), "code", "holds_secret")
+	h.download(put, false).Want("code=holds_secret")
 	if _, _, err := h.Backends.DB.Blobs.Open(t.Context(), "artifacts/"+h.run+"/"+put.Get("artifact.id").Str); err == nil || h.published() != 0 {
 		t.Error("the bytes were kept")
 	}

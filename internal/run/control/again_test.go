@@ -10,10 +10,11 @@ import (
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 // of names the run in a reply.
-func of(r reply) string { return `"runId":` + r.Get("run.id").Raw }
+func of(r testkit.Reply) string { return `"runId":` + r.Get("run.id").Raw }
 
 // handlers performs every step, and fails the one named.
 type handlers struct {
@@ -32,7 +33,7 @@ func (p *handlers) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine
 }
 
 // drive is a worker's visit, which must perform these steps and no others.
-func (h hub) drive(run reply, failing string, steps ...string) (keys []string) {
+func (h hub) drive(run testkit.Reply, failing string, steps ...string) (keys []string) {
 	h.t.Helper()
 	p := &handlers{failing: failing}
 	if err := h.Runs.Drive(h.t.Context(), run.Get("run.id").Str, p); err != nil || !slices.Equal(p.steps, steps) {
@@ -41,19 +42,19 @@ func (h hub) drive(run reply, failing string, steps ...string) (keys []string) {
 	return p.keys
 }
 
-func (h hub) decide(tool string) reply {
+func (h hub) decide(tool string) testkit.Reply {
 	h.t.Helper()
-	return h.call(tool, `"approvalId":`+h.call("list_pending_approvals", "").want("approvals.#=1").Get("approvals.0.id").Raw)
+	return h.Do(h.t, tool, `"approvalId":`+h.Do(h.t, "list_pending_approvals", "").Want("approvals.#=1").Get("approvals.0.id").Raw)
 }
 
 func TestARerunIsDedupedWhileItIsOpen(t *testing.T) {
 	h := newHub(t, agentOnly)
-	run := h.call("run_workflow", `"id":"w","input":{"n":1}`)
-	first := h.call("rerun_workflow_run", of(run)).want("run.input.n=1", "run.origin.type=hub-rerun", "deduped=")
-	h.call("rerun_run", of(run)).want("deduped=true", "run.id="+first.Get("run.id").Str)
-	h.call("rerun_workflow_run", of(run)+`,"input":{"n":2}`).want("deduped=", "run.input.n=2")
-	h.call("cancel_run", of(first))
-	h.call("rerun_workflow_run", of(run)).want("deduped=")
+	run := h.Do(t, "run_workflow", `"id":"w","input":{"n":1}`)
+	first := h.Do(t, "rerun_workflow_run", of(run)).Want("run.input.n=1", "run.origin.type=hub-rerun", "deduped=")
+	h.Do(t, "rerun_run", of(run)).Want("deduped=true", "run.id="+first.Get("run.id").Str)
+	h.Do(t, "rerun_workflow_run", of(run)+`,"input":{"n":2}`).Want("deduped=", "run.input.n=2")
+	h.Do(t, "cancel_run", of(first))
+	h.Do(t, "rerun_workflow_run", of(run)).Want("deduped=")
 	h.wantRuns(4)
 }
 
@@ -65,29 +66,29 @@ const chain = `steps:
 
 func TestARetryKeepsEarlierStepsAndTheIdempotencyKey(t *testing.T) {
 	h := newHub(t, chain)
-	run := h.call("run_workflow", `"id":"w"`)
-	h.call("retry_run", of(run)).want("status=409")
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.Do(t, "retry_run", of(run)).Want("status=409")
 	h.drive(run, "", "a")
-	h.call("approve_run", fmt.Sprintf(`"approvalId":%s,"choice":"left"`, h.call("list_pending_approvals", "").Get("approvals.0.id").Raw))
+	h.Do(t, "approve_run", fmt.Sprintf(`"approvalId":%s,"choice":"left"`, h.Do(t, "list_pending_approvals", "").Get("approvals.0.id").Raw))
 	keys := h.drive(run, "b", "b")
 
-	retry := h.call("retry_run", of(run)).want(`keptSteps=["a","ask"]`, "run.attempt=2", "previousRun.status=failed")
-	h.call("retry_run", of(run)).want("deduped=true")
+	retry := h.Do(t, "retry_run", of(run)).Want(`keptSteps=["a","ask"]`, "run.attempt=2", "previousRun.status=failed")
+	h.Do(t, "retry_run", of(run)).Want("deduped=true")
 	if again := h.drive(retry, "", "b"); again[0] != keys[0] {
 		t.Errorf("the Idempotency-Key went from %s to %s", keys[0], again[0])
 	}
-	h.call("cancel_run", of(retry)).want("run.status=succeeded", "run.output.a.run="+run.Get("run.id").Str)
-	h.call("verify_run", of(retry)).want("valid=true")
-	h.call("retry_run", of(retry)).want("status=409")
-	h.call("retry_run", of(retry)+`,"fromStep":"none"`).want("status=400")
-	h.call("retry_run", of(retry)+`,"fromStep":"ask"`).want(`keptSteps=["a"]`, "run.status=waiting_approval", "run.attempt=3")
+	h.Do(t, "cancel_run", of(retry)).Want("run.status=succeeded", "run.output.a.run="+run.Get("run.id").Str)
+	h.Do(t, "verify_run", of(retry)).Want("valid=true")
+	h.Do(t, "retry_run", of(retry)).Want("status=409")
+	h.Do(t, "retry_run", of(retry)+`,"fromStep":"none"`).Want("status=400")
+	h.Do(t, "retry_run", of(retry)+`,"fromStep":"ask"`).Want(`keptSteps=["a"]`, "run.status=waiting_approval", "run.attempt=3")
 }
 
 func TestAnAgentCannotRedoApprovedWorkWithoutANewApproval(t *testing.T) {
 	h := newHub(t, "steps:\n  ask: {execution: auto, trust: human_confirmed}\n  b: {execution: auto, depends_on: [ask]}")
-	run := h.call("run_workflow", `"id":"w"`)
-	h.decide("approve_run").want("run.status=succeeded")
-	again := h.CallAs(t, h.Mint(t, "agent", "mcp"), "retry_run", "{"+of(run)+`,"fromStep":"b"}`)
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.decide("approve_run").Want("run.status=succeeded")
+	again := h.As(h.Mint(t, "agent", "mcp")).Do(t, "retry_run", "{"+of(run)+`,"fromStep":"b"}`)
 	if status := again.Get("run.status").Str; status != "waiting_approval" {
 		t.Errorf("the retry is %s: %s", status, again.Raw)
 	}
@@ -100,22 +101,22 @@ func TestARetryAsksAgainWhatAPersonRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHub(t, "steps:\n  a: {execution: auto}\n  ask: {execution: auto, depends_on: [a], trust: human_confirmed}"+steps)
-			run := h.call("run_workflow", `"id":"w"`)
+			run := h.Do(t, "run_workflow", `"id":"w"`)
 			h.decide("reject_run")
-			h.call("retry_run", of(run)).want(`keptSteps=["a"]`, "run.status=waiting_approval")
-			h.decide("approve_run").want("run.status=succeeded")
+			h.Do(t, "retry_run", of(run)).Want(`keptSteps=["a"]`, "run.status=waiting_approval")
+			h.decide("approve_run").Want("run.status=succeeded")
 		})
 	}
 }
 
 func TestARetryIsHeldByTodaysPolicyAndKeepsItsVersion(t *testing.T) {
 	h := newHub(t, "steps:\n  a: {execution: auto, handler: h}")
-	run := h.call("run_workflow", `"id":"w"`)
-	h.Register(t, complete("steps:\n  z: {execution: auto, handler: h}"))
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.Register(t, testkit.Workflow("w", "steps:\n  z: {execution: auto, handler: h}"))
 	h.drive(run, "a", "a")
-	h.call("update_workflow", `"id":"w","workflow":{"approvalPolicy":{"required":true}}`).want("error=")
-	retry := h.call("retry_run", of(run)).want("run.status=waiting_approval", "run.workflowVersion=1")
-	h.call("resume_run", of(retry)).want("status=409")
+	h.Do(t, "update_workflow", `"id":"w","workflow":{"approvalPolicy":{"required":true}}`).Want("error=")
+	retry := h.Do(t, "retry_run", of(run)).Want("run.status=waiting_approval", "run.workflowVersion=1")
+	h.Do(t, "resume_run", of(retry)).Want("status=409")
 	h.drive(retry, "")
 	h.decide("approve_run")
 	h.drive(retry, "", "a")
@@ -123,18 +124,18 @@ func TestARetryIsHeldByTodaysPolicyAndKeepsItsVersion(t *testing.T) {
 
 func TestAPausedRunStartsNothing(t *testing.T) {
 	h := newHub(t, "steps:\n  a: {execution: auto, handler: h}")
-	run := h.call("run_workflow", `"id":"w"`)
-	h.call("resume_run", of(run)).want("status=409", "code=conflict")
-	h.call("pause_run", of(run)+`,"message":"Lunch"`)
-	h.call("pause_run", of(run)).want("run.status=paused", "run.pause.message=Lunch", "run.pause.reason=manual")
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.Do(t, "resume_run", of(run)).Want("status=409", "code=conflict")
+	h.Do(t, "pause_run", of(run)+`,"message":"Lunch"`)
+	h.Do(t, "pause_run", of(run)).Want("run.status=paused", "run.pause.message=Lunch", "run.pause.reason=manual")
 	h.drive(run, "")
-	h.call("resume_run", of(run)).want("run.status=running")
+	h.Do(t, "resume_run", of(run)).Want("run.status=running")
 	h.drive(run, "", "a")
-	h.call("pause_run", of(run)).want("status=409")
+	h.Do(t, "pause_run", of(run)).Want("status=409")
 
-	run = h.call("run_workflow", `"id":"w"`)
-	h.call("pause_run", of(run))
-	fresh := h.call("resume_run", of(run)+`,"strategy":"rerun_from_scratch"`).want("run.rerunOf=" + run.Get("run.id").Str)
+	run = h.Do(t, "run_workflow", `"id":"w"`)
+	h.Do(t, "pause_run", of(run))
+	fresh := h.Do(t, "resume_run", of(run)+`,"strategy":"rerun_from_scratch"`).Want("run.rerunOf=" + run.Get("run.id").Str)
 	h.drive(run, "")
 	h.drive(fresh, "", "a")
 }
@@ -145,11 +146,11 @@ func TestCancellingAtAGateRunsTheFinalizers(t *testing.T) {
   last: {execution: finalizer, handler: h, on_outcome: always}
   never: {execution: finalizer, handler: h, on_outcome: complete}
   first: {execution: finalizer, handler: h, on_outcome: abort}`)
-	run := h.call("run_workflow", `"id":"w"`)
-	h.call("pause_run", of(run)).want("status=409")
-	h.call("cancel_run", of(run)+`,"reason":"Enough"`).want("run.status=cancelled", "run.error=Enough")
-	h.call("list_pending_approvals", "").want("approvals=[]")
-	h.call("retry_run", of(run)).want("status=409", "retryable=true")
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.Do(t, "pause_run", of(run)).Want("status=409")
+	h.Do(t, "cancel_run", of(run)+`,"reason":"Enough"`).Want("run.status=cancelled", "run.error=Enough")
+	h.Do(t, "list_pending_approvals", "").Want("approvals=[]")
+	h.Do(t, "retry_run", of(run)).Want("status=409", "retryable=true")
 	h.drive(run, "", "first", "last")
-	h.call("cancel_run", of(run)).want("run.error=Enough")
+	h.Do(t, "cancel_run", of(run)).Want("run.error=Enough")
 }

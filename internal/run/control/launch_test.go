@@ -39,57 +39,57 @@ func (h hub) wantRuns(n int) {
 func TestPreflightAsksAboutEveryViolation(t *testing.T) {
 	h := newHub(t, strict)
 	const bad = `"id":"w","input":{"count":0,"deep":{"mode":"c"},"extra":1,"title":"T"}`
-	r := h.call("preflight_workflow", bad).want("negotiation.status=needs_input", "negotiation.questions.#=4")
+	r := h.Do(t, "preflight_workflow", bad).Want("negotiation.status=needs_input", "negotiation.questions.#=4")
 	for _, field := range []string{"repo", "count", "deep.mode", "extra"} {
 		if !r.Get(`negotiation.questions.#(field=="` + field + `")`).Exists() {
 			t.Errorf("no question about %s in %s", field, r.Raw)
 		}
 	}
-	h.call("run_workflow", bad).want("status=400", "code=input_invalid", "violations.#=4")
-	h.call("preflight_workflow", good).want("negotiation.status=ready", "negotiation.warnings.0.code=title_missing", "negotiation.suggestedDefaults.title=W")
-	h.call("preflight_workflow", `"id":"none"`).want("negotiation.status=blocked", "negotiation.blockers.0.code=workflow_not_found")
-	h.call("run_workflow", `"id":"none","negotiate":true`).want("status=404")
+	h.Do(t, "run_workflow", bad).Want("status=400", "code=input_invalid", "violations.#=4")
+	h.Do(t, "preflight_workflow", good).Want("negotiation.status=ready", "negotiation.warnings.0.code=title_missing", "negotiation.suggestedDefaults.title=W")
+	h.Do(t, "preflight_workflow", `"id":"none"`).Want("negotiation.status=blocked", "negotiation.blockers.0.code=workflow_not_found")
+	h.Do(t, "run_workflow", `"id":"none","negotiate":true`).Want("status=404")
 	h.wantRuns(0)
 }
 
 func TestBlankTextIsAskedAboutButNotRefused(t *testing.T) {
 	h := newHub(t, strict)
 	const blank = `"id":"w","input":{"repo":" ","count":1}`
-	h.call("run_workflow", blank+`,"negotiate":true`).want("draft.status=needs_input", `negotiation.questions.#.question=["What is repo? As owner/name."]`, "run=")
-	h.call("run_workflow", blank).want("run.status=running")
+	h.Do(t, "run_workflow", blank+`,"negotiate":true`).Want("draft.status=needs_input", `negotiation.questions.#.question=["What is repo? As owner/name."]`, "run=")
+	h.Do(t, "run_workflow", blank).Want("run.status=running")
 }
 
 func TestANegotiationThatIsNotReadyMakesADraft(t *testing.T) {
 	h := newHub(t, strict)
 	for body, want := range map[string]int{`{"negotiate":true}`: 422, `{"negotiate":true,"budget":{"x":1}}`: 409} {
-		if status, r := h.REST(t, h.token, "POST", "/api/workflows/w/run", body, "Idempotency-Key", body); status != want || !r.Get("draft.id").Exists() {
+		if status, r := h.REST(t, h.Token, "POST", "/api/workflows/w/run", body, "Idempotency-Key", body); status != want || !r.Get("draft.id").Exists() {
 			t.Errorf("%s: %d %s", body, status, r.Raw)
 		}
 	}
 	h.wantRuns(0)
-	h.call("run_workflow", good+`,"negotiate":true`).want("negotiation.status=ready", "run.status=running", "draft=")
+	h.Do(t, "run_workflow", good+`,"negotiate":true`).Want("negotiation.status=ready", "run.status=running", "draft=")
 }
 
 func TestHubKeysPassAClosedSchema(t *testing.T) {
 	h := newHub(t, strict)
-	run := h.call("run_workflow", `"id":"w","input":{"repo":"r","count":1,"title":"T","budget":{"maxTokens":5},"secretNames":[],"postRunHooks":[]}`).
-		want("run.title=T", "run.budget.maxTokens=5")
-	again := h.call("rerun_workflow_run", of(run)).want("run.input.rerunOf="+run.Get("run.id").Str, "run.budget.maxTokens=5")
-	h.call("rerun_workflow_run", of(again)).want("run.input.rerunOf=" + again.Get("run.id").Str)
-	h.call("run_workflow", good+`,"budget":{"maxTokens":0,"other":1}`).want("status=400", "code=budget_invalid", "issues.#=2")
+	run := h.Do(t, "run_workflow", `"id":"w","input":{"repo":"r","count":1,"title":"T","budget":{"maxTokens":5},"secretNames":[],"postRunHooks":[]}`).
+		Want("run.title=T", "run.budget.maxTokens=5")
+	again := h.Do(t, "rerun_workflow_run", of(run)).Want("run.input.rerunOf="+run.Get("run.id").Str, "run.budget.maxTokens=5")
+	h.Do(t, "rerun_workflow_run", of(again)).Want("run.input.rerunOf=" + again.Get("run.id").Str)
+	h.Do(t, "run_workflow", good+`,"budget":{"maxTokens":0,"other":1}`).Want("status=400", "code=budget_invalid", "issues.#=2")
 }
 
 func TestAnAdminOnlyWorkflowRefusesOthersEverywhere(t *testing.T) {
 	h := newHub(t, agentOnly)
-	run := h.call("run_workflow", `"id":"w"`)
-	h.call("cancel_run", of(run))
-	h.call("update_workflow", `"id":"w","workflow":{"workflow":{"adminOnly":true}}`).want("error=")
+	run := h.Do(t, "run_workflow", `"id":"w"`)
+	h.Do(t, "cancel_run", of(run))
+	h.Do(t, "update_workflow", `"id":"w","workflow":{"workflow":{"adminOnly":true}}`).Want("error=")
 	agent := h.as("agent", "api")
 	for tool, args := range map[string]string{
 		"preflight_workflow": `"id":"w"`, "run_workflow": `"id":"w"`, "create_run_draft": `"id":"w"`, "rerun_workflow_run": of(run), "retry_run": of(run),
 	} {
-		agent.call(tool, args).want("status=403")
-		h.call(tool, args).want("error=")
+		agent.Do(t, tool, args).Want("status=403")
+		h.Do(t, tool, args).Want("error=")
 	}
 }
 
@@ -99,13 +99,13 @@ func TestTwentyIdenticalKeyedCallsMakeOneRun(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 20 {
 		wg.Go(func() {
-			if r, err := h.Try(t.Context(), h.token, "run_workflow", "{"+args+"}"); err != nil || !r.Get("run.id").Exists() {
+			if r, err := h.Try(t, "run_workflow", "{"+args+"}"); err != nil || !r.Get("run.id").Exists() {
 				t.Error(err, r.Raw)
 			}
 		})
 	}
 	wg.Wait()
-	h.call("run_workflow", args+`,"input":{"a":1}`).want("status=409", "code=idempotency_conflict")
+	h.Do(t, "run_workflow", args+`,"input":{"a":1}`).Want("status=409", "code=idempotency_conflict")
 	h.wantRuns(1)
 }
 
@@ -143,8 +143,8 @@ func TestAFaultAroundTheWriteLeavesOneRunAfterARetry(t *testing.T) {
 	for i, fault := range []*atomic.Bool{&f.before, &f.after} {
 		args := `"id":"w","idempotencyKey":"` + string(rune('a'+i)) + `"`
 		fault.Store(true)
-		h.call("run_workflow", args).want("status=500")
-		h.call("run_workflow", args).want("run.status=running")
+		h.Do(t, "run_workflow", args).Want("status=500")
+		h.Do(t, "run_workflow", args).Want("run.status=running")
 		h.wantRuns(i + 1)
 	}
 }

@@ -30,13 +30,13 @@ func TestAColdProcessReadsWhatAWarmOneHolds(t *testing.T) {
 	behind := h.cold()
 	behind.state()
 	for i := 1; i <= 66; i++ {
-		h.execute(fmt.Sprint("s", i), `{"text":"`+strings.Repeat("x", 60)+`"}`).want("status=ok")
+		h.execute(fmt.Sprint("s", i), `{"text":"`+strings.Repeat("x", 60)+`"}`).Want("status=ok")
 		if (i+1)%32 <= 2 {
-			h.cold().state().want("@this=" + h.state().Raw)
+			h.cold().state().Want("@this=" + h.state().Raw)
 		}
 	}
-	behind.state().want("@this=" + h.state().Raw)
-	behind.verify().want("valid=true", "entries=67")
+	behind.state().Want("@this=" + h.state().Raw)
+	behind.verify().Want("valid=true", "entries=67")
 }
 
 func TestVerifyFindsTampering(t *testing.T) {
@@ -45,13 +45,13 @@ func TestVerifyFindsTampering(t *testing.T) {
 		return func(h *hub) {
 			db := h.Backends.DB.Backend
 			item, err := db.Get(h.t.Context(), store.Key{PK: "run#" + h.run, SK: fmt.Sprintf("%010d", seq)})
-			must(h.t, err)
+			testkit.Must(h.t, err)
 			item.Data = bytes.Replace(item.Data, []byte(old), []byte(replacement), 1)
 			write := store.Write{Item: item}
 			if old == "" {
 				write.Action = store.Delete
 			}
-			must(h.t, db.Commit(h.t.Context(), []store.Write{write}))
+			testkit.Must(h.t, db.Commit(h.t.Context(), []store.Write{write}))
 		}
 	}
 	for name, tamper := range map[string]func(*hub){
@@ -63,7 +63,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 		"gap":         edit(7, "", ""),
 		"tail":        edit(33, "", ""),
 		"value": func(h *hub) {
-			must(h.t, h.Backends.DB.Blobs.Put(h.t.Context(), "runs/"+h.run+"/"+digest.Of([]byte(large)), []byte(`{}`)))
+			testkit.Must(h.t, h.Backends.DB.Blobs.Put(h.t.Context(), "runs/"+h.run+"/"+digest.Of([]byte(large)), []byte(`{}`)))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,9 +73,9 @@ func TestVerifyFindsTampering(t *testing.T) {
 			for i := range 33 {
 				h.execute(fmt.Sprint("s", i+1), `{"n":1}`)
 			}
-			h.verify().want("valid=true")
+			h.verify().Want("valid=true")
 			tamper(h)
-			h.verify().want("valid=false")
+			h.verify().Want("valid=false")
 		})
 	}
 }
@@ -108,8 +108,8 @@ func TestAFaultAtAnyWriteIsSurvived(t *testing.T) {
 			h.work(0)
 			gate := h.gate()
 			h.answer(gate, "approve")
-			h.answer(gate, "approve").want("status=ok", "run_phase=completed")
-			h.verify().want("valid=true", fmt.Sprint("entries=", commits))
+			h.answer(gate, "approve").Want("status=ok", "run_phase=completed")
+			h.verify().Want("valid=true", fmt.Sprint("entries=", commits))
 			h.wantRequests(1)
 			if left >= 0 {
 				t.Error("the fault never came")

@@ -14,6 +14,7 @@ import (
 	"github.com/stepwell/stepwell/internal/storage/queue"
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/storage/store/storetest"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func calling(keys string) string {
@@ -30,9 +31,10 @@ func TestRetriesBackOffAndKeepTheirKey(t *testing.T) {
 		h.work(visit.after * time.Second)
 		h.wantRequests(visit.requests)
 	}
-	h.state().want("run_phase=completed", `steps.a.attempts.#.status=["error","error","success"]`)
-	if h.keys[0] == "" || h.keys[0] != h.keys[2] {
-		t.Errorf("Idempotency-Keys: %q", h.keys)
+	h.state().Want("run_phase=completed", `steps.a.attempts.#.status=["error","error","success"]`)
+	sent := h.api.Requests()
+	if first, third := sent[0].Header.Get("Idempotency-Key"), sent[2].Header.Get("Idempotency-Key"); first == "" || first != third {
+		t.Errorf("Idempotency-Keys: %q and %q", first, third)
 	}
 }
 
@@ -50,7 +52,7 @@ func TestFailedCalls(t *testing.T) {
 			h.start(`{}`)
 			h.work(0)
 			h.work(time.Hour)
-			h.advance().want(want...).want("run_phase=failed", "stopped_step=a", "agent_action=stop")
+			h.advance().Want(want...).Want("run_phase=failed", "stopped_step=a", "agent_action=stop")
 		})
 	}
 }
@@ -78,7 +80,7 @@ func (h *hub) stick() (report func()) {
 	case err := <-done:
 		h.t.Fatalf("no step was claimed: %v", err)
 	}
-	report = sync.OnceFunc(func() { close(release); must(h.t, <-done) })
+	report = sync.OnceFunc(func() { close(release); testkit.Must(h.t, <-done) })
 	h.t.Cleanup(report)
 	return report
 }
@@ -90,10 +92,10 @@ func TestALostAttemptIsRepeatedThreeTimesIfThatIsSafe(t *testing.T) {
 	h.start(`{}`)
 	for range 4 {
 		h.stick()
-		h.clock.Advance(lease)
+		h.Clock.Advance(lease)
 	}
 	h.work(0)
-	h.state().want("pending_gate.kind=escalation", `steps.a.attempts.#.status=["lost","lost","lost","lost"]`)
+	h.state().Want("pending_gate.kind=escalation", `steps.a.attempts.#.status=["lost","lost","lost","lost"]`)
 }
 
 func TestEscalation(t *testing.T) {
@@ -107,10 +109,10 @@ func TestEscalation(t *testing.T) {
 		report := h.stick()
 		h.work(lease)
 		report()
-		h.state().want("run_phase=running", "next_actions_status=awaiting_human", "completed_steps=[]")
+		h.state().Want("run_phase=running", "next_actions_status=awaiting_human", "completed_steps=[]")
 		h.answer(h.gate(), choice)
 		h.work(0)
-		h.output("a").want(want...)
+		h.output("a").Want(want...)
 	}
 	h.wantRequests(1)
 }
@@ -124,41 +126,41 @@ func TestFinalizersWaitForLeasesAndRunInOrder(t *testing.T) {
 	h.start(`{}`)
 	report := h.stick()
 	h.answer(h.gate(), "reject")
-	h.state().want("run_phase=aborted", `in_progress_steps=["a"]`)
-	h.clock.Advance(lease)
-	must(t, h.Runs.Drive(t.Context(), h.run, performer(func(run.Job) (*run.Effect, *engine.Block, error) {
+	h.state().Want("run_phase=aborted", `in_progress_steps=["a"]`)
+	h.Clock.Advance(lease)
+	testkit.Must(t, h.Runs.Drive(t.Context(), h.run, performer(func(run.Job) (*run.Effect, *engine.Block, error) {
 		return &run.Effect{Do: func(context.Context) engine.Result { panic("a broken handler") }}, nil, nil
 	})))
 	report()
-	h.state().want("run_phase=aborted", `failed_steps=["a","first","last"]`)
+	h.state().Want("run_phase=aborted", `failed_steps=["a","first","last"]`)
 }
 
 func TestAMissingHandlerBlocksOnlyItsStep(t *testing.T) {
 	h := newHub(t, "\n  a: {execution: auto, handler: absent}\n  b: {execution: agent}")
-	h.start(`{}`).want("status=ok", "warnings.#=1")
+	h.start(`{}`).Want("status=ok", "warnings.#=1")
 	h.work(0)
-	h.state().want("next_actions_status=blocked_on_capability", "capability_blocks.0.code=ENGINE_HANDLER_NOT_REGISTERED")
-	h.execute("b", `{}`).want("status=ok", "run_phase=running", "next_actions=[]")
+	h.state().Want("next_actions_status=blocked_on_capability", "capability_blocks.0.code=ENGINE_HANDLER_NOT_REGISTERED")
+	h.execute("b", `{}`).Want("status=ok", "run_phase=running", "next_actions=[]")
 	h.advance()
 	h.stick()()
-	h.state().want("run_phase=completed")
+	h.state().Want("run_phase=completed")
 }
 
 // swept reports whether a sweep wakes the run. A marker shows where the queue ends.
 func (h *hub) swept(after time.Duration) bool {
 	h.t.Helper()
 	drain := func() (n int) {
-		must(h.t, h.Backends.Queue.Send(h.t.Context(), marker, 0))
+		testkit.Must(h.t, h.Backends.Queue.Send(h.t.Context(), marker, 0))
 		for {
 			messages, err := h.Backends.Queue.Receive(h.t.Context())
-			must(h.t, err)
+			testkit.Must(h.t, err)
 			if n += len(messages); messages[len(messages)-1] == marker {
 				return n - 1
 			}
 		}
 	}
 	drain()
-	h.clock.Advance(after)
+	h.Clock.Advance(after)
 	h.Tick(h.t)
 	return drain() > 0
 }

@@ -24,67 +24,67 @@ const (
 	signingSecret = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 )
 
-func (h heard) verify(t *testing.T) {
+func verify(t *testing.T, h testkit.Request) {
 	t.Helper()
 	verifier, _ := standardwebhooks.NewWebhook(signingSecret)
-	if err := verifier.Verify([]byte(h.body.Raw), h.Header); err != nil {
+	if err := verifier.Verify([]byte(h.Body.Raw), h.Header); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestANoticeIsSignedRetriedAndFollowedByReminders(t *testing.T) {
 	to := listen(t, http.StatusTooManyRequests)
-	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s, secret: "${secret:SIGNING}"}}}`, to.url))
-	h.call("set_secret", `"key":"SIGNING","value":%q`, signingSecret)
+	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s, secret: "${secret:SIGNING}"}}}`, to.URL))
+	h.Do(t, "set_secret", `"key":"SIGNING","value":%q`, signingSecret)
 	h.define("w", gated, "")
 	id := h.run(`"id":"w","input":{"what":"it","secretNames":[]}`)
-	gate := h.drive(id).want("deliveries.0.status=pending", "deliveries.0.attempts=1").Get("deliveries.0.approvalId").Str
-	first := to.got(1)[0]
-	first.verify(t)
-	first.body.want("type=approval.requested", "approval.message=Ship it?", "approval.choices.0=approve", "approval.owner=ops", "approval.url="+h.URL+"/app/approvals/"+gate)
+	gate := h.drive(id).Want("deliveries.0.status=pending", "deliveries.0.attempts=1").Get("deliveries.0.approvalId").Str
+	first := to.Got(t, 1)[0]
+	verify(t, first)
+	first.Body.Want("type=approval.requested", "approval.message=Ship it?", "approval.choices.0=approve", "approval.owner=ops", "approval.url="+h.URL+"/app/approvals/"+gate)
 
-	h.clock.Advance(9 * time.Minute)
+	h.Clock.Advance(9 * time.Minute)
 	h.drive(id)
-	to.got(0)
-	h.clock.Advance(2 * time.Minute)
-	h.drive(id).want("deliveries.0.status=succeeded", "status=waiting_approval")
-	if key := first.Header.Get("Idempotency-Key"); key == "" || to.got(1)[0].Header.Get("Idempotency-Key") != key {
+	to.Got(t, 0)
+	h.Clock.Advance(2 * time.Minute)
+	h.drive(id).Want("deliveries.0.status=succeeded", "status=waiting_approval")
+	if key := first.Header.Get("Idempotency-Key"); key == "" || to.Got(t, 1)[0].Header.Get("Idempotency-Key") != key {
 		t.Error("the two attempts have different keys")
 	}
 	for _, n := range []int{1, 1, 0} {
-		h.clock.Advance(61 * time.Minute)
+		h.Clock.Advance(61 * time.Minute)
 		h.drive(id)
-		for _, r := range to.got(n) {
-			r.body.want("type=approval.reminder")
+		for _, r := range to.Got(t, n) {
+			r.Body.Want("type=approval.reminder")
 		}
 	}
-	h.call("get_run_handoff", `"runId":%q`, id).want("deliveries.#=3", "deliveries.2.reminder=2")
+	h.Do(t, "get_run_handoff", `"runId":%q`, id).Want("deliveries.#=3", "deliveries.2.reminder=2")
 }
 
 func TestANoticeOfAClosedQuestionIsSkipped(t *testing.T) {
 	to := listen(t)
-	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: slack, config: {webhook_url: %s}}}`, to.url))
+	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: slack, config: {webhook_url: %s}}}`, to.URL))
 	h.define("w", gated, "")
 	id := h.run(`"id":"w","input":{"what":"it"}`)
-	h.call("cancel_run", `"runId":%q`, id)
-	h.drive(id).want("deliveries.0.status=skipped")
-	to.got(0)
+	h.Do(t, "cancel_run", `"runId":%q`, id)
+	h.drive(id).Want("deliveries.0.status=skipped")
+	to.Got(t, 0)
 }
 
 func TestSlackGetsUsersTextAsText(t *testing.T) {
 	to := listen(t)
-	h := newHub(t, fmt.Sprintf(`notifiers: {slack_gate: {type: slack, config: {bot_token: xoxb-1, channel_id: C1, app_token: x, base_url: %s}}}`, to.url),
-		testkit.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
+	h := newHub(t, fmt.Sprintf(`notifiers: {slack_gate: {type: slack, config: {bot_token: xoxb-1, channel_id: C1, app_token: x, base_url: %s}}}`, to.URL),
+		testkit.WithSettings("STEPWELL_OWN_URL=https://own.example"))
 	h.define("w", gated, "")
 	// No request leads to a scheduled run.
-	h.call("create_schedule", `"name":"s","workflow":"w","cron":"@hourly","input":{"what":"<!channel> %s"}`, strings.Repeat("&", 900)).want("error=")
-	h.clock.Advance(time.Hour)
+	h.Do(t, "create_schedule", `"name":"s","workflow":"w","cron":"@hourly","input":{"what":"<!channel> %s"}`, strings.Repeat("&", 900)).Want("error=")
+	h.Clock.Advance(time.Hour)
 	h.drive("none")
-	r := to.got(1)[0]
-	text := r.body.want("channel=C1", "blocks.1.text.type=plain_text").Get("blocks.1.text.text").Str
-	if !strings.HasPrefix(text, "Ship &lt;!channel&gt; &amp;") || !strings.HasSuffix(text, "&amp;…") || strings.Contains(r.body.Raw, "<!") ||
-		!strings.Contains(r.body.Raw, "<https://own.example/app/approvals/") || r.URL.Path != "/chat.postMessage" || r.Header.Get("Authorization") != "Bearer xoxb-1" {
-		t.Errorf("%s: %s", r.URL, r.body.Raw)
+	r := to.Got(t, 1)[0]
+	text := r.Body.Want("channel=C1", "blocks.1.text.type=plain_text").Get("blocks.1.text.text").Str
+	if !strings.HasPrefix(text, "Ship &lt;!channel&gt; &amp;") || !strings.HasSuffix(text, "&amp;…") || strings.Contains(r.Body.Raw, "<!") ||
+		!strings.Contains(r.Body.Raw, "<https://own.example/app/approvals/") || r.URL.Path != "/chat.postMessage" || r.Header.Get("Authorization") != "Bearer xoxb-1" {
+		t.Errorf("%s: %s", r.URL, r.Body.Raw)
 	}
 }
 
@@ -92,49 +92,49 @@ func TestAWebhookHook(t *testing.T) {
 	to := listen(t, http.StatusOK, http.StatusTemporaryRedirect)
 	h := newHub(t, "")
 	h.define("w", bare, "")
-	h.call("upsert_hook", `"hook":{"slug":"tell","name":"Tell","kind":"webhook","params":[{"name":"env","required":true}],
-		"config":{"url":"%s/private-path","method":"PUT","secretHeaders":{"X-Key":"KEY"},"signingSecret":"KEY"}}`, to.url).want("error=")
+	h.Do(t, "upsert_hook", `"hook":{"slug":"tell","name":"Tell","kind":"webhook","params":[{"name":"env","required":true}],
+		"config":{"url":"%s/private-path","method":"PUT","secretHeaders":{"X-Key":"KEY"},"signingSecret":"KEY"}}`, to.URL).Want("error=")
 	user, request := h.as("api"), `"id":"w","input":{"env":"prod","postRunHooks":["tell","tell"]}`
-	h.drive(user.run("%s", request)).want("status=succeeded", "deliveries.#=1", "deliveries.0.status=hook_config_required")
+	h.drive(user.run("%s", request)).Want("status=succeeded", "deliveries.#=1", "deliveries.0.status=hook_config_required")
 
-	h.call("set_secret", `"key":"KEY","value":%q`, signingSecret)
+	h.Do(t, "set_secret", `"key":"KEY","value":%q`, signingSecret)
 	id := user.run("%s", request)
-	h.drive(id).want("deliveries.0.status=succeeded")
-	r := to.got(1)[0]
-	r.verify(t)
-	r.body.want("type=run.succeeded", "hook=tell", "params.env=prod", "run.id="+id, "output.one.env=prod")
+	h.drive(id).Want("deliveries.0.status=succeeded")
+	r := to.Got(t, 1)[0]
+	verify(t, r)
+	r.Body.Want("type=run.succeeded", "hook=tell", "params.env=prod", "run.id="+id, "output.one.env=prod")
 	if r.Method != http.MethodPut || r.Header.Get("X-Key") != signingSecret || strings.Contains(h.journal(id), signingSecret) {
 		t.Errorf("%s %v %s", r.Method, r.Header, h.journal(id))
 	}
 
 	id = user.run("%s", request)
-	h.drive(id).want("status=succeeded", "deliveries.0.status=hook_failed")
-	to.got(1)
+	h.drive(id).Want("status=succeeded", "deliveries.0.status=hook_failed")
+	to.Got(t, 1)
 	user.hides(id, "private-path")
-	h.call("list_alerts", "").want("alerts.#=2", "alerts.0.kind=delivery:hook")
+	h.Do(t, "list_alerts", "").Want("alerts.#=2", "alerts.0.kind=delivery:hook")
 
 	id = user.run("%s", request)
-	h.call("upsert_hook", `"hook":{"slug":"tell","enabled":false}`)
-	h.drive(id).want("deliveries.0.status=hook_blocked")
-	to.got(0)
+	h.Do(t, "upsert_hook", `"hook":{"slug":"tell","enabled":false}`)
+	h.drive(id).Want("deliveries.0.status=hook_blocked")
+	to.Got(t, 0)
 }
 
 func TestStaticPublish(t *testing.T) {
 	h, dir := newHub(t, ""), t.TempDir()
 	h.define("w", agent, "")
-	h.call("upsert_hook", `"hook":{"slug":"site","name":"Site","kind":"static-publish","config":{"targetRoot":%q,"urlBase":"https://site.example/"}}`, dir)
+	h.Do(t, "upsert_hook", `"hook":{"slug":"site","name":"Site","kind":"static-publish","config":{"targetRoot":%q,"urlBase":"https://site.example/"}}`, dir)
 	publish := func(name string) (string, reply) {
 		id := h.run(`"id":"w","input":{"postRunHooks":["site"]}`)
-		h.call("put_artifact", `"runId":%q,"name":%q,"content":"hello"`, id, name).want("error=")
-		h.call("execute_step", `"run_id":%q,"command":"one","params":{}`, id)
+		h.Do(t, "put_artifact", `"runId":%q,"name":%q,"content":"hello"`, id, name).Want("error=")
+		h.Do(t, "execute_step", `"run_id":%q,"command":"one","params":{}`, id)
 		return id, h.drive(id)
 	}
 	for _, name := range []string{"../out.html", "/out.html", "a/.htaccess", `..\out.html`} {
 		_, run := publish(name)
-		run.want("status=succeeded", "deliveries.0.status=hook_blocked")
+		run.Want("status=succeeded", "deliveries.0.status=hook_blocked")
 	}
 	id, run := publish("docs/index.html")
-	run.want("deliveries.0.status=succeeded", "deliveries.0.url=https://site.example/"+id+"/")
+	run.Want("deliveries.0.status=succeeded", "deliveries.0.url=https://site.example/"+id+"/")
 	entries, _ := os.ReadDir(dir)
 	if text, err := os.ReadFile(filepath.Join(dir, id, "docs", "index.html")); string(text) != "hello" || len(entries) != 1 {
 		t.Errorf("%q, %v, %v", text, err, entries)
@@ -145,14 +145,14 @@ func TestARunnersHookWaitsAndFollowsOnlySuccess(t *testing.T) {
 	h := newHub(t, "")
 	h.define("w", bare, "")
 	h.define("slow", agent, "")
-	h.call("upsert_hook", `"hook":{"slug":"do","name":"Do","kind":"custom-script","config":{"command":"/opt/private-tool"}}`)
+	h.Do(t, "upsert_hook", `"hook":{"slug":"do","name":"Do","kind":"custom-script","config":{"command":"/opt/private-tool"}}`)
 	id := h.run(`"id":"w","input":{"postRunHooks":["do"]}`)
-	h.drive(id).want("status=succeeded", "deliveries.0.status=pending", "deliveries.0.waitingFor=runner")
+	h.drive(id).Want("status=succeeded", "deliveries.0.status=pending", "deliveries.0.waitingFor=runner")
 	h.as("read").hides(id, "private-tool")
 
 	id = h.run(`"id":"slow","input":{"postRunHooks":["do"]},"chain":["w"]`)
-	h.call("cancel_run", `"runId":%q`, id)
-	h.drive(id).want("status=cancelled", "deliveries=")
+	h.Do(t, "cancel_run", `"runId":%q`, id)
+	h.drive(id).Want("status=cancelled", "deliveries=")
 }
 
 func TestAResponseEndpointIsKeptSealedAndToldOfAnyEnd(t *testing.T) {
@@ -160,30 +160,30 @@ func TestAResponseEndpointIsKeptSealedAndToldOfAnyEnd(t *testing.T) {
 	h.define("w", agent, "")
 	_, registered := h.REST(t, testkit.OwnerToken, "POST", "/api/runners/register", `{"name":"r","agent":true}`)
 	runner := registered.Get("runner.id").Str
-	draft := h.call("create_run_draft", `"id":"w","runnerId":%q,"origin":{"type":"schedule","label":"chat"},
-		"responseEndpoint":{"type":"http","config":{"url":%q,"headers":{"Authorization":"planted-value"},"secret":%q}}`, runner, to.url, signingSecret).
-		want("draft.status=ready", `draft.options.responseEndpoint={"type":"http"}`).Get("draft.id").Str
-	h.call("update_run_draft", `"draftId":%q,"input":{"title":"T"}`, draft)
-	submitted := h.call("submit_run_draft", `"draftId":%q`, draft).want("run.origin.type=mcp", "run.origin.label=chat", "run.execution.runnerId="+runner)
+	draft := h.Do(t, "create_run_draft", `"id":"w","runnerId":%q,"origin":{"type":"schedule","label":"chat"},
+		"responseEndpoint":{"type":"http","config":{"url":%q,"headers":{"Authorization":"planted-value"},"secret":%q}}`, runner, to.URL, signingSecret).
+		Want("draft.status=ready", `draft.options.responseEndpoint={"type":"http"}`).Get("draft.id").Str
+	h.Do(t, "update_run_draft", `"draftId":%q,"input":{"title":"T"}`, draft)
+	submitted := h.Do(t, "submit_run_draft", `"draftId":%q`, draft).Want("run.origin.type=mcp", "run.origin.label=chat", "run.execution.runnerId="+runner)
 	id := submitted.Get("run.id").Str
-	h.call("cancel_run", `"runId":%q`, id)
-	h.drive(id).want("deliveries.0.status=succeeded")
-	r := to.got(1)[0]
-	r.verify(t)
-	r.body.want("type=run.cancelled", "run.title=T")
+	h.Do(t, "cancel_run", `"runId":%q`, id)
+	h.drive(id).Want("deliveries.0.status=succeeded")
+	r := to.Got(t, 1)[0]
+	verify(t, r)
+	r.Body.Want("type=run.cancelled", "run.title=T")
 	if r.Header.Get("Authorization") != "planted-value" || strings.Contains(h.journal(id)+submitted.Raw, "planted-value") {
 		t.Errorf("%v %s", r.Header, h.journal(id))
 	}
-	h.call("run_workflow", `"id":"w","responseEndpoint":{"type":"http","config":{"url":"file:///x"}}`).want("status=400", "code=response_endpoint_invalid")
+	h.Do(t, "run_workflow", `"id":"w","responseEndpoint":{"type":"http","config":{"url":"file:///x"}}`).Want("status=400", "code=response_endpoint_invalid")
 }
 
 func TestATelegramEndpoint(t *testing.T) {
 	to, h := listen(t), newHub(t, "")
 	h.define("w", bare, "")
-	id := h.run(`"id":"w","responseEndpoint":{"type":"telegram","config":{"chatId":-100,"botToken":"1:abc","baseUrl":%q}}`, to.url)
-	h.drive(id).want("deliveries.0.status=succeeded")
-	r := to.got(1)[0]
-	r.body.want("chat_id=-100", "text=w: succeeded\n"+h.URL+"/app/runs/"+id)
+	id := h.run(`"id":"w","responseEndpoint":{"type":"telegram","config":{"chatId":-100,"botToken":"1:abc","baseUrl":%q}}`, to.URL)
+	h.drive(id).Want("deliveries.0.status=succeeded")
+	r := to.Got(t, 1)[0]
+	r.Body.Want("chat_id=-100", "text=w: succeeded\n"+h.URL+"/app/runs/"+id)
 	if r.URL.Path != "/bot1:abc/sendMessage" {
 		t.Error(r.URL)
 	}
@@ -210,26 +210,26 @@ func TestAChainRunsEachLinkOnceWithItsCallersRights(t *testing.T) {
 	h.define("held", bare, `"approvalPolicy":{"runStartApproval":true}`)
 	h.define("guarded", bare, `"workflow":{"adminOnly":true}`)
 	user := h.as("api")
-	user.call("run_workflow", `"id":"a","chain":["guarded"]`).want("status=403")
-	user.call("run_workflow", `"id":"a","chain":["absent"]`).want("code=chain_invalid")
-	user.call("run_workflow", `"id":"a","chain":["a"%s]`, strings.Repeat(`,"a"`, 20)).want("code=chain_invalid")
+	user.Do(t, "run_workflow", `"id":"a","chain":["guarded"]`).Want("status=403")
+	user.Do(t, "run_workflow", `"id":"a","chain":["absent"]`).Want("code=chain_invalid")
+	user.Do(t, "run_workflow", `"id":"a","chain":["a"%s]`, strings.Repeat(`,"a"`, 20)).Want("code=chain_invalid")
 
 	first := user.run(`"id":"a","input":{"x":1},"chain":[{"workflow":"closed","input":{"n":2}},"held"]`)
 	second := h.drive(first).Get("deliveries.0.runId").Str
-	third := h.drive(second).want("status=succeeded", "input.n=2", "input.previousRun.output.one.x=1", "parentRunId="+first, "origin.type=chain", "createdBy=api").
+	third := h.drive(second).Want("status=succeeded", "input.n=2", "input.previousRun.output.one.x=1", "parentRunId="+first, "origin.type=chain", "createdBy=api").
 		Get("deliveries.0.runId").Str
-	h.drive(third).want("status=waiting_approval")
+	h.drive(third).Want("status=waiting_approval")
 	// As after a worker that started the link and died before reporting.
 	again, err := h.Launch.Continue(t.Context(), jsonx.Raw(`{"links":[{"workflow":"closed"}]}`), control.Previous{ID: first}, engine.Execution{})
 	if again != second || err != nil {
 		t.Errorf("%s, %v; want %s", again, err, second)
 	}
-	h.call("list_runs", "").want("runs.#=3")
+	h.Do(t, "list_runs", "").Want("runs.#=3")
 
 	id := user.run(`"id":"a","chain":["closed"]`)
-	h.call("update_workflow", `"id":"closed","workflow":{"workflow":{"adminOnly":true}}`).want("error=")
-	h.drive(id).want("status=succeeded", "deliveries.0.status=failed", "deliveries.0.runId=")
-	h.call("list_alerts", "").want("alerts.0.kind=delivery:chain")
+	h.Do(t, "update_workflow", `"id":"closed","workflow":{"workflow":{"adminOnly":true}}`).Want("error=")
+	h.drive(id).Want("status=succeeded", "deliveries.0.status=failed", "deliveries.0.runId=")
+	h.Do(t, "list_alerts", "").Want("alerts.0.kind=delivery:chain")
 }
 
 func TestAChainEndsWithItsCallersToken(t *testing.T) {
@@ -237,17 +237,17 @@ func TestAChainEndsWithItsCallersToken(t *testing.T) {
 	h.define("a", bare, "")
 	user := h.as("api")
 	id := user.run(`"id":"a","chain":["a"]`)
-	h.call("revoke_token", `"tokenId":%s`, h.call("list_tokens", "").Get(`tokens.#(name=="api").id`).Raw).want("error=")
-	h.drive(id).want("status=succeeded", "deliveries.0.status=failed", "deliveries.0.runId=")
-	h.call("list_runs", "").want("runs.#=1")
+	h.Do(t, "revoke_token", `"tokenId":%s`, h.Do(t, "list_tokens", "").Get(`tokens.#(name=="api").id`).Raw).Want("error=")
+	h.drive(id).Want("status=succeeded", "deliveries.0.status=failed", "deliveries.0.runId=")
+	h.Do(t, "list_runs", "").Want("runs.#=1")
 }
 
 func TestOnlyAnAdminsRequestSaysWhereANoticeLinksTo(t *testing.T) {
 	to := listen(t)
-	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s}}}`, to.url), testkit.WithSetting("STEPWELL_OWN_URL", "https://own.example"))
+	h := newHub(t, fmt.Sprintf(`notifiers: {ops: {use: webhook, config: {url: %s}}}`, to.URL), testkit.WithSettings("STEPWELL_OWN_URL=https://own.example"))
 	h.define("w", gated, "")
 	for site, caller := range map[string]hub{"https://own.example": h.as("api"), h.URL: h} {
 		gate := h.drive(caller.run(`"id":"w","input":{"what":"it"}`)).Get("deliveries.0.approvalId").Str
-		to.got(1)[0].body.want("approval.url=" + site + "/app/approvals/" + gate)
+		to.Got(t, 1)[0].Body.Want("approval.url=" + site + "/app/approvals/" + gate)
 	}
 }

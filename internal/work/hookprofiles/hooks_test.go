@@ -1,27 +1,15 @@
 package hookprofiles_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-func want(t *testing.T, reply gjson.Result, pairs ...string) {
-	t.Helper()
-	for _, pair := range pairs {
-		if path, value, _ := strings.Cut(pair, "="); reply.Get(path).String() != value {
-			t.Errorf("%s is not %q in %s", path, value, reply.Raw)
-		}
-	}
-}
-
 func TestConfigsAreChecked(t *testing.T) {
-	h := testkit.Start(t, testkit.WithoutWorker())
-	h.Call(t, "set_secret", `{"key":"KEY","value":"planted-value"}`)
+	h := testkit.New(t)
+	h.Do(t, "set_secret", `{"key":"KEY","value":"planted-value"}`)
 	for _, c := range []struct{ kind, config, problem string }{
 		{"webhook", `{"url":"https://a.invalid","method":"PUT"}`, ""},
 		{"webhook", `{}`, "url is required"},
@@ -43,7 +31,7 @@ func TestConfigsAreChecked(t *testing.T) {
 		{"custom-script", `{"command":"/opt/tool","timeoutSeconds":3601}`, "3600"},
 		{"email", `{}`, "kind must be"},
 	} {
-		reply := h.Call(t, "upsert_hook", fmt.Sprintf(`{"hook":{"slug":"h","name":"H","kind":%q,"config":%s}}`, c.kind, c.config))
+		reply := h.Do(t, "upsert_hook", `{"hook":{"slug":"h","name":"H","kind":%q,"config":%s}}`, c.kind, c.config)
 		if problems := reply.Get("[error,errors]").Raw; !strings.Contains(problems, c.problem) || reply.Get("hookProfile").Exists() != (c.problem == "") {
 			t.Errorf("%s %s: %s", c.kind, c.config, reply.Raw)
 		}
@@ -51,27 +39,27 @@ func TestConfigsAreChecked(t *testing.T) {
 }
 
 func TestProfilesAreShownByScopeAndSelectedByPolicy(t *testing.T) {
-	h := testkit.Start(t, testkit.WithoutWorker())
+	h := testkit.New(t)
 	user := h.Mint(t, "user", "api")
-	h.Call(t, "create_workflow", `{"workflow":{"source":"id: w\nname: W\nversion: 1\nsteps: {one: {description: d, execution: auto}}",
+	h.Do(t, "create_workflow", `{"workflow":{"source":"id: w\nname: W\nversion: 1\nsteps: {one: {description: d, execution: auto}}",
 		"workflow":{"hooks":{"allowedProfiles":["ok","off","foreign"]}}}}`)
 	for slug, more := range map[string]string{"ok": `"secretNames":["KEY"]`, "off": `"enabled":false`, "foreign": `"allowedCapabilities":["x"]`, "unlisted": `"params":[]`} {
-		h.Call(t, "upsert_hook", fmt.Sprintf(`{"hook":{"slug":%q,"name":"N","kind":"vercel-preview","config":{"project":"site"},%s}}`, slug, more))
+		h.Do(t, "upsert_hook", `{"hook":{"slug":%q,"name":"N","kind":"vercel-preview","config":{"project":"site"},%s}}`, slug, more)
 	}
 	for range 2 {
-		want(t, h.Call(t, "upsert_hook", `{"hook":{"slug":"ok","name":"New"}}`), "hookProfile.version=2", "hookProfile.config.project=site")
+		h.Do(t, "upsert_hook", `{"hook":{"slug":"ok","name":"New"}}`).Want("hookProfile.version=2", "hookProfile.config.project=site")
 	}
-	want(t, h.Call(t, "validate_hook", `{"hookSlug":"ok"}`), "ready=false", "status=hook_config_required", "missingSecrets.0=KEY")
-	want(t, h.CallAs(t, user, "list_hooks", nil), "hookProfiles.#=3")
-	want(t, h.CallAs(t, user, "list_hooks", `{"workflow":"w"}`), "hookProfiles.#=1", "hookProfiles.0.config=", "hookProfiles.0.secretNames=", "hookProfiles.0.readiness=")
-	want(t, h.CallAs(t, user, "get_hook", `{"hookSlug":"off"}`), "status=404")
+	h.Do(t, "validate_hook", `{"hookSlug":"ok"}`).Want("ready=false", "status=hook_config_required", "missingSecrets.0=KEY")
+	h.As(user).Do(t, "list_hooks", nil).Want("hookProfiles.#=3")
+	h.As(user).Do(t, "list_hooks", `{"workflow":"w"}`).Want("hookProfiles.#=1", "hookProfiles.0.config=", "hookProfiles.0.secretNames=", "hookProfiles.0.readiness=")
+	h.As(user).Do(t, "get_hook", `{"hookSlug":"off"}`).Want("status=404")
 
 	const input = `{"postRunHooks":["ok","off","foreign","unlisted","absent"]}`
-	want(t, h.CallAs(t, user, "preflight_workflow", `{"id":"w","input":`+input+`}`), "negotiation.blockers.0.code=hook_blocked")
-	want(t, h.CallAs(t, user, "run_workflow", `{"idempotencyKey":"k","id":"w","input":`+input+`}`),
+	h.As(user).Do(t, "preflight_workflow", `{"id":"w","input":`+input+`}`).Want("negotiation.blockers.0.code=hook_blocked")
+	h.As(user).Do(t, "run_workflow", `{"idempotencyKey":"k","id":"w","input":`+input+`}`).Want(
 		"status=400", "code=hook_blocked", `blocked=["off","foreign","unlisted","absent"]`, `eligible=["ok"]`)
-	if reply := h.CallAs(t, user, "start_run", `{"workflow_id":"w","params":`+input+`}`); !strings.Contains(reply.Raw, "not allowed for this workflow") {
+	if reply := h.As(user).Do(t, "start_run", `{"workflow_id":"w","params":`+input+`}`); !strings.Contains(reply.Raw, "not allowed for this workflow") {
 		t.Error(reply.Raw)
 	}
-	want(t, h.Call(t, "list_runs", nil), "runs.#=0")
+	h.Do(t, "list_runs", nil).Want("runs.#=0")
 }

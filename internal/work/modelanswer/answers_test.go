@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/stepwell/stepwell/internal/testkit"
 	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
@@ -36,17 +34,11 @@ type hub struct {
 	*testkit.Hub
 	t     *testing.T
 	model *modeltest.Server
-	clock *testkit.Clock
 }
 
 func start(t *testing.T, provider string, settings ...string) *hub {
-	h := &hub{t: t, model: modeltest.New(t), clock: testkit.NewClock()}
-	options := []testkit.Option{testkit.WithClock(h.clock), testkit.WithManualScheduler()}
-	for _, setting := range append(h.model.Env(provider), settings...) {
-		name, value, _ := strings.Cut(setting, "=")
-		options = append(options, testkit.WithSetting(name, value))
-	}
-	h.Hub = testkit.Start(t, options...)
+	h := &hub{t: t, model: modeltest.New(t)}
+	h.Hub = testkit.New(t, testkit.WithWorker(), testkit.WithSettings(h.model.Env(provider)...), testkit.WithSettings(settings...))
 	h.Register(t, essay)
 	return h
 }
@@ -61,42 +53,23 @@ func each(t *testing.T, test func(t *testing.T, h *hub), settings ...string) {
 // run starts an essay. more is further arguments, each after a comma.
 func (h *hub) run(more string) (id string) {
 	h.t.Helper()
-	reply := h.Call(h.t, "run_workflow", fmt.Sprintf(`{"id":"essay","input":{"topic":"bees"},"idempotencyKey":"key-%d"%s}`, time.Now().UnixNano(), more))
+	reply := h.Do(h.t, "run_workflow", `{"id":"essay","input":{"topic":"bees"},"idempotencyKey":"key-%d"%s}`, time.Now().UnixNano(), more)
 	if id = reply.Get("run.id").Str; id == "" {
 		h.t.Fatal(reply.Raw)
 	}
 	return id
 }
 
-func (h *hub) read(tool, id string) gjson.Result {
+func (h *hub) read(tool, id string) testkit.Reply {
 	h.t.Helper()
-	return h.Call(h.t, tool, fmt.Sprintf(`{"runId":%q}`, id))
+	return h.Do(h.t, tool, `{"runId":%q}`, id)
 }
 
 // settle waits until the run ends or needs someone.
-func (h *hub) settle(id string) gjson.Result {
+func (h *hub) settle(id string) testkit.Reply {
 	h.t.Helper()
 	h.read("wait_for_run", id)
 	return h.read("get_run_status", id)
-}
-
-func want(t *testing.T, reply gjson.Result, pairs ...string) {
-	t.Helper()
-	for _, pair := range pairs {
-		path, value, _ := strings.Cut(pair, "=")
-		if got := reply.Get(path).String(); got != value {
-			t.Errorf("%s is %s, want %s, in %.1500s", path, got, value, reply.Raw)
-		}
-	}
-}
-
-func mentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.1500s", part, text)
-		}
-	}
 }
 
 func TestRefusedAnswersGoBackUntilTheRunEnds(t *testing.T) {
@@ -104,16 +77,16 @@ func TestRefusedAnswersGoBackUntilTheRunEnds(t *testing.T) {
 		h.model.Script(modeltest.Turn{Text: `{"text":"Bees`, CutOff: true})
 		h.model.Answer("Gladly!", `{"text":1}`, "```json\n"+draft+"\n```", stars)
 		id := h.run("")
-		want(t, h.settle(id), "run.status=succeeded", "run.output.draft="+draft, "run.output.rate="+stars,
+		h.settle(id).Want("run.status=succeeded", "run.output.draft="+draft, "run.output.rate="+stars,
 			"run.usage.calls=5", "run.usage.totalTokens=600", "run.usage.costMicros=3000", "run.usage.byModel.test-model.calls=5")
-		want(t, h.read("verify_run", id), "valid=true")
+		h.read("verify_run", id).Want("valid=true")
 		sent := h.model.Requests()
-		mentions(t, sent[0].System, `"required":["text"]`)
-		mentions(t, sent[0].Messages[0].Text, "Write a draft", "Write about bees.")
-		mentions(t, sent[1].Messages[2].Text, "cut off at its limit of 8192 tokens")
-		mentions(t, fmt.Sprint(sent[2].Messages[1:]), "{assistant Gladly!}", "one JSON object")
-		mentions(t, fmt.Sprint(sent[3].Messages[1:]), `{"text":1}`, "/text must be string")
-		mentions(t, sent[4].Messages[0].Text, `{"topic":"bees"}`, draft)
+		testkit.Contains(t, sent[0].System, `"required":["text"]`)
+		testkit.Contains(t, sent[0].Messages[0].Text, "Write a draft", "Write about bees.")
+		testkit.Contains(t, sent[1].Messages[2].Text, "cut off at its limit of 8192 tokens")
+		testkit.Contains(t, fmt.Sprint(sent[2].Messages[1:]), "{assistant Gladly!}", "one JSON object")
+		testkit.Contains(t, fmt.Sprint(sent[3].Messages[1:]), `{"text":1}`, "/text must be string")
+		testkit.Contains(t, sent[4].Messages[0].Text, `{"topic":"bees"}`, draft)
 	}, "STEPWELL_MODEL_PRICE=3,15")
 }
 
@@ -121,28 +94,28 @@ func TestAModelThatNeverFitsFailsTheStep(t *testing.T) {
 	h := start(t, "openai")
 	h.model.Respond(func(modeltest.Request) modeltest.Turn { return modeltest.Turn{CutOff: true} })
 	status := h.settle(h.run(""))
-	want(t, status, "run.status=invalid_output", "run.usage.calls=4", "run.usage.unpricedCalls=4")
-	mentions(t, status.Raw, "cut off")
+	status.Want("run.status=invalid_output", "run.usage.calls=4", "run.usage.unpricedCalls=4")
+	testkit.Contains(t, status.Raw, "cut off")
 }
 
 func TestAModelNeverAnswersAGate(t *testing.T) {
 	h := start(t, "anthropic")
 	h.Register(t, gated)
 	h.model.Answer(`{"choice":"approve"}`)
-	id := h.Call(t, "run_workflow", `{"id":"gated","idempotencyKey":"only-one"}`).Get("run.id").Str
-	want(t, h.settle(id), "run.status=waiting_approval", "waitingFor=person", "approvals.0.status=pending", "run.usage.calls=1")
+	id := h.Do(t, "run_workflow", `{"id":"gated","idempotencyKey":"only-one"}`).Get("run.id").Str
+	h.settle(id).Want("run.status=waiting_approval", "waitingFor=person", "approvals.0.status=pending", "run.usage.calls=1")
 }
 
 func TestAttendedRunsAndRunnersRunsAreLeftAlone(t *testing.T) {
 	h := start(t, "anthropic")
-	want(t, h.Call(t, "start_run", `{"workflow_id":"essay","params":{"topic":"bees"}}`), "next_actions.0.instruction.params.command=draft")
+	h.Do(t, "start_run", `{"workflow_id":"essay","params":{"topic":"bees"}}`).Want("next_actions.0.instruction.params.command=draft")
 	for _, req := range []string{`"executionMode":"remote"`, `"runnerLocation":"lab"`} {
-		reply := h.Call(t, "preflight_workflow", `{"id":"essay","budget":{"maxCostMicros":5},`+req+`}`)
-		if mentions(t, reply.Raw, `"checks"`); strings.Contains(reply.Raw, "STEPWELL_MODEL_PRICE") {
+		reply := h.Do(t, "preflight_workflow", `{"id":"essay","budget":{"maxCostMicros":5},`+req+`}`)
+		if testkit.Contains(t, reply.Raw, `"checks"`); strings.Contains(reply.Raw, "STEPWELL_MODEL_PRICE") {
 			t.Errorf("the model would take a run with %s", req)
 		}
 	}
-	want(t, h.Call(t, "create_schedule", `{"name":"n","workflow":"essay","cron":"@daily"}`), "schedule.state=enabled", "warnings.0=")
+	h.Do(t, "create_schedule", `{"name":"n","workflow":"essay","cron":"@daily"}`).Want("schedule.state=enabled", "warnings.0=")
 }
 
 func TestABusyModelIsAskedAgainAfterItsWait(t *testing.T) {
@@ -155,25 +128,25 @@ func TestABusyModelIsAskedAgainAfterItsWait(t *testing.T) {
 			if got := failure.Get("data.retryAt").Time().Sub(failure.Get("createdAt").Time()); got != wait {
 				t.Fatalf("the wait is %s, want %s, in %s", got, wait, failure.Raw)
 			}
-			h.clock.Advance(wait + time.Minute)
+			h.Clock.Advance(wait + time.Minute)
 			h.Tick(t)
 		}
-		want(t, h.settle(id), "run.status=succeeded", "run.usage.calls=2")
+		h.settle(id).Want("run.status=succeeded", "run.usage.calls=2")
 	})
 }
 
 // failures waits for the run's nth attempt that is put off, and returns its event.
-func (h *hub) failures(id string, n int) gjson.Result {
+func (h *hub) failures(id string, n int) testkit.Reply {
 	h.t.Helper()
 	for range 10 {
 		status := h.read("get_run_status", id)
 		if found := status.Get("events.#(data.retryAt)#").Array(); len(found) >= n {
 			return found[n-1]
 		}
-		h.Call(h.t, "wait_for_run", fmt.Sprintf(`{"runId":%q,"since":%s}`, id, status.Get("logSummary.lastEventAt").Raw))
+		h.Do(h.t, "wait_for_run", `{"runId":%q,"since":%s}`, id, status.Get("logSummary.lastEventAt").Raw)
 	}
 	h.t.Fatalf("attempt %d was never put off", n)
-	return gjson.Result{}
+	return testkit.Reply{}
 }
 
 func TestExhaustedCreditPausesTheRun(t *testing.T) {
@@ -185,10 +158,10 @@ func TestExhaustedCreditPausesTheRun(t *testing.T) {
 			second = "quota_exhausted"
 		}
 		for _, reason := range []string{"quota_exhausted", second} {
-			want(t, h.settle(id), "run.status=paused", "run.pause.reason="+reason)
+			h.settle(id).Want("run.status=paused", "run.pause.reason="+reason)
 			h.read("resume_run", id)
 		}
-		want(t, h.settle(id), "run.status=succeeded")
+		h.settle(id).Want("run.status=succeeded")
 	})
 }
 
@@ -199,30 +172,30 @@ func TestABadKeyIsNamedAndNeverShown(t *testing.T) {
 		h := start(t, provider, name+"="+wrong)
 		id := h.run("")
 		status := h.settle(id)
-		want(t, status, "run.status=failed")
-		mentions(t, status.Raw, "Check the secret "+name, "[redacted:secret]")
+		status.Want("run.status=failed")
+		testkit.Contains(t, status.Raw, "Check the secret "+name, "[redacted:secret]")
 		if all := status.Raw + h.read("get_run_logs", id).Raw + h.read("get_run_diagnostics", id).Raw; strings.Contains(all, wrong) {
 			t.Errorf("the key is in %s", all)
 		}
-		h.Call(t, "set_secret", fmt.Sprintf(`{"key":%q,"value":%q}`, name, modeltest.Key))
+		h.Do(t, "set_secret", `{"key":%q,"value":%q}`, name, modeltest.Key)
 		h.model.Answer(draft, stars)
-		want(t, h.settle(h.run("")), "run.status=succeeded")
+		h.settle(h.run("")).Want("run.status=succeeded")
 	}
 }
 
 func TestAMissingKeyBlocksARunOrPausesIt(t *testing.T) {
 	// Without a worker, nothing can call the provider's own address.
-	h := testkit.Start(t, testkit.WithSetting("STEPWELL_MODEL", "anthropic:claude-haiku-4-5"), testkit.WithoutWorker())
+	h := testkit.New(t, testkit.WithSettings("STEPWELL_MODEL=anthropic:claude-haiku-4-5"))
 	h.Register(t, essay)
-	mentions(t, h.Call(t, "preflight_workflow", `{"id":"essay"}`).Raw, "missing_secret", "ANTHROPIC_API_KEY")
+	testkit.Contains(t, h.Do(t, "preflight_workflow", `{"id":"essay"}`).Raw, "missing_secret", "ANTHROPIC_API_KEY")
 
-	h.Call(t, "set_secret", `{"key":"ANTHROPIC_API_KEY","value":"about-to-be-deleted"}`)
-	id := h.Call(t, "run_workflow", `{"id":"essay","idempotencyKey":"only-one"}`).Get("run.id").Str
-	h.Call(t, "delete_secret", `{"key":"ANTHROPIC_API_KEY"}`)
+	h.Do(t, "set_secret", `{"key":"ANTHROPIC_API_KEY","value":"about-to-be-deleted"}`)
+	id := h.Do(t, "run_workflow", `{"id":"essay","idempotencyKey":"only-one"}`).Get("run.id").Str
+	h.Do(t, "delete_secret", `{"key":"ANTHROPIC_API_KEY"}`)
 	if err := h.Runs.Drive(t.Context(), id, modelanswer.Performer{Service: h.Answers}); err != nil {
 		t.Fatal(err)
 	}
-	want(t, h.Call(t, "get_run_status", fmt.Sprintf(`{"runId":%q}`, id)), "run.status=paused", "run.pause.reason=key_missing")
+	h.Do(t, "get_run_status", `{"runId":%q}`, id).Want("run.status=paused", "run.pause.reason=key_missing")
 }
 
 func TestABudgetCapsAnswersAndEndsTheRun(t *testing.T) {
@@ -231,11 +204,11 @@ func TestABudgetCapsAnswersAndEndsTheRun(t *testing.T) {
 		h.model.Answer("{}", draft)
 		id := h.run(`,"budget":` + budget)
 		status := h.settle(id)
-		want(t, status, "run.status=budget_exceeded", "budgetStop.stopped=true", "budgetStop.budget="+budget, "run.budgetStatus.nearLimit=true")
+		status.Want("run.status=budget_exceeded", "budgetStop.stopped=true", "budgetStop.budget="+budget, "run.budgetStatus.nearLimit=true")
 		if n := len(status.Get(`events.#(type=="run.budget.exceeded")#`).Array()); n != 1 {
 			t.Errorf("the event came %d times", n)
 		}
-		want(t, h.read("get_run_handoff", id), "usage.totalTokens=240", "budgetStop.stopped=true", "budgetStatus.costMicrosUsed=1200")
+		h.read("get_run_handoff", id).Want("usage.totalTokens=240", "budgetStop.stopped=true", "budgetStatus.costMicrosUsed=1200")
 		if sent := h.model.Requests(); len(sent) != 2 || fmt.Sprint([]int64{sent[0].MaxTokens, sent[1].MaxTokens}) != caps {
 			t.Errorf("with %s, sent %+v", budget, sent)
 		}
@@ -245,16 +218,16 @@ func TestABudgetCapsAnswersAndEndsTheRun(t *testing.T) {
 func TestACostBudgetNeedsAPrice(t *testing.T) {
 	h := start(t, "openai")
 	const input = `{"budget":{"maxCostMicros":900}}`
-	mentions(t, h.Call(t, "run_workflow", `{"id":"essay","idempotencyKey":"only-one","input":`+input+`}`).Raw, "budget_invalid", "STEPWELL_MODEL_PRICE")
+	testkit.Contains(t, h.Do(t, "run_workflow", `{"id":"essay","idempotencyKey":"only-one","input":`+input+`}`).Raw, "budget_invalid", "STEPWELL_MODEL_PRICE")
 
 	// A schedule's run has no preflight.
-	schedule := h.Call(t, "create_schedule", `{"name":"n","workflow":"essay","cron":"@hourly","input":`+input+`}`)
-	want(t, schedule, "schedule.state=enabled")
-	h.clock.Advance(time.Hour)
+	schedule := h.Do(t, "create_schedule", `{"name":"n","workflow":"essay","cron":"@hourly","input":`+input+`}`)
+	schedule.Want("schedule.state=enabled")
+	h.Clock.Advance(time.Hour)
 	h.Tick(t)
-	status := h.settle(h.Call(t, "list_runs", nil).Get("runs.0.id").Str)
-	want(t, status, "run.status=failed")
-	mentions(t, status.Raw, "STEPWELL_MODEL_PRICE")
+	status := h.settle(h.Do(t, "list_runs", nil).Get("runs.0.id").Str)
+	status.Want("run.status=failed")
+	testkit.Contains(t, status.Raw, "STEPWELL_MODEL_PRICE")
 }
 
 func TestUsageIsSummedByDay(t *testing.T) {
@@ -263,28 +236,28 @@ func TestUsageIsSummedByDay(t *testing.T) {
 	h.model.Respond(func(modeltest.Request) modeltest.Turn { return modeltest.Turn{Text: draft} })
 	first := h.run(`,"budget":{"maxTokens":1000}`)
 	h.settle(first)
-	want(t, h.read("get_run_usage", first), "usage.totalTokens=240", "usage.byProvider.anthropic.costMicros=400",
+	h.read("get_run_usage", first).Want("usage.totalTokens=240", "usage.byProvider.anthropic.costMicros=400",
 		"budgetStatus.tokensRemaining=760", "budgetStatus.percentUsed=24", "budgetStatus.nearLimit=false", "budgetStop=")
 
-	h.clock.Advance(48 * time.Hour)
+	h.Clock.Advance(48 * time.Hour)
 	var ids []string
 	for range together {
 		ids = append(ids, h.run(""))
 	}
 	for _, id := range ids {
-		want(t, h.settle(id), "run.status=succeeded")
+		h.settle(id).Want("run.status=succeeded")
 	}
-	want(t, h.Call(t, "get_usage_summary", nil), "days=30", "usage.calls=50", "usage.costMicros=10000", "byWorkflow.essay.totalTokens=6000", "byDay.#.calls=[2,48]")
-	want(t, h.Call(t, "get_usage_summary", `{"days":2}`), "usage.byModel.test-model.calls=48")
-	want(t, h.Call(t, "get_dashboard", nil), "stats.usage.calls=50")
+	h.Do(t, "get_usage_summary", nil).Want("days=30", "usage.calls=50", "usage.costMicros=10000", "byWorkflow.essay.totalTokens=6000", "byDay.#.calls=[2,48]")
+	h.Do(t, "get_usage_summary", `{"days":2}`).Want("usage.byModel.test-model.calls=48")
+	h.Do(t, "get_dashboard", nil).Want("stats.usage.calls=50")
 }
 
 func TestAModelThatDeclinesIsAskedOnce(t *testing.T) {
 	declines := func(t *testing.T, h *hub, turn modeltest.Turn) {
 		h.model.Script(turn)
 		status := h.settle(h.run(""))
-		want(t, status, "run.status=failed", "run.usage.calls=1")
-		mentions(t, status.Raw, "declined", "Not this.")
+		status.Want("run.status=failed", "run.usage.calls=1")
+		testkit.Contains(t, status.Raw, "declined", "Not this.")
 	}
 	each(t, func(t *testing.T, h *hub) { declines(t, h, modeltest.Turn{Text: "Not this.", Declined: true}) })
 	h := start(t, "openai")
@@ -296,5 +269,5 @@ func TestContentInParts(t *testing.T) {
 	h := start(t, "openai")
 	h.model.Script(modeltest.Turn{Message: `"content":[{"type":"thinking","text":"Hm."},{"type":"text","text":"{\"text\":"},{"type":"text","text":"\"Bees dance.\"}"}]`})
 	h.model.Answer(stars)
-	want(t, h.settle(h.run("")), "run.output.draft="+draft, "run.usage.calls=2")
+	h.settle(h.run("")).Want("run.output.draft="+draft, "run.usage.calls=2")
 }

@@ -44,17 +44,17 @@ func TestAStepIsNeverSentWhatRedactionChanged(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(`{adapters: {api: {use: http, config: {base_url: "`+service.URL+`"}}}}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	hub := testkit.Start(t, testkit.WithProject(dir))
-	hub.Call(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
+	hub := testkit.New(t, testkit.Live(), testkit.WithProject(dir))
+	hub.Do(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
 
 	hub.Register(t, fmt.Sprintf(relaying, "text"))
 	for _, params := range []string{`{"text":"Trains to frankfurt"}`, `{}`} {
-		if got := hub.Call(t, "start_run", `{"workflow_id":"relay","params":`+params+`}`).Raw; len(posted) > 0 || !strings.Contains(got, "secret REGION") {
+		if got := hub.Do(t, "start_run", `{"workflow_id":"relay","params":`+params+`}`).Raw; len(posted) > 0 || !strings.Contains(got, "secret REGION") {
 			t.Errorf("with %s, %d posts: %s", params, len(posted), got)
 		}
 	}
 	hub.Register(t, fmt.Sprintf(relaying, "other"))
-	if got := hub.Call(t, "start_run", `{"workflow_id":"relay"}`).Raw; len(posted) != 1 || !strings.Contains(<-posted, "Trains to Paris") {
+	if got := hub.Do(t, "start_run", `{"workflow_id":"relay"}`).Raw; len(posted) != 1 || !strings.Contains(<-posted, "Trains to Paris") {
 		t.Errorf("a part that redaction left alone was not sent: %s", got)
 	}
 }

@@ -35,7 +35,7 @@ func newWorkshop(t *testing.T, files map[string]string) *workshop {
 	for name, text := range files {
 		w.write(name, text)
 	}
-	w.Hub = testkit.Start(t, testkit.WithProject(w.dir), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	w.Hub = testkit.New(t, testkit.WithProject(w.dir))
 	w.RegisterPath(t, w.dir)
 	return w
 }

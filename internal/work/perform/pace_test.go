@@ -28,7 +28,7 @@ func pacedHubs(t *testing.T, limit string) (hubs []*testkit.Hub, clock *testkit.
 		}
 	}
 	for range 2 {
-		hubs = append(hubs, testkit.Start(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithClock(clock), testkit.WithoutWorker(), testkit.WithManualScheduler()))
+		hubs = append(hubs, testkit.New(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithClock(clock)))
 	}
 	return hubs, clock, slack
 }

@@ -52,7 +52,7 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	hub := testkit.Start(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithoutWorker(), testkit.WithManualScheduler())
+	hub := testkit.New(t, testkit.WithProject(dir), testkit.WithHome(home))
 	var seen bytes.Buffer
 	ctx := ops.WithLogger(t.Context(), slog.New(slog.NewTextHandler(&seen, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	call := func(tool, args string) jsonx.Raw {

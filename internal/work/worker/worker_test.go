@@ -44,7 +44,7 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 	defer service.Close()
 	dir := t.TempDir()
 	rig.Write(t, dir, "stepwell.yaml", fmt.Sprintf("adapters: {api: {use: http, config: {base_url: %q}}}", service.URL))
-	hub := testkit.Start(t, testkit.WithProject(dir), testkit.WithBackend(func(b store.Backend) store.Backend {
+	hub := testkit.New(t, testkit.Live(), testkit.WithProject(dir), testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: func([]store.Write) error {
 			if stuck.Load() {
 				<-release
@@ -55,7 +55,7 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 	hub.Register(t, "id: w\nname: W\nversion: 1\nservices: {api: {adapter: api}}\nsteps: {s: {description: d, execution: auto, uses_service: api, operation: x}}")
 	var ids []string
 	for i := range calls {
-		ids = append(ids, hub.Call(t, "run_workflow", fmt.Sprintf(`{"id":"w","idempotencyKey":"%d"}`, i)).Get("run.id").Str)
+		ids = append(ids, hub.Do(t, "run_workflow", `{"id":"w","idempotencyKey":"%d"}`, i).Get("run.id").Str)
 	}
 	before := liveBytes()
 	arrived.Done()
@@ -68,7 +68,7 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 	}
 	close(release)
 	for _, id := range ids {
-		if reply := hub.Call(t, "advance_run", map[string]string{"run_id": id}); reply.Get("run_phase").Str != "completed" {
+		if reply := hub.Do(t, "advance_run", map[string]string{"run_id": id}); reply.Get("run_phase").Str != "completed" {
 			t.Fatalf("%.500s", reply.Raw)
 		}
 	}

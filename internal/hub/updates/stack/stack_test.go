@@ -25,26 +25,25 @@ var key = fmt.Sprintf("updates/%x.template", sha256.Sum256([]byte(updatestest.Te
 type world struct {
 	*testing.T
 	hub       *testkit.Hub
-	clock     *testkit.Clock
 	publisher *updatestest.Publisher
 	aws       *updatestest.CloudFormation
 	updater   *stack.Updater
 }
 
 func newWorld(t *testing.T, opts ...testkit.Option) *world {
-	w := &world{T: t, clock: testkit.NewClock(), aws: updatestest.NewCloudFormation(t)}
-	w.hub = testkit.Start(t, append(opts, testkit.WithClock(w.clock), testkit.WithManualScheduler(), testkit.WithoutWorker())...)
+	w := &world{T: t, aws: updatestest.NewCloudFormation(t)}
+	w.hub = testkit.New(t, opts...)
 	w.publisher = updatestest.Enable(t, w.hub.Updates)
 	w.updater = &stack.Updater{
 		Settings: w.hub.Updates.Settings, Version: updatestest.Running,
-		DB: w.hub.Backends.DB, Bucket: disk.New(t.TempDir()), Clock: w.clock.Now, Client: w.aws.Client(),
+		DB: w.hub.Backends.DB, Bucket: disk.New(t.TempDir()), Clock: w.hub.Clock.Now, Client: w.aws.Client(),
 	}
 	return w
 }
 
 func (w *world) request() (id string) {
 	w.Helper()
-	reply := w.hub.Call(w, "apply_update", nil)
+	reply := w.hub.Do(w, "apply_update", nil)
 	if !reply.Get("started").Bool() {
 		w.Fatal(reply.Raw)
 	}
@@ -53,7 +52,7 @@ func (w *world) request() (id string) {
 
 func (w *world) expect(status, message string) {
 	w.Helper()
-	last := w.hub.Call(w, "get_update_status", nil).Get("lastOutcome")
+	last := w.hub.Do(w, "get_update_status", nil).Get("lastOutcome")
 	if last.Get("status").Str != status || !strings.Contains(last.Get("message").Str, message) {
 		w.Fatalf("got %s, want %s and %q", last.Raw, status, message)
 	}
@@ -62,7 +61,7 @@ func (w *world) expect(status, message string) {
 // tick advances a minute later, and checks the outcome so far.
 func (w *world) tick(status, message string) {
 	w.Helper()
-	w.clock.Advance(time.Minute)
+	w.hub.Clock.Advance(time.Minute)
 	if err := w.updater.Advance(w.Context()); err != nil {
 		w.Log(err)
 	}
@@ -71,7 +70,7 @@ func (w *world) tick(status, message string) {
 
 func (w *world) counts(updates, alerts int) {
 	w.Helper()
-	raised := w.hub.Call(w, "list_alerts", nil).Get(`alerts.#(kind=="update")#`).Array()
+	raised := w.hub.Do(w, "list_alerts", nil).Get(`alerts.#(kind=="update")#`).Array()
 	if len(w.aws.Updates()) != updates || len(raised) != alerts {
 		w.Errorf("got %d updates and the alerts %v, want %d and %d", len(w.aws.Updates()), raised, updates, alerts)
 	}
@@ -144,7 +143,7 @@ func TestWhatIsNeverApplied(t *testing.T) {
 			w.request()
 			w.publisher.Template.Store(nil)
 			w.tick("requested", "503")
-			w.clock.Advance(time.Hour)
+			w.hub.Clock.Advance(time.Hour)
 		},
 	} {
 		t.Run(message, func(t *testing.T) {
