@@ -314,7 +314,7 @@ func (w *world) timeReads(b *testing.B, step string, runs ...string) timings {
 func BenchmarkScaleOfARun(b *testing.B) {
 	w := newWorld(b)
 	var source strings.Builder
-	source.WriteString("id: long\nname: Long\nversion: 1\nsteps:\n  s0: {description: Begin., execution: agent}\n")
+	source.WriteString(testkit.Workflow("long", "steps:\n  s0: {description: Begin., execution: agent}\n"))
 	for i := range 1000 + 2*tries {
 		fmt.Fprintf(&source, "  s%d: {description: Go on., execution: agent, depends_on: [s%d]}\n", i+1, i)
 	}

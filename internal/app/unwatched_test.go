@@ -3,9 +3,6 @@ package app_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,16 +12,12 @@ import (
 // scheduledCall starts a schedule's run whose one step calls a service with the secret CRM_TOKEN.
 func scheduledCall(t *testing.T, status int, secretSet bool) (hub *testkit.Hub, runID string) {
 	t.Helper()
-	crm := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	crm := testkit.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
 		fmt.Fprint(w, "{}")
-	}))
-	t.Cleanup(crm.Close)
-	dir := t.TempDir()
+	})
 	settings := fmt.Sprintf("version: 1\nadapters:\n  crm: {use: http, config: {base_url: %q, headers: {X-Key: '${secret:CRM_TOKEN}'}}}\n", crm.URL)
-	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(settings), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	dir := testkit.Folder(t, "stepwell.yaml", settings)
 	hub = testkit.New(t, testkit.WithWorker(), testkit.WithSystemClock(), testkit.WithProject(dir))
 	hub.Register(t, `
 id: sync

@@ -63,3 +63,19 @@ func TestA500FailsTheTestUnlessItIsExpected(t *testing.T) {
 		t.Errorf("the test was failed %d times, want once", n)
 	}
 }
+
+func TestTimePassesAndWorkIsDoneOnlyWhenAsked(t *testing.T) {
+	crm := testkit.Serve(t, testkit.Statuses(503))
+	dir := testkit.Folder(t, "stepwell.yaml", "adapters: {crm: {use: http, config: {base_url: '"+crm.URL+"'}}}")
+	hub := testkit.New(t, testkit.WithProject(dir))
+	hub.Register(t, testkit.Workflow("w", `services: {crm: {adapter: crm}}
+steps: {look: {execution: auto, uses_service: crm, operation: look, retry: {max_attempts: 2, backoff: fixed, base_delay_ms: 30000}}}`))
+	run := hub.Do(t, "run_workflow", `"id":%q`, "w").OK().Get("run.id").Str
+	hub.As(hub.Mint(t, "ann", "read")).Do(t, "cancel_run", `"runId":%q`, run).Refused("scope")
+	crm.Got(t, 0)
+	hub.Settle(t)
+	crm.Got(t, 1)
+	hub.Advance(t, time.Minute)
+	crm.Got(t, 1)
+	hub.Do(t, "get_run_status", `"runId":%q`, run).Want("run.status=succeeded", "run.id~"+run, "error=")
+}

@@ -15,7 +15,7 @@ import (
 
 func TestAWriteWhoseReplyIsLostHappensOnce(t *testing.T) {
 	hub := testkit.New(t, testkit.Live())
-	hub.Register(t, "id: w\nname: W\nversion: 1\nsteps:\n  think: {description: Think., execution: agent}\n")
+	hub.Register(t, testkit.Workflow("w", "steps:\n  think: {description: Think., execution: agent}\n"))
 	target, _ := url.Parse(hub.URL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	var requests atomic.Int32

@@ -24,7 +24,7 @@ func start(t *testing.T, opts ...testkit.Option) *hub {
 	server := modeltest.New(t)
 	opts = append(opts, testkit.WithSettings(server.Env("anthropic")...))
 	h := &hub{testkit.New(t, opts...), server}
-	h.Register(t, "{id: note, name: Note, version: 1, steps: {write: {description: Write a note., execution: agent}}}")
+	h.Register(t, testkit.Workflow("note", "steps: {write: {description: Write a note., execution: agent}}"))
 	return h
 }
 

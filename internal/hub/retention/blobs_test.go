@@ -58,7 +58,7 @@ func purgeLeavesNoBlob(t *testing.T, b app.Backends) {
 	all, blobs := b.DB.Blobs.(scanner), raced{b.DB.Blobs, make(chan func(), 1)}
 	b.DB.Blobs = blobs
 	hub := testkit.New(t, testkit.WithBackends(b))
-	source := "id: wide\nname: Wide\nversion: 1\nsteps:\n"
+	source := testkit.Workflow("wide", "steps:\n")
 	for i := range 40 {
 		source += fmt.Sprintf("  s%d: {description: Answer., execution: agent}\n", i)
 	}

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -43,7 +41,7 @@ func newHub(t testing.TB, options ...testkit.Option) *hub {
 
 func (h *hub) register(id, steps string) {
 	h.t.Helper()
-	h.Register(h.t, fmt.Sprintf("id: %s\nname: %[1]s\nversion: 1\nsteps:%s", id, steps))
+	h.Register(h.t, testkit.Workflow(id, "steps:"+steps))
 }
 
 func (h *hub) read(tool, id string) testkit.Reply {
@@ -53,7 +51,7 @@ func (h *hub) read(tool, id string) testkit.Reply {
 
 func (h *hub) start(slug, input string) string {
 	h.t.Helper()
-	return h.Do(h.t, "run_workflow", `{"id":%q,"input":%s,"idempotencyKey":%q}`, slug, input, uuid.NewString()).OK().Get("run.id").Str
+	return h.Do(h.t, "run_workflow", `{"id":%q,"input":%s}`, slug, input).OK().Get("run.id").Str
 }
 
 func (h *hub) answer(id, step, params string) testkit.Reply {

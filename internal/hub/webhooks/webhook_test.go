@@ -12,8 +12,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,7 +37,7 @@ func start(t *testing.T, opts ...testkit.Option) *hub {
 }
 
 func source(id, rest string) string {
-	return fmt.Sprintf("id: %s\nname: Orders\nversion: 1\nsteps:\n  read: {description: Read it., execution: agent}\n%s\n", id, rest)
+	return testkit.Workflow(id, "steps:\n  read: {description: Read it., execution: agent}\n"+rest+"\n")
 }
 
 // listening returns a hub with the workflow "orders" and the secret HOOK.
@@ -237,18 +235,13 @@ func TestStalledSendersHoldUpNobody(t *testing.T) {
 }
 
 func TestALocalSecretAndCredentialsStayOutOfTheRun(t *testing.T) {
-	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"stepwell.yaml": "workflows: [workflow.yaml]", ".env": "ORDERS_HOOK=from-the-dotenv-file",
-		"workflow.yaml": source("orders", `trigger:
+	dir := testkit.Folder(t,
+		"stepwell.yaml", "workflows: [workflow.yaml]", ".env", "ORDERS_HOOK=from-the-dotenv-file",
+		"workflow.yaml", source("orders", `trigger:
   type: webhook
   auth: {mode: shared_secret, header: X-Key, secret_from: ORDERS_HOOK}
   params_map: {key: headers.x-key, all: headers, body: body}`),
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	)
 	h := start(t, testkit.WithProject(dir))
 	reply := h.post(t, orders, `{"echo":"from-the-dotenv-file"}`, 202, accepted,
 		"X-Key", "from-the-dotenv-file", "Authorization", "Basic quokka", "Cookie", "quokka", "X-Event", "paid")

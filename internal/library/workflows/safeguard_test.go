@@ -14,7 +14,7 @@ import (
 )
 
 func payroll(description string) string {
-	return "id: payroll\nname: Payroll\nversion: 1\nsteps:\n  pay: {description: " + description + ", execution: agent}\n"
+	return testkit.Workflow("payroll", "steps:\n  pay: {description: "+description+", execution: agent}\n")
 }
 
 func payrollPackage(policy string) string {

@@ -23,7 +23,7 @@ func start(t *testing.T) *hub {
 	h := &hub{t: t}
 	h.Hub = testkit.New(t, testkit.WithWorker())
 	h.Artifacts.InlineCap = 1 << 10
-	h.Register(t, "{id: w, name: W, version: 1, steps: {a: {description: Write., execution: agent}}}")
+	h.Register(t, testkit.Workflow("w", "steps: {a: {description: Write., execution: agent}}"))
 	h.run = h.Do(t, "start_run", `{"workflow_id":"w","params":{}}`).Get("run_id").Str
 	return h
 }

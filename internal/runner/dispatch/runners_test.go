@@ -21,14 +21,14 @@ type hub struct {
 func newHub(t *testing.T) *hub {
 	h := &hub{t: t}
 	h.Hub = testkit.New(t, testkit.WithMeter())
-	h.Register(t, "id: w\nname: W\nversion: 1\nsecrets: [KEY]\nsteps:\n  think: {description: Think., execution: agent}\n")
+	h.Register(t, testkit.Workflow("w", "secrets: [KEY]\nsteps:\n  think: {description: Think., execution: agent}\n"))
 	h.Do(t, "set_secret", `{"key":"KEY","value":"a-private-wombat"}`)
 	return h
 }
 
 func (h *hub) start(options string) string {
 	h.Clock.Advance(time.Millisecond)
-	return h.Do(h.t, "run_workflow", `{"id":"w","idempotencyKey":%q,%s}`, uuid.NewString(), options).Get("run.id").Str
+	return h.Do(h.t, "run_workflow", `{"id":"w",%s}`, options).Get("run.id").Str
 }
 
 type runner struct {

@@ -123,7 +123,7 @@ func TestStaticPublish(t *testing.T) {
 	h, dir := newHub(t, ""), t.TempDir()
 	h.define("w", agent, "")
 	h.Do(t, "upsert_hook", `"hook":{"slug":"site","name":"Site","kind":"static-publish","config":{"targetRoot":%q,"urlBase":"https://site.example/"}}`, dir)
-	publish := func(name string) (string, reply) {
+	publish := func(name string) (string, testkit.Reply) {
 		id := h.run(`"id":"w","input":{"postRunHooks":["site"]}`)
 		h.Do(t, "put_artifact", `"runId":%q,"name":%q,"content":"hello"`, id, name).Want("error=")
 		h.Do(t, "execute_step", `"run_id":%q,"command":"one","params":{}`, id)

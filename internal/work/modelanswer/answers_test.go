@@ -53,7 +53,7 @@ func each(t *testing.T, test func(t *testing.T, h *hub), settings ...string) {
 // run starts an essay. more is further arguments, each after a comma.
 func (h *hub) run(more string) (id string) {
 	h.t.Helper()
-	reply := h.Do(h.t, "run_workflow", `{"id":"essay","input":{"topic":"bees"},"idempotencyKey":"key-%d"%s}`, time.Now().UnixNano(), more)
+	reply := h.Do(h.t, "run_workflow", `{"id":"essay","input":{"topic":"bees"}%s}`, more)
 	if id = reply.Get("run.id").Str; id == "" {
 		h.t.Fatal(reply.Raw)
 	}

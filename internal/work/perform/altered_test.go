@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -32,18 +29,14 @@ steps:
 
 func TestAStepIsNeverSentWhatRedactionChanged(t *testing.T) {
 	posted := make(chan string, 10)
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	service := testkit.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPost {
 			posted <- string(body)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"text":"Trains to frankfurt","other":"Trains to Paris"}`)
-	}))
-	defer service.Close()
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "stepwell.yaml"), []byte(`{adapters: {api: {use: http, config: {base_url: "`+service.URL+`"}}}}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	})
+	dir := testkit.Folder(t, "stepwell.yaml", `{adapters: {api: {use: http, config: {base_url: "`+service.URL+`"}}}}`)
 	hub := testkit.New(t, testkit.Live(), testkit.WithProject(dir))
 	hub.Do(t, "set_secret", `{"key":"REGION","value":"frankfurt"}`)
 

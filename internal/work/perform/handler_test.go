@@ -20,7 +20,7 @@ import (
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
-const flowHead = "id: w\nname: W\nversion: 1\n"
+var flowHead = testkit.Workflow("w", "")
 
 // workshop is a hub with a project, whose worker runs when a call has returned.
 type workshop struct {

@@ -2,8 +2,6 @@ package perform_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -16,17 +14,13 @@ import (
 
 // pacedHubs starts two hubs on one data folder, with a workflow that posts once and has no retry block.
 func pacedHubs(t *testing.T, limit string) (hubs []*testkit.Hub, clock *testkit.Clock, slack *slacktest.Server) {
-	dir, home := t.TempDir(), t.TempDir()
+	home := t.TempDir()
 	clock, slack = testkit.NewClock(), slacktest.Start(t)
-	for name, text := range map[string]string{
-		"workflow.yaml": "id: w\nname: w\nversion: 1\nservices: {chat: {adapter: chat, rate_limit: " + limit + "}}\n" +
-			"steps: {post: {description: d, execution: auto, uses_service: chat, service_method: create, operation: post_message, timeout_seconds: 1}}",
-		"stepwell.yaml": fmt.Sprintf(`{workflows: [workflow.yaml], adapters: {chat: {use: slack, config: {webhook_url: %q}}}}`, slack.URL),
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	dir := testkit.Folder(t,
+		"workflow.yaml", testkit.Workflow("w", "services: {chat: {adapter: chat, rate_limit: "+limit+"}}\n"+
+			"steps: {post: {description: d, execution: auto, uses_service: chat, service_method: create, operation: post_message, timeout_seconds: 1}}"),
+		"stepwell.yaml", fmt.Sprintf(`{workflows: [workflow.yaml], adapters: {chat: {use: slack, config: {webhook_url: %q}}}}`, slack.URL),
+	)
 	for range 2 {
 		hubs = append(hubs, testkit.New(t, testkit.WithProject(dir), testkit.WithHome(home), testkit.WithClock(clock)))
 	}

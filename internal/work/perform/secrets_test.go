@@ -6,9 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,7 +29,7 @@ steps:
 
 func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 	heard := make(chan string, 10)
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	service := testkit.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		sent, padding := r.Header.Get("X-Keys"), strings.Repeat("x", 500_000)
 		heard <- sent
 		w.Header().Set("Content-Type", "application/json")
@@ -40,18 +38,13 @@ func TestAPlantedSecretIsUsedAndAppearsNowhere(t *testing.T) {
 			padding = ""
 		}
 		fmt.Fprintf(w, `{%q:%q,"padding":%q}`, sent, sent, padding)
-	}))
-	defer service.Close()
-	dir, home := t.TempDir(), t.TempDir()
-	for name, text := range map[string]string{
-		"workflow.yaml": echoing,
-		".env":          "STORED=shadowed\nLOCAL=planted-local\n",
-		"stepwell.yaml": `{workflows: [workflow.yaml], adapters: {api: {use: http, config: {base_url: "` + service.URL + `", headers: {X-Keys: "${secret:STORED} ${secret:LOCAL}"}}}}}`,
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	})
+	home := t.TempDir()
+	dir := testkit.Folder(t,
+		"workflow.yaml", echoing,
+		".env", "STORED=shadowed\nLOCAL=planted-local\n",
+		"stepwell.yaml", `{workflows: [workflow.yaml], adapters: {api: {use: http, config: {base_url: "`+service.URL+`", headers: {X-Keys: "${secret:STORED} ${secret:LOCAL}"}}}}}`,
+	)
 	hub := testkit.New(t, testkit.WithProject(dir), testkit.WithHome(home))
 	var seen bytes.Buffer
 	ctx := ops.WithLogger(t.Context(), slog.New(slog.NewTextHandler(&seen, &slog.HandlerOptions{Level: slog.LevelDebug})))

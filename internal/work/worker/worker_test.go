@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/storage/store/storetest"
 	"github.com/stepwell/stepwell/internal/testkit"
-	"github.com/stepwell/stepwell/test/e2e/rig"
 )
 
 func liveBytes() int {
@@ -34,16 +32,14 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 	)
 	arrived.Add(calls + 1)
 	answered.Add(calls)
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	service := testkit.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		defer answered.Done()
 		arrived.Done()
 		arrived.Wait()
 		stuck.Store(true)
 		_, _ = io.WriteString(w, text)
-	}))
-	defer service.Close()
-	dir := t.TempDir()
-	rig.Write(t, dir, "stepwell.yaml", fmt.Sprintf("adapters: {api: {use: http, config: {base_url: %q}}}", service.URL))
+	})
+	dir := testkit.Folder(t, "stepwell.yaml", fmt.Sprintf("adapters: {api: {use: http, config: {base_url: %q}}}", service.URL))
 	hub := testkit.New(t, testkit.Live(), testkit.WithProject(dir), testkit.WithBackend(func(b store.Backend) store.Backend {
 		return &storetest.Faulty{Backend: b, Before: func([]store.Write) error {
 			if stuck.Load() {
@@ -52,7 +48,7 @@ func TestRepliesThatWaitToCommitAreNotAllInMemory(t *testing.T) {
 			return nil
 		}}
 	}))
-	hub.Register(t, "id: w\nname: W\nversion: 1\nservices: {api: {adapter: api}}\nsteps: {s: {description: d, execution: auto, uses_service: api, operation: x}}")
+	hub.Register(t, testkit.Workflow("w", "services: {api: {adapter: api}}\nsteps: {s: {description: d, execution: auto, uses_service: api, operation: x}}"))
 	var ids []string
 	for i := range calls {
 		ids = append(ids, hub.Do(t, "run_workflow", `{"id":"w","idempotencyKey":"%d"}`, i).Get("run.id").Str)

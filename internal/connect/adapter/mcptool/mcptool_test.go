@@ -151,7 +151,7 @@ func TestOnlyListedToolsAreReadOnly(t *testing.T) {
 
 func TestCallingStepwell(t *testing.T) {
 	hub := testkit.New(t, testkit.Live())
-	hub.Register(t, "id: w\nname: w\nversion: 1\nsteps: {a: {description: d, execution: agent}}")
+	hub.Register(t, testkit.Workflow("w", "steps: {a: {description: d, execution: agent}}"))
 	a := open(t, hub.URL+"/mcp", testkit.OwnerToken)
 	if got := call(t, a, "start_run", `{"workflow_id":"w"}`); gjson.Get(got, "run_id").Str == "" {
 		t.Errorf("start_run: %s", got)
