@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -77,7 +78,7 @@ func (r Reply) OK() Reply {
 // Refused checks that the reply is a refusal whose error mentions text.
 func (r Reply) Refused(text string) Reply {
 	r.t.Helper()
-	if !r.refusal() || !strings.Contains(r.Get("error").String()+r.Get("errors").String(), text) {
+	if !r.refusal() || !strings.Contains(cmp.Or(r.Get("error").String(), r.Get("errors").String()), text) {
 		r.t.Fatalf("want an error with %q, got %.3000s", text, r.Raw)
 	}
 	return r

@@ -14,7 +14,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/fault"
-	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/testkit"
@@ -41,19 +40,12 @@ func start(t *testing.T) hub {
 }
 
 // rest invokes an operation as the REST driver does, and gives a failure as its body.
-func (h hub) rest(caller ops.Caller, tool, members string, texts ...string) testkit.Reply {
-	out, err := h.Registry.Invoke(h.t.Context(), ops.Origin{Caller: caller, Channel: "rest"}, tool, jsonx.Raw(arguments(members, texts)))
+func (h hub) rest(caller ops.Caller, tool, members string, values ...any) testkit.Reply {
+	out, err := h.Registry.Invoke(h.t.Context(), ops.Origin{Caller: caller, Channel: "rest"}, tool, fmt.Appendf(nil, "{"+members+"}", values...))
 	if err != nil {
 		out = ops.ErrorBody(fault.As(err))
 	}
 	return testkit.JSON(h.t, out)
-}
-
-func arguments(members string, texts []string) string {
-	for _, text := range texts {
-		members = strings.Replace(members, "%s", string(jsonx.Must(text)), 1)
-	}
-	return "{" + members + "}"
 }
 
 var agent = ops.Caller{ID: "agent", Name: "agent", Scopes: ops.Writers}
@@ -61,9 +53,9 @@ var agent = ops.Caller{ID: "agent", Name: "agent", Scopes: ops.Writers}
 func TestSubmissionShapes(t *testing.T) {
 	h := start(t)
 	for _, shape := range []string{
-		`"workflow":{"name":"Say Hi","workflow":{"source":%s}}`, `"workflow":{"name":"Say Hi","workflow":{"sourceBytes":%s}}`,
-		`"definition":{"name":"Say Hi","workflow":{"code":%s}}`, `"workflow":{"name":"Say Hi","code":%s}`,
-		`"name":"Say Hi","workflow":{"code":%s}`, `"name":"Say Hi","code":%s`,
+		`"workflow":{"name":"Say Hi","workflow":{"source":%q}}`, `"workflow":{"name":"Say Hi","workflow":{"sourceBytes":%q}}`,
+		`"definition":{"name":"Say Hi","workflow":{"code":%q}}`, `"workflow":{"name":"Say Hi","code":%q}`,
+		`"name":"Say Hi","workflow":{"code":%q}`, `"name":"Say Hi","code":%q`,
 	} {
 		h.Do(t, "create_workflow", shape, "export default {\n  name: 'x',\n}").
 			Want("workflow.slug=say-hi", "workflow.version=1", "workflow.category=General", "workflow.workflow.language=tsx", "warnings~runner")
@@ -103,8 +95,8 @@ func TestRefusals(t *testing.T) {
 		h.Do(t, "create_workflow", `"workflow":{`+members+`}`).Want("status=error", "agent_action=provide_input", "errors~"+problem)
 	}
 	h.rest(ops.Owner, "create_workflow", `"name":"x","workflow":{"entry":"a.tsx"}`).Want("code=workflow_source_required")
-	h.rest(ops.Owner, "create_workflow", `"name":"x","code":%s`, strings.Repeat("a", 500<<10+1)).Want("status=413")
-	h.rest(agent, "create_workflow", `"workflow":{"source":%s}`, note).Want("status=403", `required=["admin"]`)
+	h.rest(ops.Owner, "create_workflow", `"name":"x","code":%q`, strings.Repeat("a", 500<<10+1)).Want("status=413")
+	h.rest(agent, "create_workflow", `"workflow":{"source":%q}`, note).Want("status=403", `required=["admin"]`)
 	h.Do(t, "list_workflows", `"all":true`).Want("workflows.#=0")
 }
 
@@ -182,7 +174,7 @@ func TestDisablingIsOneTransaction(t *testing.T) {
 	h.ExpectFailures()
 	failure, told := errors.New("refused"), 0
 	h.Workflows.OnDisable = append(h.Workflows.OnDisable, func(context.Context, *ops.Call, string) error { told++; return failure })
-	h.rest(ops.Owner, "create_workflow", `"source":%s`, note)
+	h.rest(ops.Owner, "create_workflow", `"source":%q`, note)
 	h.rest(ops.Owner, "delete_workflow", `"id":"note"`).Want("status=500")
 	h.Do(t, "describe_workflow", `"id":"note"`).Want("workflow.enabled=true")
 	failure = nil

@@ -228,7 +228,7 @@ func TestAskChoosesWhenTheGateOpens(t *testing.T) {
 	h.choose(id, "approve")
 	h.turn(id, func(r *run.Run) { _ = r.Execute(r.State.Task(r.Def.Step("a")), engine.Answer{Params: jsonx.Raw(`{}`)}) }) // The tool would wait for a worker.
 	h.settle(&outside{}, id, "waiting_approval", "b")
-	h.pending().Want("approvals.0.description=The handler h has id; refusing does not undo it.")
+	h.pending().Want("approvals.0.description=The handler h has run; refusing does not undo it.")
 }
 
 func TestACardHoldsNoChoiceOfAnotherGate(t *testing.T) {
