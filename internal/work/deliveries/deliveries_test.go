@@ -183,7 +183,7 @@ func TestATelegramEndpoint(t *testing.T) {
 	id := h.run(`"id":"w","responseEndpoint":{"type":"telegram","config":{"chatId":-100,"botToken":"1:abc","baseUrl":%q}}`, to.URL)
 	h.drive(id).Want("deliveries.0.status=succeeded")
 	r := to.Got(t, 1)[0]
-	r.Body.Want("chat_id=-100", "text=w: succeeded\n"+h.URL+"/app/runs/"+id)
+	r.Body.Want("chat_id=-100", "text=W: succeeded\n"+h.URL+"/app/runs/"+id)
 	if r.URL.Path != "/bot1:abc/sendMessage" {
 		t.Error(r.URL)
 	}
