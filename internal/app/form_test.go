@@ -50,13 +50,6 @@ func (c formClient) answer(state, response string) testkit.Reply {
 	return c.call("advance_run", fmt.Sprintf(`"arguments":{ "run_id": %q },"requestState":%q,"inputResponses":{"gate":%s}`, c.run, state, response))
 }
 
-func (c formClient) want(reply testkit.Reply, path, want string) {
-	c.t.Helper()
-	if got := reply.Get(path).String(); got != want {
-		c.t.Fatalf("%s is %q, want %q in %s", path, got, want, reply.Raw)
-	}
-}
-
 const approveForm = `{"action":"accept","content":{"choice":"approve","comment":"Read it twice"}}`
 
 func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
@@ -66,21 +59,21 @@ func TestAFormDecidesItsOwnGateOnce(t *testing.T) {
 		t.Errorf("the hint is %q", hint)
 	}
 	form := c.ask()
-	c.want(form, "resultType", "input_required")
-	c.want(form, "inputRequests.gate.params.message", `Ship "<it>"?`)
-	c.want(form, "inputRequests.gate.params.requestedSchema.properties.choice.enum", c.started.Get("gate.choices").Raw)
+	form.Want("resultType=input_required")
+	form.Want(`inputRequests.gate.params.message=Ship "<it>"?`)
+	form.Want("inputRequests.gate.params.requestedSchema.properties.choice.enum=" + c.started.Get("gate.choices").Raw)
 
 	c.Hub = testkit.New(t, testkit.Live(), home) // Another process takes the answer.
 	state := form.Get("requestState").Str
-	c.want(c.answer(state, `{"action":"accept","content":{"choice":"maybe"}}`), "result.structuredContent.error_code", "VALIDATION_INPUT_SCHEMA")
+	c.answer(state, `{"action":"accept","content":{"choice":"maybe"}}`).Want("result.structuredContent.error_code=VALIDATION_INPUT_SCHEMA")
 	for range 2 {
-		c.want(c.answer(state, approveForm), "result.structuredContent.gate.step_name", "second")
+		c.answer(state, approveForm).Want("result.structuredContent.gate.step_name=second")
 	}
 	card := c.Do(t, "get_approval", `{"approvalId":"`+c.started.Get("gate.gate_id").Str+`"}`).Raw
 	if !strings.Contains(card, "Read it twice") || !strings.Contains(card, `By":"lead"`) {
 		t.Errorf("the card is %s", card)
 	}
-	c.want(c.answer(c.ask().Get("requestState").Str, approveForm), "result.structuredContent.run_phase", "completed")
+	c.answer(c.ask().Get("requestState").Str, approveForm).Want("result.structuredContent.run_phase=completed")
 }
 
 func TestADismissedFormLeavesTheGateOpen(t *testing.T) {
@@ -90,11 +83,11 @@ func TestADismissedFormLeavesTheGateOpen(t *testing.T) {
 	before := head().Get("headHash").Str
 	for _, action := range []string{"decline", "cancel"} {
 		reply := c.answer(state, `{"action":"`+action+`","content":{"choice":"approve"}}`).Get("result.structuredContent")
-		c.want(reply, "status", "confirm_required")
-		c.want(reply, "gate.step_name", "first")
+		reply.Want("status=confirm_required")
+		reply.Want("gate.step_name=first")
 	}
-	c.want(c.call("advance_run", `"arguments":{"run_id":"`+c.run+`"},"requestState":"`+state+`"`), "result.resultType", "input_required")
-	c.want(head(), "headHash", before)
+	c.call("advance_run", `"arguments":{"run_id":"`+c.run+`"},"requestState":"`+state+`"`).Want("result.resultType=input_required")
+	head().Want("headHash=" + before)
 }
 
 func TestAFormsStateIsBoundAndExpires(t *testing.T) {
@@ -107,11 +100,11 @@ func TestAFormsStateIsBoundAndExpires(t *testing.T) {
 	for _, reply := range []testkit.Reply{
 		otherToken.answer(state, approveForm), otherRun.answer(state, approveForm), c.answer(state[:len(state)-4], approveForm), c.answer("?", approveForm),
 	} {
-		c.want(reply, "result.isError", "true")
+		reply.Want("result.isError=true")
 	}
 	clock.Advance(30 * time.Minute)
-	c.want(c.answer(state, approveForm), "result.isError", "true")
-	c.want(c.Do(t, "get_run_state", `{"run_id":"`+c.run+`"}`), "pending_gate.gate_id", c.started.Get("gate.gate_id").Str)
+	c.answer(state, approveForm).Want("result.isError=true")
+	c.Do(t, "get_run_state", `{"run_id":"`+c.run+`"}`).Want("pending_gate.gate_id=" + c.started.Get("gate.gate_id").Str)
 }
 
 func TestFormsAreOnlyForThoseWhoCanShowAndDecide(t *testing.T) {
@@ -119,7 +112,7 @@ func TestFormsAreOnlyForThoseWhoCanShowAndDecide(t *testing.T) {
 	for elicitation, want := range map[string]string{`{}`: "input_required", `{"form":{},"url":{}}`: "input_required", `{"url":{}}`: "complete", `null`: "complete"} {
 		other := c
 		other.elicitation = elicitation
-		c.want(other.ask(), "resultType", want)
+		other.ask().Want("resultType=" + want)
 	}
 	for _, token := range []string{c.Mint(t, "lead"), testkit.OwnerToken} {
 		c.token = token
