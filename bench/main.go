@@ -21,6 +21,7 @@ var answer = strings.Repeat("lorem ipsum ", 25)
 var (
 	duration = flag.Duration("time", 8*time.Second, "how long to measure each line")
 	postgres = flag.String("postgres", "", "the folder of initdb and postgres (default: Debian's newest)")
+	alone    = flag.Bool("alone", false, "measure only Stepwell, to compare two of its binaries")
 	binary   = flag.String("stepwell", "", "a stepwell binary (default: build this checkout)")
 )
 
@@ -47,11 +48,15 @@ func run(dir string) error {
 	}
 	fmt.Println("| System | Clients | Runs a second | p50 ms | p99 ms | CPU ms a run | Memory MB | Against DBOS |\n|---|---|---|---|---|---|---|---|")
 	peer := map[int]float64{}
-	for _, start := range []func() (*system, error){
+	systems := []func() (*system, error){
 		func() (*system, error) { return startDBOS(dir, "DBOS on PostgreSQL", true) },
 		func() (*system, error) { return startDBOS(dir, "DBOS, with no prompts and no waiting", false) },
 		func() (*system, error) { return startStepwell(dir) },
-	} {
+	}
+	if *alone {
+		systems = systems[len(systems)-1:]
+	}
+	for _, start := range systems {
 		s, err := start()
 		if err != nil {
 			return err
