@@ -58,12 +58,12 @@ type App struct {
 	Workflows *workflows.Service
 	Runs      *run.Service
 	Artifacts *artifacts.Service
-	Launch    *control.Service
+	Control   *control.Service
 	Schedules *schedules.Service
 	Approvals *approvals.Service
 	Runners   *dispatch.Service
 	Answers   *modelanswer.Service
-	Inbound   *webhooks.Service
+	Webhooks  *webhooks.Service
 	Copilot   *copilot.Service
 	Updates   *updates.Service
 
@@ -117,7 +117,7 @@ func (a *App) Handler() http.Handler {
 		PublicURL:      a.Settings.PublicURL,
 		MCP:            a.MCP(),
 		API:            rest.New(a.Registry, Version()),
-		Inbound:        a.Inbound,
+		Inbound:        a.Webhooks,
 		Public:         map[string]http.Handler{artifacts.FilesPath: a.Artifacts, console.Path: console.Handler{Dev: a.Settings.Dev}},
 		Log:            a.Log,
 	})

@@ -62,8 +62,8 @@ func (a *App) wireRuns() {
 		DB: a.Backends.DB, Runs: a.Runs, Secrets: a.Secrets, Clock: a.Clock, InlineCap: a.Settings.ArtifactInlineByteCap,
 	}))
 	declare(a, steptools.New(a.Runs))
-	a.Launch = declare(a, control.New(a.Runs))
-	a.Launch.Tokens = a.Tokens
+	a.Control = declare(a, control.New(a.Runs))
+	a.Control.Tokens = a.Tokens
 }
 
 // wireUnattended wires what starts, moves and reports on runs that no agent is driving.
@@ -72,7 +72,7 @@ func (a *App) wireUnattended() {
 	if a.Answers.Model != nil {
 		// The runners' Preparer comes later, and gets only the runs that the model leaves.
 		a.Runs.Preparers = append(a.Runs.Preparers, a.Answers.Assign)
-		a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "model", Inspect: a.Answers.Inspect})
+		a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "model", Inspect: a.Answers.Inspect})
 	}
 
 	a.Schedules = declare(a, schedules.New(a.Runs))
@@ -84,24 +84,24 @@ func (a *App) wireUnattended() {
 
 	declare(a, &catalog.Service{})
 	a.Runs.Preparers = append(a.Runs.Preparers, catalog.Prepare)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "catalog", Inspect: catalog.Inspect})
+	a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "catalog", Inspect: catalog.Inspect})
 
 	profiles := declare(a, hookprofiles.New(a.Runs))
 	a.Runs.Preparers = append(a.Runs.Preparers, control.PrepareNotices(a.Project), profiles.Prepare, items.Prepare)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "hooks", Inspect: profiles.Inspect})
+	a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "hooks", Inspect: profiles.Inspect})
 
 	declare(a, &views.Service{Runs: a.Runs, Artifacts: a.Artifacts, Approvals: a.Approvals, Version: Version()})
-	a.Inbound = declare(a, webhooks.New(webhooks.Config{Runs: a.Runs, Local: !a.onAWS(), Project: a.Project, Log: a.Log}))
+	a.Webhooks = declare(a, webhooks.New(webhooks.Config{Runs: a.Runs, Local: !a.onAWS(), Project: a.Project, Log: a.Log}))
 	declare(a, &usage.Service{Runs: a.Runs})
 
 	a.Runners = declare(a, dispatch.New(a.Runs))
 	a.Runners.HookWithdrawn = hookprofiles.Withdrawn
-	a.Artifacts.RequireClaim, a.Launch.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
+	a.Artifacts.RequireClaim, a.Control.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
 	a.Answers.InRepo = a.Runners.InRepo
 	// The last Preparer: runners get the agent steps that no model has taken.
 	a.Runs.Preparers = append(a.Runs.Preparers, a.Runners.Prepare)
 	a.Runs.Observers = append(a.Runs.Observers, a.Runners)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, a.Runners.Inspector())
+	a.Control.Inspectors = append(a.Control.Inspectors, a.Runners.Inspector())
 }
 
 // wirePlanning wires the copilot, work items and boards.
@@ -110,7 +110,7 @@ func (a *App) wirePlanning() {
 	work := declare(a, &items.Service{Runs: a.Runs, Artifacts: a.Artifacts, Permit: boards.Permit})
 	declare(a, &boards.Service{Items: work, Schedules: a.Schedules})
 	a.Runs.Observers = append(a.Runs.Observers, work)
-	a.Launch.Inspectors = append(a.Launch.Inspectors, control.Inspector{ID: "item", Inspect: items.Inspect})
+	a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "item", Inspect: items.Inspect})
 }
 
 // wireUpkeep wires what looks after the hub itself, and the scheduler's duties.

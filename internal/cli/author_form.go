@@ -40,20 +40,15 @@ func (f *form) say(texts ...string) {
 
 func (f *form) ask(ctx context.Context, label string) (string, error) {
 	fmt.Fprint(f.out, plain(label), ": ")
-	// A read cannot be cancelled, and Ctrl-C must not have to wait for a line.
-	scanned := make(chan bool, 1)
-	go func() { scanned <- f.in.Scan() }()
-	select {
-	case <-ctx.Done():
-		fmt.Fprintln(f.out)
-		return "", errors.New("interrupted")
-	case ok := <-scanned:
-		if !ok {
-			fmt.Fprintln(f.out)
-			return "", cmp.Or(f.in.Err(), errInputEnded)
-		}
+	scanned, err := interruptible(ctx, func() (bool, error) { return f.in.Scan(), nil })
+	if scanned {
 		return strings.TrimSpace(f.in.Text()), nil
 	}
+	fmt.Fprintln(f.out)
+	if err != nil {
+		return "", errors.New("interrupted")
+	}
+	return "", cmp.Or(f.in.Err(), errInputEnded)
 }
 
 // choose asks until it is given one of the choices. There is no default: a stray Enter decides nothing.

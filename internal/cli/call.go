@@ -83,9 +83,3 @@ func performSteps(ctx context.Context, a *app.App) (finish func()) {
 		}
 	}
 }
-
-func invoke(ctx context.Context, a *app.App, tool string, arguments jsonx.Raw) (jsonx.Raw, error) {
-	ctx, cancel := context.WithTimeout(ctx, ops.RequestTimeout)
-	defer cancel()
-	return a.Registry.Invoke(ctx, owner(a, "cli"), tool, arguments)
-}

@@ -28,8 +28,8 @@ func Main() int {
 
 	root := group("stepwell", "A workflow server that AI agents drive over MCP",
 		serveCommand(),
-		withInstall(mcpCommand()),
-		configAlias(),
+		mcpCommand(),
+		hidden("mcp-config", configCommand()),
 		workerCommand(),
 		withRunnerAliases(runnerCommand()),
 		approvalCommand(), scheduleCommand(), tokenCommand(), secretCommand(), factoryCommand(),

@@ -132,11 +132,6 @@ func remoteHub(cmd *cobra.Command, name string, remote remotes.Remote) (*hub, er
 	return &hub{client: client, registry: registry, remoteName: name, remote: remote, stderr: cmd.ErrOrStderr()}, nil
 }
 
-// Remote returns the hub, if it is not the store itself. The name is empty unless it is a saved remote.
-func (h *hub) Remote() (name string, r remotes.Remote, ok bool) {
-	return h.remoteName, h.remote, h.client != nil
-}
-
 // String names the target for people.
 func (h *hub) String() string {
 	switch {
@@ -202,7 +197,9 @@ func (h *hub) send(ctx context.Context, op *ops.Operation, tool string, argument
 		if op != nil && op.NeedsKey {
 			arguments, _ = hubclient.WithKey(op, arguments)
 		}
-		return invoke(ctx, h.app, tool, arguments)
+		ctx, cancel := context.WithTimeout(ctx, ops.RequestTimeout)
+		defer cancel()
+		return h.registry.Invoke(ctx, owner(h.app, "cli"), tool, arguments)
 	}
 	result, err := h.client.CallTool(ctx, op, tool, arguments)
 	if err != nil {

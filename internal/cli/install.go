@@ -19,19 +19,6 @@ import (
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
-// withInstall adds the commands that set a client up to `mcp`.
-func withInstall(mcp *cobra.Command) *cobra.Command {
-	mcp.AddCommand(installCommand(), configCommand())
-	return mcp
-}
-
-// configAlias is `mcp config` as one word.
-func configAlias() *cobra.Command {
-	cmd := configCommand()
-	cmd.Use, cmd.Hidden = "mcp-config", true
-	return cmd
-}
-
 func installCommand() *cobra.Command {
 	var (
 		server      serverFlags
@@ -150,11 +137,7 @@ func (f *serverFlags) addFlags(cmd *cobra.Command) {
 
 // entry works out what a client is to start. Its paths are absolute, since a client starts it in any folder.
 func (f *serverFlags) entry(cmd *cobra.Command) (e clientconfig.Entry, err error) {
-	settings, err := app.ReadSettings(os.Getenv)
-	if err != nil {
-		return e, err
-	}
-	saved, err := remotes.Load(settings.Home)
+	saved, settings, err := loadRemotes()
 	if err != nil {
 		return e, err
 	}

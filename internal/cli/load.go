@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 
-	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/library/workflows"
@@ -81,16 +79,4 @@ func loadProject(stderr io.Writer, dir string) (*project.Project, []*workflows.B
 	}
 	bundles, err := loadAll(stderr, proj.Workflows, proj)
 	return proj, bundles, err
-}
-
-// register stores the bundles, and tells out of each.
-func register(ctx context.Context, out io.Writer, a *app.App, bundles []*workflows.Bundle) error {
-	for _, bundle := range bundles {
-		saved, err := a.Register(ctx, bundle)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "Registered %s (version %d) in %s\n", printable(saved.Slug), saved.Version, a.Backends.Name)
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -28,6 +29,17 @@ func loadRemotes() (*remotes.Config, app.Settings, error) {
 	return saved, settings, err
 }
 
+// onRemotes makes a command's RunE from a function that needs the saved remotes.
+func onRemotes(run func(cmd *cobra.Command, saved *remotes.Config, settings app.Settings, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		saved, settings, err := loadRemotes()
+		if err != nil {
+			return err
+		}
+		return run(cmd, saved, settings, args)
+	}
+}
+
 func loginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "login [URL]",
@@ -35,11 +47,7 @@ func loginCommand() *cobra.Command {
 		Long:    "Check a hub's address and token, save them, and make that hub current.\nIt asks for what is missing; the token may be piped in.",
 		Example: "  stepwell login https://hub.example.com\n  stepwell login --remote staging https://staging.example.com < token.txt",
 		Args:    takes(cobra.MaximumNArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			saved, settings, err := loadRemotes()
-			if err != nil {
-				return err
-			}
+		RunE: onRemotes(func(cmd *cobra.Command, saved *remotes.Config, settings app.Settings, args []string) error {
 			choice := hubChoice(cmd, settings)
 			name := cmp.Or(choice.Name, remotes.Default)
 			if err := remotes.CheckName(name); err != nil {
@@ -68,7 +76,7 @@ func loginCommand() *cobra.Command {
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Logged in to %s as %s. Connect an agent with `stepwell mcp install`.\n", h, identity(me))
 			return nil
-		},
+		}),
 	}
 }
 
@@ -116,26 +124,32 @@ func askHidden(cmd *cobra.Command, lines *bufio.Reader, prompt string) (string, 
 	return text, errors.Join(err, term.Restore(fd, state))
 }
 
-// awaitTyping lets an interrupt end a read.
-func awaitTyping(cmd *cobra.Command, read func() ([]byte, error)) (string, error) {
-	var (
-		line []byte
-		err  error
-		done = make(chan struct{})
-	)
+// interruptible lets ctx end the wait for a read, which cannot itself be cancelled.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
 	go func() {
-		defer close(done)
-		line, err = read()
+		var err error
+		value, err = read()
+		done <- err
 	}()
 	select {
-	case <-cmd.Context().Done():
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// awaitTyping reads an answer, unless the person interrupts.
+func awaitTyping(cmd *cobra.Command, read func() ([]byte, error)) (string, error) {
+	line, err := interruptible(cmd.Context(), read)
+	switch text := strings.TrimSpace(string(line)); {
+	case cmd.Context().Err() != nil:
 		return "", exitCode(130, nil)
-	case <-done:
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
-	}
-	if text := strings.TrimSpace(string(line)); text != "" {
+	case text != "":
 		return text, nil
 	}
 	return "", errNoAnswer
@@ -153,11 +167,7 @@ func logoutCommand() *cobra.Command {
 		Use:   "logout",
 		Short: "Forget the current remote, or the one that --remote names",
 		Args:  takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			saved, _, err := loadRemotes()
-			if err != nil {
-				return err
-			}
+		RunE: onRemotes(func(cmd *cobra.Command, saved *remotes.Config, _ app.Settings, _ []string) error {
 			names := saved.Names()
 			if name := cmp.Or(globalText(cmd, "remote"), saved.Current); !all && name != "" {
 				names = []string{name}
@@ -166,7 +176,7 @@ func logoutCommand() *cobra.Command {
 				return nil
 			}
 			return forgetRemotes(cmd, saved, names)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "forget every remote")
 	return cmd

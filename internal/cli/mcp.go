@@ -63,5 +63,6 @@ func mcpCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&toolsets, "toolsets", nil, "`names` of toolsets to list besides the core tools, or all")
 	cmd.Flags().BoolVar(&relay, "relay-gates", false, relayGatesUsage)
 	module.addFlag(cmd)
+	cmd.AddCommand(installCommand(), configCommand())
 	return cmd
 }

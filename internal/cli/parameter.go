@@ -34,11 +34,7 @@ func findParameter(tool, path string) (parameter, error) {
 	if !schema.Exists() {
 		return parameter{}, fmt.Errorf("%s has no argument %s", tool, path)
 	}
-	p := parameter{kind: schema.Get("type").Str, doc: schema.Get("description").Str}
-	for _, choice := range schema.Get("enum").Array() {
-		p.choices = append(p.choices, choice.Str)
-	}
-	return p, nil
+	return parameter{kind: schema.Get("type").Str, doc: schema.Get("description").Str, choices: textsIn(schema.Get("enum"))}, nil
 }
 
 // parse gives a word of the command line the argument's type.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/cli/remotes"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -24,11 +25,7 @@ type remoteRow struct {
 func remotesCommand(name string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: "List the saved hubs", Args: takes(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			saved, _, err := loadRemotes()
-			if err != nil {
-				return err
-			}
+		RunE: onRemotes(func(cmd *cobra.Command, saved *remotes.Config, _ app.Settings, _ []string) error {
 			var list struct {
 				Remotes []remoteRow `json:"remotes"`
 			}
@@ -52,7 +49,7 @@ func remotesCommand(name string) *cobra.Command {
 				fmt.Fprintf(table, "%s\t%s\t%s\n", mark, printable(row.Name), printable(row.URL))
 			}
 			return table.Flush()
-		},
+		}),
 	}
 }
 
@@ -67,11 +64,7 @@ func savedRemoteNames(*cobra.Command, []string, string) ([]string, cobra.ShellCo
 func useRemoteCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "use NAME", Short: "Make a saved hub current", Args: takes(cobra.ExactArgs(1)), ValidArgsFunction: savedRemoteNames,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			saved, settings, err := loadRemotes()
-			if err != nil {
-				return err
-			}
+		RunE: onRemotes(func(cmd *cobra.Command, saved *remotes.Config, settings app.Settings, args []string) error {
 			remote, err := saved.Get(args[0])
 			if err != nil {
 				return err
@@ -83,20 +76,16 @@ func useRemoteCommand() *cobra.Command {
 			warnOfEnvironment(cmd, settings, remote)
 			fmt.Fprintf(cmd.OutOrStdout(), "The current remote is %s (%s).\n", printable(args[0]), printable(remote.URL))
 			return nil
-		},
+		}),
 	}
 }
 
 func removeRemoteCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME...", Short: "Forget saved hubs", Args: takes(cobra.MinimumNArgs(1)), ValidArgsFunction: savedRemoteNames,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			saved, _, err := loadRemotes()
-			if err != nil {
-				return err
-			}
+		RunE: onRemotes(func(cmd *cobra.Command, saved *remotes.Config, _ app.Settings, names []string) error {
 			return forgetRemotes(cmd, saved, names)
-		},
+		}),
 	}
 }
 
@@ -119,10 +108,8 @@ func forgetRemotes(cmd *cobra.Command, saved *remotes.Config, names []string) er
 
 // identity describes the caller in a reply of whoami.
 func identity(me gjson.Result) string {
-	return printable(fmt.Sprintf("%s (%s)", me.Get("token.name").Str, commaList(me.Get("token.scopes"))))
+	return printable(fmt.Sprintf("%s (%s)", me.Get("token.name").Str, oneLine(me.Get("token.scopes"))))
 }
-
-func commaList(array gjson.Result) string { return strings.Join(textsIn(array), ", ") }
 
 func hubStatusCommand() *cobra.Command {
 	return &cobra.Command{
@@ -132,14 +119,14 @@ func hubStatusCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", h, err)
 			}
-			name, remote, isRemote := h.Remote()
+			isRemote := h.client != nil
 			if wantJSON(cmd) {
 				return printJSON(cmd.OutOrStdout(), jsonx.Must(struct {
 					Local  bool      `json:"local"`
 					Remote string    `json:"remote,omitzero"`
 					URL    string    `json:"url,omitzero"`
 					Token  jsonx.Raw `json:"token"`
-				}{!isRemote, name, remote.URL, jsonx.Raw(me.Get("token").Raw)}))
+				}{!isRemote, h.remoteName, h.remote.URL, jsonx.Raw(me.Get("token").Raw)}))
 			}
 			label := "Store:"
 			if isRemote {
@@ -175,7 +162,7 @@ func menuCommand() *cobra.Command {
 			fmt.Fprintln(table, "\nTools, for `stepwell call`")
 			tools := menu.Get("tools").Map()
 			for _, toolset := range slices.Sorted(maps.Keys(tools)) {
-				fmt.Fprintf(table, "  %s\t%s\n", printable(toolset), printable(commaList(tools[toolset])))
+				fmt.Fprintf(table, "  %s\t%s\n", printable(toolset), printable(oneLine(tools[toolset])))
 			}
 			return table.Flush()
 		}),

@@ -59,18 +59,7 @@ func readSecretValue(cmd *cobra.Command) ([]byte, error) {
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "Value: ")
 	defer fmt.Fprintln(cmd.ErrOrStderr())
-	var value []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = term.ReadPassword(terminal)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-cmd.Context().Done():
-		// The read cannot be interrupted, and would leave the terminal without echo.
-		return nil, errors.Join(cmd.Context().Err(), term.Restore(terminal, state))
-	}
+	value, err := interruptible(cmd.Context(), func() ([]byte, error) { return term.ReadPassword(terminal) })
+	// An interrupt would otherwise leave the echo off.
+	return value, errors.Join(err, term.Restore(terminal, state))
 }

@@ -200,9 +200,5 @@ func oneLine(value gjson.Result) string {
 	if !value.IsArray() {
 		return value.String()
 	}
-	var items []string
-	for _, item := range value.Array() {
-		items = append(items, item.String())
-	}
-	return strings.Join(items, ", ")
+	return strings.Join(textsIn(value), ", ")
 }

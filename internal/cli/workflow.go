@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -80,7 +79,14 @@ func (h *hub) register(cmd *cobra.Command, out io.Writer, bundles []*workflows.B
 	if h.client != nil {
 		return submit(cmd, out, h, bundles)
 	}
-	return register(cmd.Context(), out, h.app, bundles)
+	for _, bundle := range bundles {
+		saved, err := h.app.Register(cmd.Context(), bundle)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "Registered %s (version %d) in %s\n", printable(saved.Slug), saved.Version, h)
+	}
+	return nil
 }
 
 func registerCommand() *cobra.Command {
@@ -110,24 +116,19 @@ func registerCommand() *cobra.Command {
 	return cmd
 }
 
-// workflowPage is a reply of list_workflows.
-type workflowPage struct {
-	Workflows  []jsonx.Raw `json:"workflows"`
-	NextCursor string      `json:"nextCursor,omitzero"`
-}
-
 func listCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",
 		Short: "List the registered workflows",
 		Args:  takes(cobra.NoArgs),
 		RunE: onHub(func(cmd *cobra.Command, h *hub, _ []string) error {
-			rows, err := listWorkflows(cmd.Context(), h)
+			list, err := readList(cmd.Context(), h, "list_workflows", "workflows", jsonx.Raw("{}"), 0)
+			rows := list.Get("workflows").Array()
 			switch {
 			case err != nil:
 				return err
 			case wantJSON(cmd):
-				return printJSON(cmd.OutOrStdout(), jsonx.Must(workflowPage{Workflows: rows}))
+				return printJSON(cmd.OutOrStdout(), jsonx.Raw(list.Get("{workflows}").Raw))
 			case len(rows) == 0:
 				fmt.Fprintf(cmd.OutOrStdout(), "No workflows in %s. Add one with `stepwell workflow register PATH`.\n", h)
 				return nil
@@ -137,31 +138,11 @@ func listCommand() *cobra.Command {
 	}
 }
 
-func listWorkflows(ctx context.Context, h *hub) (rows []jsonx.Raw, err error) {
-	var arguments struct {
-		Cursor string `json:"cursor,omitzero"`
-	}
-	for {
-		reply, err := h.Call(ctx, "list_workflows", arguments)
-		if err != nil {
-			return nil, err
-		}
-		var page workflowPage
-		if err := jsonx.Unmarshal([]byte(reply.Raw), &page); err != nil {
-			return nil, err
-		}
-		rows = append(rows, page.Workflows...)
-		if arguments.Cursor = page.NextCursor; page.NextCursor == "" {
-			return rows, nil
-		}
-	}
-}
-
-func printWorkflows(out io.Writer, rows []jsonx.Raw) error {
+func printWorkflows(out io.Writer, rows []gjson.Result) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tVERSION\tNAME")
 	for _, row := range rows {
-		cell := func(name string) string { return printable(gjson.GetBytes(row, name).String()) }
+		cell := func(name string) string { return printable(row.Get(name).String()) }
 		fmt.Fprintf(table, "%s\t%s\t%s\n", cell("id"), cell("version"), cell("name"))
 	}
 	return table.Flush()

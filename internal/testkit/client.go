@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -72,18 +71,9 @@ func arguments(args any, values []any) jsonx.Raw {
 
 // Post sends a body to the MCP endpoint as it is, and returns the whole reply.
 func (h *Hub) Post(ctx context.Context, token, body string) (status int, reply gjson.Result, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL+"/mcp", strings.NewReader(body))
+	response, text, err := h.Send(ctx, token, http.MethodPost, "/mcp", body, "Accept", "application/json, text/event-stream")
 	if err != nil {
 		return 0, reply, err
 	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Accept", "application/json, text/event-stream")
-	response, err := h.server.Client().Do(request)
-	if err != nil {
-		return 0, reply, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	return response.StatusCode, gjson.ParseBytes(text), err
+	return response.StatusCode, gjson.ParseBytes(text), nil
 }

@@ -31,7 +31,7 @@ func answerer(a *app.App) copilot.Answerer {
 
 func performer(a *app.App) *run.Crew {
 	errands := &deliveries.Service{
-		Runs: a.Runs, Launch: a.Launch, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
+		Runs: a.Runs, Control: a.Control, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
 		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
 	}
 	crew := &run.Crew{Errands: errands.Performers()}

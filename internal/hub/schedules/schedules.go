@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
@@ -204,14 +203,6 @@ func load(ctx context.Context, tx *store.Tx, id string) (*schedule, error) {
 		return nil, err
 	}
 	return found[0], nil
-}
-
-func find(ctx context.Context, tx *store.Tx, id string) (*schedule, error) {
-	sc, err := load(ctx, tx, id)
-	if err == nil && sc == nil {
-		err = fault.NotFound("There is no schedule %.64q. Call list_schedules.", id)
-	}
-	return sc, err
 }
 
 func (sc *schedule) putProgress(tx *store.Tx) {

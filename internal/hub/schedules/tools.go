@@ -60,7 +60,11 @@ type Ref struct {
 
 func (r *Ref) find(ctx context.Context, call *ops.Call) (*schedule, error) {
 	call.Target = r.ScheduleID
-	return find(ctx, call.Tx, r.ScheduleID)
+	sc, err := load(ctx, call.Tx, r.ScheduleID)
+	if err == nil && sc == nil {
+		err = fault.NotFound("There is no schedule %.64q. Call list_schedules.", r.ScheduleID)
+	}
+	return sc, err
 }
 
 type listOut struct {

@@ -136,11 +136,8 @@ type endpointOut struct {
 
 func get(ctx context.Context, call *ops.Call, in *Ref) (*endpointOut, error) {
 	e, err := endpoints.Get(ctx, call.Tx, in.Slug)
-	if err != nil {
-		return nil, err
-	}
 	if e == nil {
-		return nil, fault.NotFound("There is no endpoint %.100q. Call list_workflow_endpoints.", in.Slug)
+		return nil, cmp.Or[error](err, fault.NotFound("There is no endpoint %.100q. Call list_workflow_endpoints.", in.Slug))
 	}
 	return &endpointOut{Endpoint: e.view(call)}, nil
 }

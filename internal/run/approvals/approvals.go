@@ -7,6 +7,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -91,12 +92,9 @@ func (s *Service) open(ctx context.Context, call *ops.Call, id string) (*card, e
 	if !isQuestion {
 		return s.openRequest(ctx, call, id)
 	}
-	r, err := s.runs.Open(ctx, call, runID)
-	if runGone(err) || err == nil && r.State.Question(id) == nil {
-		return nil, notFound(id)
-	}
-	if err != nil {
-		return nil, err
+	r, err := s.runs.Find(ctx, call, runID)
+	if r == nil || r.State.Question(id) == nil {
+		return nil, cmp.Or(err, notFound(id))
 	}
 	return cardOf(r, r.State.Question(id)), nil
 }
@@ -108,11 +106,6 @@ func cardOf(r *run.Run, q *engine.Question) *card {
 		q.Decision, q.DecidedAt = &engine.Decision{Via: engine.ViaEnding}, r.State.EndedAt
 	}
 	return &card{Question: q, run: r}
-}
-
-func runGone(err error) bool {
-	known := fault.As(err)
-	return known != nil && known.Code == run.CodeNotFound
 }
 
 type getIn struct {

@@ -58,13 +58,11 @@ func (s *Service) openRequest(ctx context.Context, call *ops.Call, id string) (*
 	if q.RunID == "" {
 		return c, nil
 	}
-	var ended stamp.Time
-	switch c.run, err = s.runs.Open(ctx, call, q.RunID); {
-	case runGone(err):
-		ended = call.Now
-	case err != nil:
+	if c.run, err = s.runs.Find(ctx, call, q.RunID); err != nil {
 		return nil, err
-	default:
+	}
+	ended := call.Now
+	if c.run != nil {
 		ended = c.run.State.EndedAt
 	}
 	if ended != 0 {

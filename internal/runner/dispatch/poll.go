@@ -67,11 +67,8 @@ func (s *Service) poll(ctx context.Context, call *ops.Call, in *protocol.Poll) (
 
 // heldBy returns the task that a runner's claim is on, or nil if the claim has ended.
 func (s *Service) heldBy(ctx context.Context, call *ops.Call, rn *record, ref protocol.Ref) (*run.Run, *engine.Task, error) {
-	r, err := s.runs.Open(ctx, call, ref.RunID)
-	if known := fault.As(err); known != nil && known.Code == run.CodeNotFound {
-		return nil, nil, nil
-	}
-	if err != nil {
+	r, err := s.runs.Find(ctx, call, ref.RunID)
+	if r == nil {
 		return nil, nil, err
 	}
 	if task := r.Held(ref.ClaimID); task != nil && r.State.For(*task).Claim.Holder == rn.ID {

@@ -25,7 +25,7 @@ import (
 // Service performs errands.
 type Service struct {
 	Runs      *run.Service
-	Launch    *control.Service
+	Control   *control.Service
 	Artifacts *artifacts.Service
 	// Project is the server's own, or nil.
 	Project *project.Project

@@ -193,11 +193,11 @@ func TestOnlyAnAdminsEndpointIsTrusted(t *testing.T) {
 	h := newHub(t, "")
 	for scope, want := range map[ops.Scope]bool{ops.Admin: true, ops.API: false} {
 		call := &ops.Call{Origin: ops.Origin{Caller: ops.Caller{Scopes: []ops.Scope{scope}}}}
-		e, err := h.Launch.Seal(t.Context(), call, &control.Endpoint{Type: "http", Config: jsonx.Raw(`{"url":"https://receiver.invalid","trusted":true}`)})
+		e, err := h.Control.Seal(t.Context(), call, &control.Endpoint{Type: "http", Config: jsonx.Raw(`{"url":"https://receiver.invalid","trusted":true}`)})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if to, err := h.Launch.Unseal(t.Context(), jsonx.Set(nil, "sealed", jsonx.Must(e.Sealed))); err != nil || to.Trusted != want {
+		if to, err := h.Control.Unseal(t.Context(), jsonx.Set(nil, "sealed", jsonx.Must(e.Sealed))); err != nil || to.Trusted != want {
 			t.Errorf("%s: %+v, %v", scope, to, err)
 		}
 	}
@@ -220,7 +220,7 @@ func TestAChainRunsEachLinkOnceWithItsCallersRights(t *testing.T) {
 		Get("deliveries.0.runId").Str
 	h.drive(third).Want("status=waiting_approval")
 	// As after a worker that started the link and died before reporting.
-	again, err := h.Launch.Continue(t.Context(), jsonx.Raw(`{"links":[{"workflow":"closed"}]}`), control.Previous{ID: first}, engine.Execution{})
+	again, err := h.Control.Continue(t.Context(), jsonx.Raw(`{"links":[{"workflow":"closed"}]}`), control.Previous{ID: first}, engine.Execution{})
 	if again != second || err != nil {
 		t.Errorf("%s, %v; want %s", again, err, second)
 	}

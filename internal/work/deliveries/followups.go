@@ -42,7 +42,7 @@ func (s *Service) ending(job run.Job) ending {
 const botSecret = "TELEGRAM_BOT_TOKEN" //nolint:gosec // A name, not a value.
 
 func (s *Service) respond(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	to, err := s.Launch.Unseal(ctx, job.Errand.Config)
+	to, err := s.Control.Unseal(ctx, job.Errand.Config)
 	if known := fault.As(err); known != nil {
 		return settle(run.DeliveryFailed, known.Message), nil, nil
 	}
@@ -80,7 +80,7 @@ func (s *Service) chain(_ context.Context, job run.Job) (*run.Effect, *engine.Bl
 	previous := control.Previous{ID: job.Run.State.ID, Workflow: start.Workflow}
 	previous.Output, previous.OutputOmitted = job.Run.Outputs(outputBytes)
 	return &run.Effect{Do: func(ctx context.Context) engine.Result {
-		id, err := s.Launch.Continue(ctx, job.Errand.Config, previous, start.Execution)
+		id, err := s.Control.Continue(ctx, job.Errand.Config, previous, start.Execution)
 		if err == nil {
 			return outcome(run.Outcome{Status: run.DeliverySucceeded, RunID: id})
 		}
