@@ -30,9 +30,6 @@ func NoticeSource(b *workflows.Bundle, server *project.Project) project.Project 
 func PrepareNotices(server *project.Project) run.Preparer {
 	return func(_ context.Context, call *ops.Call, req *run.Request) error {
 		notifiers := NoticeSource(req.Target.Bundle, server).Settings.Notifiers
-		if len(notifiers) == 0 {
-			return nil
-		}
 		for _, name := range slices.Sorted(maps.Keys(notifiers)) {
 			req.Started.Notices = append(req.Started.Notices, engine.Errand{Kind: NoticeKind, Name: name, Config: jsonx.Must(run.SiteOf(call))})
 		}

@@ -4,6 +4,7 @@ package githubtest
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -122,9 +123,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		case <-s.closing:
 		}
 	}
-	for name, values := range reply.Header() {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), reply.Header())
 	w.WriteHeader(reply.Code)
 	_, _ = reply.Body.WriteTo(w)
 }
@@ -154,9 +153,7 @@ func (s *Server) answer(r *http.Request) (reply *httptest.ResponseRecorder, hold
 }
 
 func (r Reply) write(w http.ResponseWriter) {
-	for name, values := range r.Header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), r.Header)
 	w.WriteHeader(r.Status)
 	_, _ = w.Write([]byte(r.Body))
 }

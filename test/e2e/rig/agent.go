@@ -27,9 +27,6 @@ type Agent struct {
 // Transcript is the replies of one run, in order.
 type Transcript []gjson.Result
 
-// Last is the latest reply.
-func (tr Transcript) Last() gjson.Result { return tr[len(tr)-1] }
-
 // RunID is the run's id.
 func (tr Transcript) RunID() string { return tr[0].Get("run_id").Str }
 
