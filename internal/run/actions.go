@@ -9,6 +9,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/prompt"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -22,6 +23,10 @@ type Action struct {
 	Prompt        string      `json:"prompt,omitzero"`
 	Instructions  string      `json:"instructions,omitzero"`
 	Profile       string      `json:"agent_profile_instructions,omitzero"`
+	// Item is the one of a list that the action is about, when no prompt tells of it.
+	Item jsonx.Raw `json:"item,omitzero"`
+	// Feedback says what sent the run back, as the prompt does too.
+	Feedback *engine.Rework `json:"feedback,omitzero"`
 }
 
 // Instruction names a tool. Params are its fixed arguments; CallWith adds placeholders for the rest.
@@ -33,16 +38,24 @@ type Instruction struct {
 
 // Arguments are those of execute_step, submit_human_response or advance_run.
 type Arguments struct {
-	RunID      string    `json:"run_id"`
-	Command    string    `json:"command,omitzero"`
+	RunID   string `json:"run_id"`
+	Command string `json:"command,omitzero"`
+	// Pass counts from 1, and is set in a loop. Item is an index.
+	Pass       int       `json:"pass,omitzero"`
+	Item       *int      `json:"item,omitzero"`
 	GateID     string    `json:"gate_id,omitzero"`
 	ClaimToken string    `json:"claim_token,omitzero"`
 	Params     jsonx.Raw `json:"params,omitzero"`
 	Choice     string    `json:"choice,omitzero"`
 }
 
-// promptBudget keeps a reply with many large prompts inside Lambda's limit.
-const promptBudget = 1 << 20
+const (
+	// promptBudget keeps a reply with many large prompts inside Lambda's limit.
+	promptBudget = 1 << 20
+	// itemsBudget is smaller, because every answer to an item lists the others again.
+	itemsBudget = 12 << 10
+	actionBytes = 500
+)
 
 // NextActions lists what the caller can do to move the run. A gate's claim
 // token is included only if the gate opened at entry since or later.
@@ -54,21 +67,24 @@ func (r *Run) NextActions(since int64) []Action {
 		return []Action{r.answerAction(q, since)}
 	}
 	// A step whose precondition is false comes last, so that taking the first action always makes progress if any does.
-	var ready, unmet []*definition.Step
-	for _, step := range r.EligibleSteps() {
+	var ready, unmet []engine.Task
+	for task := range r.State.Tasks(r.Def) {
 		switch {
-		case step.Kind != definition.Agent, r.State.Delegated(step):
-		case r.Unmet(step) == "":
-			ready = append(ready, step)
+		case !r.AwaitsCaller(task):
+		case task.Item != 0 || r.Unmet(task.Step) == "":
+			ready = append(ready, task)
 		default:
-			unmet = append(unmet, step)
+			unmet = append(unmet, task)
 		}
 	}
 	var actions []Action
 	size := 0
-	for _, step := range slices.Concat(ready, unmet) {
-		a := r.StepAction(r.State.Task(step))
-		if size += len(a.Prompt) + len(a.Profile) + len(a.InputSchema); size > promptBudget && len(actions) > 0 {
+	for _, task := range slices.Concat(ready, unmet) {
+		a, budget := r.StepAction(task), promptBudget
+		if task.Item != 0 {
+			budget = itemsBudget
+		}
+		if size += actionBytes + len(a.Prompt) + len(a.Profile) + len(a.InputSchema) + len(a.Item); size > budget && len(actions) > 0 {
 			actions[len(actions)-1].Orientation += " More steps are ready; they are listed once these are answered."
 			break
 		}
@@ -82,8 +98,26 @@ func (r *Run) NextActions(since int64) []Action {
 
 // StepAction is what whoever answers an agent step is given.
 func (r *Run) StepAction(task engine.Task) Action {
+	a := r.firstAction(task)
+	if task.Item != 0 && a.Prompt == "" {
+		a.Item = r.Scope(task).Value(definition.RootItem, "", "")
+	}
+	if a.Feedback = r.Rework(task); a.Feedback != nil {
+		a.Prompt = strings.TrimSpace(a.Prompt + "\n\n" + prompt.Rework(a.Feedback))
+	}
+	return a
+}
+
+// firstAction is StepAction without a word of earlier passes.
+func (r *Run) firstAction(task engine.Task) Action {
 	schema := cmp.Or(task.InputSchema, task.OutputSchema)
 	fixed := Arguments{RunID: r.State.ID, Command: task.Name}
+	if task.Loops != nil {
+		fixed.Pass = task.Pass + 1
+	}
+	if task.Item != 0 {
+		fixed.Item = new(task.Item - 1)
+	}
 	with := fixed
 	with.Params = schema.Skeleton()
 	a := Action{

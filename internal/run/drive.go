@@ -12,14 +12,17 @@ import (
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
-	// sideBySide is how many of a run's steps one worker runs at once.
-	sideBySide = 16
+	// sideBySide is how many of a run's tasks one worker runs at once, if their inputs fit its memory.
+	sideBySide = 1024
+	// longestVisit is when a worker stops claiming and hands the run back, so that others get their turn.
+	longestVisit = time.Minute
 	// reportTime is kept back from a worker's life to report a step's end.
 	reportTime = 20 * time.Second
 	holder     = "worker"
@@ -50,6 +53,7 @@ type drive struct {
 	*Service
 	runID     string
 	performer Performer
+	began     stamp.Time
 	running   int
 	finished  chan *attempt
 	// claimed counts the visit's claims; left says that it passed over a step.
@@ -60,15 +64,12 @@ type drive struct {
 // Drive does all that a run is owed now. Once ctx is cancelled it claims nothing
 // more, but it always sees the steps that it has claimed to their end.
 func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
-	d := &drive{Service: s, runID: runID, performer: p, finished: make(chan *attempt, sideBySide)}
+	d := &drive{Service: s, runID: runID, performer: p, began: s.Clock(), finished: make(chan *attempt)}
 	err := d.round(ctx, nil, true)
 	for d.running > 0 {
-		done := []*attempt{<-d.finished}
-		for len(d.finished) > 0 {
-			done = append(done, <-d.finished)
-		}
+		done := d.collect()
 		d.running -= len(done)
-		err = errors.Join(err, d.report(ctx, done, err == nil))
+		err = errors.Join(err, d.report(ctx, done, err == nil && d.Clock().Sub(d.began) < longestVisit))
 		for _, a := range done {
 			a.reply.Close()
 		}
@@ -85,6 +86,18 @@ func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 		s.noteStall(context.WithoutCancel(ctx), runID, err)
 	}
 	return err
+}
+
+// collect waits for an attempt to end, and returns it with all the others that have.
+func (d *drive) collect() []*attempt {
+	for done := []*attempt{<-d.finished}; ; {
+		select {
+		case a := <-d.finished:
+			done = append(done, a)
+		default:
+			return done
+		}
+	}
 }
 
 // report does not give a result up lightly: an effect whose end is not recorded has to be escalated.
@@ -115,14 +128,19 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 		if err != nil {
 			return err
 		}
-		for _, a := range done {
-			r.Report(a.task, a.claim.ID, a.result)
-		}
+		r.Together(func() {
+			for _, a := range done {
+				r.Report(a.task, a.claim.ID, a.result)
+			}
+		})
 		r.Tick()
 		// A step that finds no room stays due, for a later round or the sweep.
 		for _, task := range r.Claimable() {
 			if replies.Wanted() > mostSpooled {
 				break
+			}
+			if !r.MayClaim(task) {
+				continue // An earlier one has opened its step's gate.
 			}
 			if !claim || d.running+len(started) == sideBySide || !fits(ctx, r.Timeout(task)) {
 				d.left = true

@@ -27,6 +27,10 @@ func (j Job) HandlerInput() handler.Input {
 		in.Adapter = &handler.AdapterCall{Name: j.Bundle.Def.Services[j.Step.Service].Adapter, Method: j.Step.Method, Operation: j.Step.Operation}
 		return in
 	}
+	if j.Item != 0 {
+		in.Resources = jsonx.Object()
+		return in
+	}
 	in.Resources, in.Omitted = j.resources(inputBudget - len(in.Params) - len(in.RunParams))
 	return in
 }

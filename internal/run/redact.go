@@ -93,7 +93,7 @@ func (j Job) altered() *fault.Error {
 	sent := marked(j.Run.CallParams(j.Task))
 	for _, source := range j.Bundle.Def.Steps {
 		// A handler is also sent the outputs of its dependencies.
-		beside := j.Step.Handler != "" && slices.Contains(j.Step.Needs, source.Index) && j.Run.lostData(source)
+		beside := j.Step.Handler != "" && j.Item == 0 && slices.Contains(j.Step.Needs, source.Index) && j.Run.lostData(source)
 		if !beside && (!sent || !j.Run.redactedAt(source)) {
 			continue
 		}

@@ -71,6 +71,11 @@ func (g *Gate) Objects(choice string) bool {
 	return (class == Refuses || class == Reworks) && !g.Proceeds(choice)
 }
 
+// SendsBack reports whether choice asks for rework.
+func (g *Gate) SendsBack(choice string) bool {
+	return ClassOf(choice) == Reworks && !g.Proceeds(choice)
+}
+
 // Spelling returns choice as the gate offers it, whatever its letter case, or else unchanged.
 func (g *Gate) Spelling(choice string) string {
 	if i := slices.IndexFunc(g.Choices, func(c string) bool { return strings.EqualFold(c, choice) }); i >= 0 && !slices.Contains(g.Choices, choice) {
@@ -163,6 +168,5 @@ func judgeChoice(conditions []*Condition, decide func(*Condition, Scope) Result,
 // chosen is a Scope that holds only a gate's output.
 type chosen jsonx.Raw
 
-func (chosen) Params() jsonx.Raw           { return nil }
-func (c chosen) Output(string) jsonx.Raw   { return jsonx.Raw(c) }
-func (chosen) Settlement(string) jsonx.Raw { return nil }
+func (c chosen) Value(Root, string, string) jsonx.Raw { return jsonx.Raw(c) }
+func (chosen) ItemName() string                       { return "" }

@@ -152,7 +152,7 @@ func (c *Condition) Guard(s Scope) (Result, error) {
 
 // stepValue resolves the path without run.params, which only a when can read.
 func (c *Condition) stepValue(s Scope) value {
-	if c.path.root == rootParams {
+	if c.path.root == RootParams {
 		return value{}
 	}
 	return c.path.resolve(s)

@@ -9,10 +9,11 @@ import (
 // scope holds JSON under "params", a step's name, or "$" and a step's name.
 type scope map[string]string
 
-func (s scope) Params() jsonx.Raw                { return s.Output("params") }
-func (s scope) Settlement(step string) jsonx.Raw { return s.Output("$" + step) }
-func (s scope) Output(step string) jsonx.Raw {
-	if text, ok := s[step]; ok {
+func (scope) ItemName() string { return "" }
+
+func (s scope) Value(root Root, name, _ string) jsonx.Raw {
+	keys := map[Root]string{RootParams: "params", RootSteps: name, RootSettlement: "$" + name}
+	if text, ok := s[keys[root]]; ok {
 		return jsonx.Raw(text)
 	}
 	return nil

@@ -29,6 +29,9 @@ func (d *Definition) link() error {
 		}
 		s.Index = i
 		d.byName[s.Name] = s
+		if s.ForEach != nil {
+			d.Fans = append(d.Fans, s)
+		}
 		if s.Gate != nil {
 			d.Gates, s.Gate.goAheads = append(d.Gates, s), s.Gate.GoAheads()
 		}
@@ -51,5 +54,5 @@ func (d *Definition) link() error {
 			}
 		}
 	}
-	return nil
+	return d.linkLoops()
 }

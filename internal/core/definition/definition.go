@@ -34,8 +34,8 @@ type Definition struct {
 	// Secrets names what the workflow's handlers get.
 	Secrets []string `json:"secrets,omitempty"`
 
-	// Gates are the steps that have one.
-	Gates []*Step `json:"-"`
+	// Gates are the steps that have one, and Fans those that have a for_each.
+	Gates, Fans []*Step `json:"-"`
 
 	byName map[string]*Step
 }
@@ -73,12 +73,14 @@ type RateLimit struct {
 // Kind is a step's execution.
 type Kind string
 
-// The four kinds of step.
+// The kinds of step.
 const (
 	Auto      Kind = "auto"
 	Agent     Kind = "agent"
 	Guard     Kind = "guard"
 	Finalizer Kind = "finalizer"
+	Waits     Kind = "wait"
+	Child     Kind = "workflow"
 )
 
 // Rule is a trigger rule: what a step needs of its dependencies.
@@ -130,6 +132,9 @@ type Step struct {
 
 	Gate *Gate `json:"gate,omitzero"`
 
+	Repeat  *Repeat  `json:"repeat,omitzero"`
+	ForEach *ForEach `json:"for_each,omitzero"`
+
 	AbortUnless  []*Condition `json:"abort_unless,omitempty"`
 	AbortMessage string       `json:"abort_message,omitzero"`
 	OnOutcome    []string     `json:"on_outcome,omitempty"`
@@ -139,6 +144,11 @@ type Step struct {
 	Index int   `json:"-"`
 	Needs []int `json:"-"`
 	Feeds []int `json:"-"`
+	// Loops are the repeating steps whose bodies hold this one, innermost first.
+	Loops []*Step `json:"-"`
+	// Awaits are the places of steps that must settle first although they are no
+	// dependencies: the end of a loop that this step leaves, or the body of its own. Releases is the reverse.
+	Awaits, Releases []int `json:"-"`
 	// ChoiceRead says that some when, precondition or abort_unless reads this step's choice.
 	ChoiceRead bool `json:"-"`
 }
@@ -202,12 +212,3 @@ const (
 	ExpirySettleDefault = "settle_default"
 	ExpiryAbort         = "abort"
 )
-
-// Scope gives conditions, templates and input maps a run's values. Each method
-// returns nil for a value that does not exist, and is called only for values that are read.
-type Scope interface {
-	Params() jsonx.Raw
-	// Output is a step's latest output, with "choice" once its gate is answered.
-	Output(step string) jsonx.Raw
-	Settlement(step string) jsonx.Raw
-}

@@ -2,6 +2,7 @@ package definition
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 )
@@ -101,7 +102,12 @@ func (l *loader) steps(top block) {
 	}
 	l.checkReferences(l.checkGraph())
 	if l.errors == 0 {
-		if err := l.def.link(); err != nil {
+		err := l.def.link()
+		if loop, ok := errors.AsType[*loopError](err); ok {
+			l.drafts[loop.step.Index].block.refuse("repeat", codeReference, "%s", loop.problem)
+			return
+		}
+		if err != nil {
 			top.refuse("steps", codeReference, "cannot be ordered: %v", err)
 		}
 		for _, d := range l.drafts {

@@ -41,7 +41,7 @@ func (d *draft) readConditions(key string, items []*node) []*Condition {
 			continue
 		}
 		conditions = append(conditions, c)
-		if key != "when" && (c.path.root == rootParams || c.path.root == rootUnknown) {
+		if !strings.HasSuffix(key, "when") && (c.path.root == RootParams || c.path.root == rootUnknown) {
 			b.warn(n.position, codePath, "%s reads %s, which never has a value here; start the path with a step's name", b.path(key), c.path.text)
 			continue
 		}
@@ -56,11 +56,12 @@ func (d *draft) conditionProblem(key string, c *Condition) string {
 	switch {
 	case key == "preconditions" && c.op == "":
 		return "a precondition needs a comparison, such as == true"
-	case key == "when" && p.root == rootUnknown:
+	case strings.HasSuffix(key, "when") && p.root == rootUnknown:
 		return "start the path with a step's name, $settlement or run.params"
-	case (p.root == rootSettlement || key == "when" && p.root == rootOutput) && !d.direct[p.step]:
+	case key == "repeat.when":
+	case (p.root == RootSettlement || key == "when" && p.root == RootSteps) && !d.direct[p.step]:
 		return p.step + " is not in depends_on" + d.block.hint(p.step, d.DependsOn)
-	case p.root == rootSettlement && hasPrefix(p.keys, "failed") && c.op == "==" && c.literal.Type == gjson.True &&
+	case p.root == RootSettlement && hasPrefix(p.keys, "failed") && c.op == "==" && c.literal.Type == gjson.True &&
 		(d.Rule == AllSuccess || d.Rule == NoneFailed):
 		return "under trigger_rule " + string(d.Rule) + " a failed dependency skips the step first; use all_done or one_failed"
 	}
@@ -121,13 +122,21 @@ func checkFilters(b block, key string, at position, calls []filterCall) {
 
 func (d *draft) readTemplate(b block, key string, ownOutput bool) *Template {
 	return checkTemplate(b, key, func(e expression, at position) {
-		d.reads = append(d.reads, pathUse{e.path, at, b.path(key), ownOutput, e.hasDefault()})
+		d.reads = append(d.reads, pathUse{e.path.under(d.itemName()), at, b.path(key), ownOutput, e.hasDefault()})
 	})
+}
+
+// itemName may be asked before for_each is read.
+func (d *draft) itemName() string {
+	if as := d.block.node.find("for_each").value.find("as").value; as != nil {
+		return as.text
+	}
+	return ""
 }
 
 func readDisplay(b block) *Template {
 	return checkTemplate(b, "display", func(e expression, at position) {
-		if p := e.path; p.root != rootUnknown {
+		if p := e.path; p.root == RootParams || p.root == rootContext || strings.HasPrefix(p.text, "context.resources.") {
 			b.warn(at, codePath, "%s reads %s, but sees only the step's own output; write a field's name alone", b.path("display"), p.text)
 		}
 	})
@@ -167,7 +176,7 @@ func (d *draft) checkInputs(all block, depth int) int {
 }
 
 func (d *draft) readInputPath(key string, n *node) {
-	p := resourcePath(n.text)
+	p := resourcePath(n.text).under(d.itemName())
 	if p.root == rootUnknown || p.root == rootContext {
 		d.block.warn(n.position, codePath, "%s is %q, which is not a path from run.params or context.resources.<step>; "+
 			"write fixed text as {$literal: text}", key, shorten.Marked(n.text, 80))

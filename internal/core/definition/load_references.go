@@ -47,11 +47,11 @@ func (r references) pathProblem(reader int, use pathUse) string {
 		if _, declared := r.def.Context[name]; !declared {
 			return fmt.Sprintf("workflow_context has no %q%s", name, r.hint(name, r.contexts))
 		}
-	case rootOutput, rootSettlement:
+	case RootSteps, RootSettlement:
 		if problem := r.stepProblem(reader, use); problem != "" {
 			return problem
 		}
-	case rootParams:
+	default:
 	}
 	_, problem := r.follow(use.valuePath)
 	if problem == "" && !use.optional && r.warnings <= maxDiagnostics {
@@ -77,11 +77,11 @@ func (r references) stepProblem(reader int, use pathUse) string {
 	switch source, known := r.places[use.step]; {
 	case !known:
 		return fmt.Sprintf("there is no step %q%s", use.step, r.hint(use.step, r.names))
-	case source == reader && (!use.ownOutput || use.root == rootSettlement):
+	case source == reader && (!use.ownOutput || use.root == RootSettlement):
 		return "this step has not finished by then"
 	case r.follows(source, reader) || r.drafts[source].Kind == Finalizer:
 		return use.step + " runs after this step"
-	case use.root == rootSettlement && len(use.keys) > 0 && !slices.Contains(fields, use.keys[0]):
+	case use.root == RootSettlement && len(use.keys) > 0 && !slices.Contains(fields, use.keys[0]):
 		return "a settlement has only " + strings.Join(fields, ", ")
 	}
 	return ""
@@ -91,9 +91,9 @@ func (r references) stepProblem(reader int, use pathUse) string {
 func (r references) follow(p valuePath) (*outline, string) {
 	var schema *Schema
 	switch {
-	case p.root == rootParams && !hasPrefix(p.keys, "title"): // A run's title passes any params_schema.
+	case p.root == RootParams && !hasPrefix(p.keys, "title"): // A run's title passes any params_schema.
 		schema = r.def.ParamsSchema
-	case p.root == rootOutput && r.isStep(p.step):
+	case p.root == RootSteps && r.isStep(p.step):
 		step := r.drafts[r.places[p.step]]
 		if step.Gate != nil && p.readsChoice() {
 			if r.choices[step.Gate] == nil {
@@ -102,7 +102,7 @@ func (r references) follow(p valuePath) (*outline, string) {
 			return r.choices[step.Gate], ""
 		}
 		// A default output need not fit input_schema.
-		if step.Kind == Agent && (step.Exhaustion.Default == nil || step.OutputSchema != nil) {
+		if step.Kind == Agent && step.ForEach == nil && (step.Exhaustion.Default == nil || step.OutputSchema != nil) {
 			schema = cmp.Or(step.OutputSchema, step.InputSchema)
 		}
 	}

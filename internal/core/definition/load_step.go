@@ -25,20 +25,20 @@ type keyUse struct{ effective, inert []Kind }
 var stepKeys = sync.OnceValue(func() map[string]keyUse {
 	table := map[string]keyUse{}
 	for names, use := range map[string]keyUse{
-		"description execution":                 {effective: []Kind{Auto, Agent, Guard, Finalizer}},
-		"depends_on when":                       {effective: []Kind{Auto, Agent, Guard}},
-		"trigger_rule trust gate allow_failure": {effective: []Kind{Auto, Agent}},
-		"preconditions input_schema":            {[]Kind{Auto, Agent}, []Kind{Finalizer}},
-		"prompt instructions display":           {[]Kind{Auto, Agent}, []Kind{Guard, Finalizer}},
-		"uses_service service_method operation": {[]Kind{Auto}, []Kind{Agent}},
-		"input_map idempotent":                  {effective: []Kind{Auto}},
-		"retry":                                 {[]Kind{Auto}, []Kind{Agent, Guard}},
-		"handler":                               {[]Kind{Auto, Finalizer}, []Kind{Agent}},
-		"config":                                {[]Kind{Auto, Finalizer}, []Kind{Agent, Guard}},
-		"timeout_seconds":                       {effective: []Kind{Auto, Finalizer}},
-		"max_tool_calls max_fan_out":            {[]Kind{Agent}, []Kind{Auto, Guard, Finalizer}},
-		"abort_unless abort_message":            {effective: []Kind{Guard}},
-		"on_outcome":                            {effective: []Kind{Finalizer}},
+		"description execution": {effective: []Kind{Auto, Agent, Guard, Finalizer}},
+		"depends_on when":       {effective: []Kind{Auto, Agent, Guard}},
+		"trigger_rule trust gate allow_failure repeat for_each": {effective: []Kind{Auto, Agent}},
+		"preconditions input_schema":                            {[]Kind{Auto, Agent}, []Kind{Finalizer}},
+		"prompt instructions display":                           {[]Kind{Auto, Agent}, []Kind{Guard, Finalizer}},
+		"uses_service service_method operation":                 {[]Kind{Auto}, []Kind{Agent}},
+		"input_map idempotent":                                  {effective: []Kind{Auto}},
+		"retry":                                                 {[]Kind{Auto}, []Kind{Agent, Guard}},
+		"handler":                                               {[]Kind{Auto, Finalizer}, []Kind{Agent}},
+		"config":                                                {[]Kind{Auto, Finalizer}, []Kind{Agent, Guard}},
+		"timeout_seconds":                                       {effective: []Kind{Auto, Finalizer}},
+		"max_tool_calls max_fan_out":                            {[]Kind{Agent}, []Kind{Auto, Guard, Finalizer}},
+		"abort_unless abort_message":                            {effective: []Kind{Guard}},
+		"on_outcome":                                            {effective: []Kind{Finalizer}},
 
 		"agent_profile output_schema validation_exhaustion trace_schema trace_validation_mode": {effective: []Kind{Agent}},
 		"structured_output llm_timeout_seconds tools tool_timeout":                             {effective: []Kind{Agent}},
@@ -81,6 +81,8 @@ func (l *loader) step(e entry, written block) *draft {
 	d.readGate()
 	d.Prompt = d.readTemplate(b, "prompt", d.Gate != nil)
 	d.Display = readDisplay(b)
+	d.readRepeat()
+	d.readForEach()
 	l.call(d)
 	d.checkAsk()
 

@@ -47,8 +47,11 @@ func (d *draft) checkUnused(written block) {
 	} else {
 		b.unused("beside uses_service", "handler")
 	}
+	if !d.Calls() && d.ForEach == nil {
+		b.unused("without uses_service or handler", "input_map")
+	}
 	if !d.Calls() {
-		b.unused("without uses_service or handler", "input_map", "config", "timeout_seconds", "retry", "idempotent")
+		b.unused("without uses_service or handler", "config", "timeout_seconds", "retry", "idempotent")
 	}
 	if d.Gate == nil {
 		b.unused("on an auto step without a gate", "prompt")

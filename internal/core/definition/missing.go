@@ -50,6 +50,19 @@ func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
 	return d.firstTypo(step, paths, s)
 }
 
+// Repeats decides a completed step's repeat.when.
+func (d *Definition) Repeats(step *Step, s Scope) (bool, *fault.Error) {
+	for _, c := range step.Repeat.When {
+		if typo := d.firstTypo(step, []valuePath{c.path}, s); typo != nil && !c.asksForNull() {
+			return false, typo
+		}
+		if !c.When(s).Passed {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
 func (d *Definition) firstTypo(step *Step, paths []valuePath, s Scope) *fault.Error {
 	for _, p := range paths {
 		if problem := d.misspelt(p, d.Step); problem != "" && !p.resolve(s).Exists() {
@@ -61,7 +74,7 @@ func (d *Definition) firstTypo(step *Step, paths []valuePath, s Scope) *fault.Er
 
 // misspelt says what the workflow lacks of the names in p, or nothing.
 func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string {
-	if p.root == rootOutput || p.root == rootSettlement {
+	if p.root == RootSteps || p.root == RootSettlement {
 		if stepNamed(p.step) == nil {
 			return fmt.Sprintf("there is no step %q", shorten.Marked(p.step, 80))
 		}
@@ -80,21 +93,23 @@ func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string 
 
 // schemasOf returns the schemas of the value in which p starts, following it back through the steps that only pass it on.
 func (d *Definition) schemasOf(p valuePath, stepNamed func(string) *Step) []*Schema {
-	if p.root != rootOutput && p.root != rootParams || len(p.keys) == 0 {
+	if p.root != RootSteps && p.root != RootParams || len(p.keys) == 0 {
 		return nil
 	}
 	// The count ends a cycle, which a definition that is still being checked may have.
-	for name, hops := p.step, 0; p.root == rootOutput; hops++ {
+	for name, hops := p.step, 0; p.root == RootSteps; hops++ {
 		step := stepNamed(name)
 		switch {
 		case step == nil || hops > len(d.Steps) || step.Gate != nil && p.readsChoice():
+			return nil
+		case step.ForEach != nil:
 			return nil
 		case step.Kind == Agent:
 			return []*Schema{step.InputSchema, step.OutputSchema}
 		case step.Kind != Auto || step.Calls() || step.InputSchema != nil || len(step.DependsOn) > 1:
 			return nil
 		case len(step.DependsOn) == 0:
-			p.root = rootParams
+			p.root = RootParams
 		default:
 			name = step.DependsOn[0]
 		}

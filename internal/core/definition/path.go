@@ -3,18 +3,56 @@ package definition
 import (
 	"slices"
 	"strings"
+
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
-// root is where a path starts.
-type root int
+// Root is where a path starts.
+type Root string
+
+// The roots whose next key is a name: a step's, a variable's, or that of a fact about the run.
+const (
+	RootSteps      Root = "steps"
+	RootGates      Root = "gates"
+	RootErrors     Root = "errors"
+	RootPrevious   Root = "previous"
+	RootCallbacks  Root = "callbacks"
+	RootVars       Root = "vars"
+	RootRun        Root = "run"
+	RootSettlement Root = settlementName
+)
+
+// The roots that are values themselves.
+const (
+	RootParams Root = "run.params"
+	RootPass   Root = "pass"
+	RootItem   Root = "item"
+	RootIndex  Root = "index"
+)
 
 const (
-	rootUnknown root = iota
-	rootParams
-	rootOutput
-	rootSettlement
-	rootContext
+	// rootUnknown may still be the name that a step's for_each gives its item.
+	rootUnknown Root = ""
+	rootContext Root = "workflow.context"
 )
+
+var (
+	namedRoots = []Root{RootSteps, RootGates, RootErrors, RootPrevious, RootCallbacks, RootVars, RootRun}
+	valueRoots = []Root{RootPass, RootItem, RootIndex}
+)
+
+func isRoot(name string) bool {
+	return slices.Contains(namedRoots, Root(name)) || slices.Contains(valueRoots, Root(name)) || name == "context" || name == "workflow"
+}
+
+// Scope gives conditions, templates and input maps a task's values.
+type Scope interface {
+	// Value returns what a root holds under a name, or nil. It is called only for
+	// values that are read. Unless field is empty, the result need hold no other member.
+	Value(root Root, name, field string) jsonx.Raw
+	// ItemName returns the name that the task's for_each gives its item, if any.
+	ItemName() string
+}
 
 const settlementName = "$settlement"
 
@@ -26,8 +64,8 @@ func isReserved(name string) bool {
 // valuePath names one of a run's values.
 type valuePath struct {
 	text string
-	root root
-	// step is set for an output or a settlement.
+	root Root
+	// step is the name that follows a root which takes one.
 	step string
 	keys []string
 }
@@ -37,23 +75,27 @@ func conditionPath(text string) valuePath {
 	keys := strings.Split(text, ".")
 	switch {
 	case hasPrefix(keys, "run", "params"):
-		return valuePath{text: text, root: rootParams, keys: keys[2:]}
+		return valuePath{text: text, root: RootParams, keys: keys[2:]}
 	case keys[0] == "run" || keys[0] == "context":
 		return valuePath{text: text}
 	}
 	return stepPath(text, keys)
 }
 
-// resourcePath reads a path of a template or an input map: context.resources.review.choice.
+// resourcePath reads a path of a template or an input map: steps.review.choice.
 func resourcePath(text string) valuePath {
 	keys := strings.Split(text, ".")
-	switch {
+	switch root := Root(keys[0]); {
 	case hasPrefix(keys, "run", "params"):
-		return valuePath{text: text, root: rootParams, keys: keys[2:]}
+		return valuePath{text: text, root: RootParams, keys: keys[2:]}
 	case hasPrefix(keys, "workflow", "context"):
 		return valuePath{text: text, root: rootContext, keys: keys[2:]}
 	case hasPrefix(keys, "context", "resources") && len(keys) > 2:
 		return stepPath(text, keys[2:])
+	case slices.Contains(namedRoots, root) && len(keys) > 1:
+		return valuePath{text: text, root: root, step: keys[1], keys: keys[2:]}
+	case slices.Contains(valueRoots, root):
+		return valuePath{text: text, root: root, keys: keys[1:]}
 	}
 	return valuePath{text: text}
 }
@@ -61,9 +103,9 @@ func resourcePath(text string) valuePath {
 func stepPath(text string, keys []string) valuePath {
 	switch {
 	case keys[0] != settlementName:
-		return valuePath{text: text, root: rootOutput, step: keys[0], keys: keys[1:]}
+		return valuePath{text: text, root: RootSteps, step: keys[0], keys: keys[1:]}
 	case len(keys) > 1:
-		return valuePath{text: text, root: rootSettlement, step: keys[1], keys: keys[2:]}
+		return valuePath{text: text, root: RootSettlement, step: keys[1], keys: keys[2:]}
 	}
 	return valuePath{text: text}
 }
@@ -72,17 +114,26 @@ func hasPrefix(keys []string, prefix ...string) bool {
 	return len(keys) >= len(prefix) && slices.Equal(keys[:len(prefix)], prefix)
 }
 
+// under reads p in a step whose item has the name.
+func (p valuePath) under(itemName string) valuePath {
+	if p.root != rootUnknown || itemName == "" {
+		return p
+	}
+	if keys := strings.Split(p.text, "."); keys[0] == itemName {
+		p.root, p.keys = RootItem, keys[1:]
+	}
+	return p
+}
+
 func (p valuePath) resolve(s Scope) value {
-	switch p.root {
-	case rootParams:
-		return lookup(s.Params(), p.keys)
-	case rootOutput:
-		return lookup(s.Output(p.step), p.keys)
-	case rootSettlement:
-		return lookup(s.Settlement(p.step), p.keys)
-	default:
+	if p = p.under(s.ItemName()); p.root == rootUnknown || p.root == rootContext {
 		return value{}
 	}
+	field := ""
+	if len(p.keys) > 0 {
+		field = p.keys[0]
+	}
+	return lookup(s.Value(p.root, p.step, field), p.keys)
 }
 
 // contextName returns the workflow_context entry that p reads, and whether it asks for it unwrapped.
@@ -90,4 +141,4 @@ func (p valuePath) contextName() (name string, raw bool) {
 	return strings.CutSuffix(strings.Join(p.keys, "."), ".raw")
 }
 
-func (p valuePath) readsChoice() bool { return p.root == rootOutput && hasPrefix(p.keys, "choice") }
+func (p valuePath) readsChoice() bool { return p.root == RootSteps && hasPrefix(p.keys, "choice") }

@@ -2,9 +2,9 @@ package definition
 
 import "slices"
 
-// Downstream marks, by place, the given steps and all that depend on them.
+// Downstream marks, by place, the given steps and all that depend on them or await them.
 func (d *Definition) Downstream(from ...int) []bool {
-	return d.reach(from, func(s *Step) []int { return s.Feeds })
+	return d.reach(from, func(s *Step) []int { return slices.Concat(s.Feeds, s.Releases) })
 }
 
 // Upstream marks, by place, the given steps and all that they depend on.

@@ -85,7 +85,7 @@ func (t *Turn) Execute(task Task, a Answer) *fault.Error {
 	if err != nil {
 		return err
 	}
-	if task.Gate != nil && t.State.For(task).Cleared == nil {
+	if task.Gate != nil && task.Item == 0 && t.State.For(task).Cleared == nil {
 		// Refusing now lets the caller supply what the message lacks; once recorded, the output cannot change.
 		if _, err := t.gateMessage(task.Step, func() jsonx.Raw { return params }); err != nil {
 			return fault.As(err)
@@ -156,8 +156,10 @@ func (t *Turn) refuseAnswer(task Task, a Answer, code string, violations []defin
 
 func (t *Turn) failStep(task Task, err *fault.Error) {
 	t.about(task, Event{Failed: &Failure{Error: err}})
-	t.arm = ArmComplete
-	t.settled(task.Step)
+	if task.Item == 0 {
+		t.arm = ArmComplete
+		t.settled(task.Step)
+	}
 }
 
 // NoteTrace records that a step has buffered trace entries, so that answering

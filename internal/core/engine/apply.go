@@ -60,7 +60,7 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 	case e.Used != nil:
 		s.Usage = AddUsage(s.Usage, *e.Used)
 	case e.Asked != nil:
-		s.Open = append(s.Open, &Question{Asked: *e.Asked, Step: e.Step, Seq: entry.Seq, OpenedAt: entry.At, OpenedBy: entry.By})
+		s.Open = append(s.Open, &Question{Asked: *e.Asked, Step: e.Step, Pass: e.Pass, Seq: entry.Seq, OpenedAt: entry.At, OpenedBy: entry.By})
 		if e.Asked.Before {
 			s.edit(def.Step(e.Step).Index, entry).Status = Gated
 		}
@@ -78,10 +78,14 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 
 // edit replaces a step's state with a copy that may be changed.
 func (s *State) edit(i int, entry *Entry) *Step {
-	step := *s.at(i)
+	s.Steps[i] = s.at(i).edited(entry)
+	return s.Steps[i]
+}
+
+func (s *Step) edited(entry *Entry) *Step {
+	step := *s
 	step.Seq, step.At = entry.Seq, entry.At
 	step.Attempts = slices.Clip(step.Attempts)
-	s.Steps[i] = &step
 	return &step
 }
 
@@ -99,11 +103,27 @@ func (s *State) endAttempt(step *Step, entry *Entry, status string) {
 
 func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) error {
 	task := s.Step(def, e.Step)
-	before := s.Of(task)
+	if e.Repeated != nil && task.Repeat != nil {
+		s.applyRepeat(def, entry, task, e.Repeated)
+		return nil
+	}
+	before := s.For(Task{task, s.Of(task).Pass, e.Item})
 	step := s.edit(task.Index, entry)
+	switch {
+	case e.Spread != nil, e.Opened > 0, e.Paged != nil:
+		return s.applyToFan(step, entry, e)
+	case e.Item != 0:
+		return s.applyToItem(step, e.Item, entry, func(item *Step) error { return s.applyToTask(def, entry, e, before, item) })
+	default:
+		return s.applyToTask(def, entry, e, before, step)
+	}
+}
+
+// applyToTask changes step, which is a copy of before.
+func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, before, step *Step) error {
 	// Between attempts an agent step is pending again, so that a caller may answer it.
 	between := Waiting
-	if task.Kind == definition.Agent {
+	if task := def.Step(e.Step); task != nil && task.Kind == definition.Agent {
 		between = Pending
 	}
 	switch {
@@ -120,8 +140,12 @@ func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) 
 		if !e.Queued.Input.IsZero() {
 			step.Input = e.Queued.Input
 		}
+	case e.Woke != nil:
+		step.WakeAt, step.Since = 0, entry.At
+	case e.Carried != nil:
+		e.Carried.applyTo(step)
 	case e.Withheld != nil:
-		step.Status, step.Withheld, step.RetryAt = Pending, true, 0
+		step.Status, step.Withheld, step.RetryAt, step.Fan = Pending, true, 0, nil
 	case e.Cleared != nil:
 		step.Status, step.Cleared, step.Choice = Pending, e.Cleared, e.Cleared.Choice
 	case e.Blocked != nil:
@@ -163,7 +187,9 @@ func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) 
 func (s *State) applyOutput(def *definition.Definition, step *Step, p *Produced) error {
 	step.Output, step.Source, step.Error = p.Output, p.From, nil
 	step.Warning, step.Defaulted = p.Warning, p.Defaulted
-	s.Inline += len(p.Output.JSON)
+	if step.Item == 0 {
+		s.Inline += len(p.Output.JSON)
+	}
 	if !p.Trace.IsZero() || !p.Debug.IsZero() {
 		step.NotesAt = step.Seq
 	}
@@ -231,7 +257,7 @@ func (s *State) applyDecision(def *definition.Definition, entry *Entry, d *Decis
 func (s *State) applyEnd(def *definition.Definition, entry *Entry, end *Ended) {
 	s.End, s.EndedAt, s.Pause = end, entry.At, nil
 	for i, d := range def.Steps {
-		if status := s.at(i).Status; d.Kind != definition.Finalizer && !status.Settled() && status != Running {
+		if st := s.at(i); d.Kind != definition.Finalizer && !st.Status.Settled() && !st.outlivesEnd() {
 			step := s.edit(i, entry)
 			step.Skip = &Skip{Kind: SkipRunEnded}
 			s.settle(step, Skipped)

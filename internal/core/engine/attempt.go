@@ -64,11 +64,17 @@ func (s *State) forWorker(kind definition.Kind, st *Step) bool {
 // Claimable returns the tasks that a worker may take now, in order.
 func (t *Turn) Claimable() (tasks []Task) {
 	for task := range t.State.Tasks(t.Def) {
-		if st := t.State.For(task); t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At {
+		if t.MayClaim(task) {
 			tasks = append(tasks, task)
 		}
 	}
 	return tasks
+}
+
+// MayClaim reports whether a worker may take the task now.
+func (t *Turn) MayClaim(task Task) bool {
+	st := t.State.For(task)
+	return t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At
 }
 
 func timeout(step *definition.Step) time.Duration {
@@ -109,9 +115,9 @@ func (t *Turn) Block(task Task, block *Block) {
 
 // Unblock queues the blocked steps that no runner is expected to take, for another try.
 func (t *Turn) Unblock() {
-	for _, step := range t.Def.Steps {
-		if block := t.State.Of(step).Block; block != nil && !block.Expected {
-			t.emit(Event{Step: step.Name, Queued: &Queued{}})
+	for task := range t.State.Tasks(t.Def) {
+		if block := t.State.For(task).Block; block != nil && !block.Expected && task.Kind != ErrandKind {
+			t.about(task, Event{Queued: &Queued{}})
 		}
 	}
 }
@@ -137,12 +143,24 @@ func (t *Turn) Report(task Task, claimID string, r Result) bool {
 	case task.Kind == definition.Agent && r.Abort == "":
 		t.reportAnswer(task, Answer{Params: r.Output, unasked: true, flaw: r.Flaw})
 	case r.Abort != "":
-		t.abortAt(task.Step, &Skip{Kind: string(ArmHandlerAbort)}, &Ended{Arm: ArmHandlerAbort, Reason: r.Abort})
+		t.abortAt(task, &Skip{Kind: string(ArmHandlerAbort)}, &Ended{Arm: ArmHandlerAbort, Reason: r.Abort})
 	default:
 		t.produce(task, &Produced{Output: t.Keep(r.Output), Warning: r.Warning})
 	}
-	t.advance()
+	if task.Item == 0 || !t.together {
+		t.advance()
+	}
 	return true
+}
+
+// Together calls report, and looks only once at what the items that it reports make room for.
+func (t *Turn) Together(report func()) {
+	before := len(t.Events)
+	t.together = true
+	report()
+	if t.together = false; len(t.Events) > before && len(t.Def.Fans) > 0 {
+		t.advance()
+	}
 }
 
 func (t *Turn) release(task Task, r Result) {
@@ -181,22 +199,31 @@ func (t *Turn) lapseLeases() {
 			t.about(task, Event{Queued: &Queued{}})
 		case errand || t.State.End != nil:
 			t.failStep(task, lostError(task.Step))
-		default:
-			t.ask(task.Name, &Asked{Kind: KindEscalation}, fmt.Sprintf(
-				"Step %q was started, but its worker never reported how it ended. Check whether it took effect, then choose: "+
-					"%s runs it again, %s goes on with an empty output, %s fails the step.", task.Name, ChoiceRetry, ChoiceDone, ChoiceFail), 0)
+		case task.Item == 0: // Lost items share a question.
+			t.ask(task.Name, &Asked{Kind: KindEscalation}, lostMessage(fmt.Sprintf("Step %q was", task.Name), "it"), 0)
 		}
 	}
 }
 
-func (t *Turn) resolveLost(task Task, d *Decision) {
-	switch d.Choice {
-	case ChoiceRetry:
-		t.about(task, Event{Queued: &Queued{}})
-	case ChoiceDone:
-		t.produce(task, &Produced{Output: Value{JSON: emptyObject}, Warning: fmt.Sprintf("%s declared step %q done; its output is unknown.", d.By, task.Name)})
-	default:
-		t.failStep(task, lostError(task.Step))
+func lostMessage(subject, it string) string {
+	return fmt.Sprintf("%s started, but the worker never reported the end. Check what took effect, then choose: "+
+		"%s runs %s again, %s goes on with an empty output, %s fails %[3]s.", subject, ChoiceRetry, it, ChoiceDone, ChoiceFail)
+}
+
+func (t *Turn) resolveLost(step *definition.Step, q *Question, d *Decision) {
+	items := q.Items
+	if items == nil {
+		items = []int{0}
+	}
+	for _, item := range items {
+		switch task := (Task{step, q.Pass, item}); d.Choice {
+		case ChoiceRetry:
+			t.about(task, Event{Queued: &Queued{}})
+		case ChoiceDone:
+			t.produce(task, &Produced{Output: Value{JSON: emptyObject}, Warning: fmt.Sprintf("%s declared step %q done; its output is unknown.", d.By, task.Name)})
+		default:
+			t.failStep(task, lostError(step))
+		}
 	}
 }
 

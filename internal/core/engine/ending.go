@@ -85,7 +85,7 @@ func (t *Turn) refuseEnded() error {
 func (t *Turn) decideGuard(step *definition.Step) {
 	checks := make([]Check, len(step.AbortUnless))
 	for i, c := range step.AbortUnless {
-		r, err := c.Guard(t)
+		r, err := c.Guard(t.Scope(t.State.Task(step)))
 		if err != nil {
 			t.failStep(t.State.Task(step), denied("GUARD_RESOLUTION_ERROR", "Guard %q cannot be decided: %v", step.Name, err))
 			t.end(&Ended{Phase: PhaseFailed, Arm: ArmGuardError, Step: step.Name, Reason: err.Error()})
@@ -98,7 +98,7 @@ func (t *Turn) decideGuard(step *definition.Step) {
 		if gate := t.finalRefusal(); gate != nil && step.ReadsChoiceOf(gate) {
 			end.RefusedAt = gate.Name
 		}
-		t.abortAt(step, &Skip{Kind: string(ArmGuardAbort)}, end)
+		t.abortAt(t.State.Task(step), &Skip{Kind: string(ArmGuardAbort)}, end)
 		return
 	}
 	t.produce(t.State.Task(step), &Produced{Output: t.Keep(jsonx.Must(struct {
@@ -109,10 +109,11 @@ func (t *Turn) decideGuard(step *definition.Step) {
 }
 
 // abortAt skips a step and aborts the run because of it.
-func (t *Turn) abortAt(step *definition.Step, skip *Skip, end *Ended) {
-	t.emit(Event{Step: step.Name, Skipped: skip})
-	t.settled(step)
-	end.Phase, end.Step = PhaseAborted, step.Name
+func (t *Turn) abortAt(task Task, skip *Skip, end *Ended) {
+	if t.about(task, Event{Skipped: skip}); task.Item == 0 {
+		t.settled(task.Step)
+	}
+	end.Phase, end.Step = PhaseAborted, task.Name
 	t.end(end)
 }
 
@@ -166,6 +167,7 @@ func (t *Turn) end(end *Ended) {
 		end.Finalizers = t.finalizers(end.Phase)
 	}
 	t.emit(Event{Ended: end})
+	t.tendFans()
 	t.oweFollowUps(end)
 }
 

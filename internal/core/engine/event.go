@@ -61,6 +61,17 @@ type Event struct {
 	Failed   *Failure   `json:"failed,omitzero"`
 	Skipped  *Skip      `json:"skipped,omitzero"`
 
+	Repeated *Repeated `json:"repeated,omitzero"`
+	Woke     *struct{} `json:"woke,omitzero"`
+	Carried  *Carried  `json:"carried,omitzero"`
+
+	Spread *Spreading `json:"spread,omitzero"`
+	// Opened counts the items that are next in line.
+	Opened int    `json:"opened,omitzero"`
+	Paged  []Page `json:"paged,omitempty"`
+	// Apart goes with Paged, for the large results that a retry has kept, which no other event names.
+	Apart []Value `json:"apart,omitempty"`
+
 	Withheld *struct{}  `json:"withheld,omitzero"`
 	Cleared  *Clearance `json:"cleared,omitzero"`
 	Asked    *Asked     `json:"asked,omitzero"`
@@ -217,6 +228,15 @@ func (entry *Entry) ValuesApart() (values []Value) {
 			values = append(values, e.Refused.Feedback)
 		case e.Asked != nil:
 			values = append(values, e.Asked.Message, e.Asked.Input)
+		case e.Spread != nil:
+			values = append(values, e.Spread.List)
+		case e.Carried != nil:
+			values = append(values, e.Carried.Previous)
+		case e.Paged != nil:
+			for _, page := range e.Paged {
+				values = append(values, page.Outcomes)
+			}
+			values = append(values, e.Apart...)
 		case e.Cleared != nil:
 			values = append(values, e.Cleared.Input)
 		}

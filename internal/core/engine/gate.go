@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -43,14 +42,20 @@ func (t *Turn) Withhold(step *definition.Step) bool {
 	return true
 }
 
+const inputsShown = 100
+
 // Subject returns what a question is about: a gate's output or call, or else {}.
 func (t *Turn) Subject(q *Question) jsonx.Raw {
 	if q.Kind != KindGate {
 		return emptyObject
 	}
 	step := t.Def.Step(q.Step)
-	if !q.Before {
+	switch {
+	case q.Before:
+	case q.Input.IsZero():
 		return t.Preview(step)
+	default:
+		return withChoice(t.Read(q.Input), cmp.Or(q.Decision, &Decision{}).Choice)
 	}
 	call := struct {
 		Service   string    `json:"service,omitzero"`
@@ -59,8 +64,18 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		Handler   string    `json:"handler,omitzero"`
 		Input     jsonx.Raw `json:"input,omitzero"`
 		Prompt    string    `json:"prompt,omitzero"`
+		Items     jsonx.Raw `json:"items,omitzero"`
+		// Inputs are those of the first items.
+		Inputs []jsonx.Raw `json:"inputs,omitempty"`
 	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Input: t.Read(q.Input)}
-	if step.Kind == definition.Agent {
+	if step.ForEach != nil {
+		call.Items, call.Input = call.Input, nil
+		for n := range min(countItems(step, len(t.elements(q.Input))), inputsShown) {
+			if step.Kind != definition.Agent && q.Pass == t.State.Of(step).Pass {
+				call.Inputs = append(call.Inputs, itemParams(&Scope{t: t, task: Task{step, q.Pass, n + 1}, list: q.Input}))
+			}
+		}
+	} else if step.Kind == definition.Agent {
 		call.Prompt = t.Prompt(t.State.Task(step))
 	}
 	return jsonx.Must(call)
@@ -68,10 +83,15 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 
 func (t *Turn) openGate(step *definition.Step) error {
 	message, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) })
-	if err == nil {
-		t.ask(step.Name, &Asked{Kind: KindGate}, message, step.Gate.TimeoutSeconds)
+	if err != nil {
+		return err
 	}
-	return err
+	asked := &Asked{Kind: KindGate}
+	if step.Loops != nil {
+		asked.Input = t.placeApart(t.Preview(step)) // The card outlasts the pass.
+	}
+	t.ask(step.Name, asked, message, step.Gate.TimeoutSeconds)
+	return nil
 }
 
 // askAgain opens a gate whose approval an earlier run has spent. While it is open, nothing starts.
@@ -87,28 +107,31 @@ func (t *Turn) askAgain() {
 func (t *Turn) passGate(step *definition.Step, q *Question, d *Decision) {
 	proceeds := step.Gate.Proceeds(d.Choice)
 	switch {
+	case q.Before && proceeds:
+		t.emit(Event{Step: step.Name, Cleared: &Clearance{Choice: d.Choice, Input: q.Input}})
+		return
+	case q.Before && (step.ChoiceRead || step.Repeat != nil):
+		// The step completes, so that conditions can read the choice.
+		t.emit(Event{Step: step.Name, Produced: &Produced{
+			Output: Value{JSON: emptyObject}, Choice: d.Choice, Warning: fmt.Sprintf("Step %q was answered %q, so it was not performed.", step.Name, d.Choice),
+		}})
+	}
+	switch {
+	case t.goBack(step):
 	case !proceeds && !step.ChoiceRead:
 		reason := fmt.Sprintf("Step %q was answered %q by %s, which is no go-ahead.", step.Name, d.Choice, cmp.Or(d.By, "its gate's timeout"))
 		if d.Choice == ChoiceReject {
 			reason = fmt.Sprintf("Step %q was rejected by %s.", step.Name, cmp.Or(d.By, "its gate's timeout"))
 		}
 		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: step.Name, Reason: reason})
-		return
-	case q.Before && proceeds:
-		t.emit(Event{Step: step.Name, Cleared: &Clearance{Choice: d.Choice, Input: q.Input}})
-		return
-	case q.Before:
-		// The step completes, so that the conditions after it can read the choice.
-		t.emit(Event{Step: step.Name, Produced: &Produced{
-			Output: Value{JSON: emptyObject}, Choice: d.Choice, Warning: fmt.Sprintf("Step %q was answered %q, so it was not performed.", step.Name, d.Choice),
-		}})
+	default:
+		t.arm = ArmGateComplete
+		if d.Via == ViaExpiry {
+			t.arm = ArmExpiryDefault
+		}
+		t.stopAfterRefusals()
+		t.settled(step)
 	}
-	t.arm = ArmGateComplete
-	if d.Via == ViaExpiry {
-		t.arm = ArmExpiryDefault
-	}
-	t.stopAfterRefusals()
-	t.settled(step)
 }
 
 // choice returns the answer at a completed step's gate.
@@ -138,9 +161,9 @@ func (t *Turn) stopAfterRefusals() {
 			continue
 		}
 		for _, i := range t.Def.Stops(gate, t.choice(gate)) {
-			step, status := t.Def.Steps[i], t.State.at(i).Status
-			asked := slices.ContainsFunc(t.State.Open, func(q *Question) bool { return q.Step == step.Name })
-			if !status.Settled() && status != Running && !asked {
+			step, st := t.Def.Steps[i], t.State.at(i)
+			underWay := st.outlivesEnd() && (st.Fan == nil || len(st.Fan.Open) > 0)
+			if !st.Status.Settled() && !underWay && !t.State.asksAbout(step) {
 				t.emit(Event{Step: step.Name, Skipped: &Skip{Kind: SkipNoGoAhead, BlockingDeps: []BlockingDep{{gate.Name, Completed}}}})
 				skipped = append(skipped, step)
 			}

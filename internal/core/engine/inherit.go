@@ -17,10 +17,20 @@ type Kept struct {
 	AskAgain bool
 	// Unperformed keeps only a go-ahead: Choice, and in Output the input that it was given for.
 	Unperformed bool
+	// Items are those of a step with a for_each. With Unperformed, the rest of them are still to do.
+	Items *KeptItems
+	// Pass keeps only the step's place in its loop, and is the step's first Kept if it has several.
+	Pass *KeptPass
 }
+
+// Whole reports whether the step need not be done or decided again.
+func (k Kept) Whole() bool { return !k.AskAgain && !k.Unperformed && k.Pass == nil }
 
 // Performed reports whether this run has done a step's work to its end.
 func (t *Turn) Performed(step *definition.Step) bool {
+	if fan := t.State.Of(step).Fan; fan != nil {
+		return fan.Done > 0 || t.State.Of(step).Status == Completed
+	}
 	if !step.Performs() || t.State.mustAsk(step) {
 		return t.State.Of(step).Status == Completed && !t.refused(step)
 	}
@@ -45,30 +55,52 @@ func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Ste
 			roots = append(roots, i)
 		}
 	}
-	redo, spent := t.redone(roots, elsewhere)
+	redo, spent := t.redone(roots, from, elsewhere)
 	for i, step := range t.Def.Steps {
 		switch st := t.State.Of(step); {
 		case step.Kind == definition.Finalizer:
 		case !redo[i] && st.Status == Completed:
-			k := Kept{Step: step, Output: t.Read(t.produced(st)), Choice: st.Choice, Defaulted: st.Defaulted}
+			k := Kept{Step: step, Choice: st.Choice, Defaulted: st.Defaulted}
+			if fan := t.State.owner(t.Def, st).Fan; fan != nil {
+				k.Items = t.keptItems(fan, true)
+			} else {
+				k.Output = t.outputOf(st, "")
+			}
 			if step.Gate != nil {
 				k.Choice, k.AskAgain = t.choice(step), spent[i]
 			}
 			kept = append(kept, k)
-		case st.Cleared != nil && !spent[i] && !slices.ContainsFunc(step.Needs, func(n int) bool { return redo[n] }):
-			kept = append(kept, Kept{Step: step, Output: t.Read(st.Cleared.Input), Choice: st.Cleared.Choice, Unperformed: true})
+		case slices.ContainsFunc(step.Needs, func(n int) bool { return redo[n] }):
+		default:
+			k := Kept{Step: step, Unperformed: true}
+			if st.Cleared != nil && !spent[i] {
+				k.Output, k.Choice = t.Read(st.Cleared.Input), st.Cleared.Choice
+			}
+			if t.resumes(step, from, redo) && (st.Cleared == nil || !spent[i]) {
+				k.Items = t.keptItems(st.Fan, false)
+			}
+			if k.Choice != "" || k.Items != nil {
+				kept = append(kept, k)
+			}
 		}
 	}
 	slices.SortStableFunc(kept, func(a, b Kept) int { return t.State.Of(a.Step).Order - t.State.Of(b.Step).Order })
-	return kept
+	return append(t.keptPasses(redo), kept...)
+}
+
+// resumes reports whether a retry takes a step up in the middle of its list.
+func (t *Turn) resumes(step, from *definition.Step, redo []bool) bool {
+	st := t.State.Of(step)
+	return st.Fan != nil && st.Fan.Done < st.Fan.Total && st.Status != Completed && step != from &&
+		!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] })
 }
 
 // redone marks the steps that a retry from roots does again, and those whose approvals do not cover that.
-func (t *Turn) redone(roots []int, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
+func (t *Turn) redone(roots []int, from *definition.Step, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
 	redo = t.Def.Downstream(roots...)
 	var repeated []int
 	for i, step := range t.Def.Steps {
-		if (redo[i] || t.State.Of(step).Status != Completed) && (t.Performed(step) || elsewhere(step)) {
+		if (redo[i] || t.State.Of(step).Status != Completed) && (t.Performed(step) && !t.resumes(step, from, redo) || elsewhere(step)) {
 			repeated = append(repeated, i)
 		}
 	}
@@ -76,7 +108,7 @@ func (t *Turn) redone(roots []int, elsewhere func(*definition.Step) bool) (redo,
 	for _, gate := range t.Def.Gates {
 		// A step that was refused before it was performed has no output to ask about.
 		if spent[gate.Index] && !redo[gate.Index] && t.State.mustAsk(gate) && t.refused(gate) {
-			return t.redone(append(roots, gate.Index), elsewhere)
+			return t.redone(append(roots, gate.Index), from, elsewhere)
 		}
 	}
 	return redo, spent
@@ -88,12 +120,12 @@ func (t *Turn) Undone(kept []Kept) (write, rollback *definition.Step) {
 		if step.Rule != definition.OneFailed && step.Rule != definition.AllFailed || !step.Calls() || !t.Performed(step) {
 			continue
 		}
-		if slices.ContainsFunc(kept, func(k Kept) bool { return k.Step == step }) {
+		if slices.ContainsFunc(kept, func(k Kept) bool { return k.Step == step && k.Pass == nil }) {
 			continue
 		}
 		before := t.Def.Upstream(step.Needs...)
 		for _, k := range kept {
-			if before[k.Step.Index] && k.Step.Writes() && !k.Unperformed {
+			if before[k.Step.Index] && k.Step.Writes() && k.Pass == nil && (!k.Unperformed || k.Items != nil) {
 				return k.Step, step
 			}
 		}
@@ -102,8 +134,17 @@ func (t *Turn) Undone(kept []Kept) (write, rollback *definition.Step) {
 }
 
 func (t *Turn) inherit(k Kept) {
-	if k.Unperformed {
+	if k.Pass != nil {
+		t.carry(k.Step, k.Pass)
+		return
+	}
+	if k.Unperformed && k.Choice != "" {
 		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output)}})
+	}
+	if k.Items != nil {
+		t.inheritItems(k.Step, k.Items)
+	}
+	if k.Unperformed {
 		return
 	}
 	p := &Produced{Output: t.Keep(k.Output), Defaulted: k.Defaulted, Kept: true, Gated: k.AskAgain}

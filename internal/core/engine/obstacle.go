@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -31,7 +32,11 @@ const (
 func (t *Turn) Obstacles() (list []Obstacle) {
 	for _, step := range t.Def.Steps {
 		var o *Obstacle
-		switch st := t.State.Of(step); {
+		st := t.State.Of(step)
+		if i := slices.IndexFunc(st.items(), func(item *Step) bool { return item.Block != nil }); i >= 0 {
+			st = st.items()[i] // What one item lacks, they all do.
+		}
+		switch {
 		case st.Block != nil && (st.Block.Expected || step.Kind == definition.Agent):
 		case st.Block != nil:
 			o = &Obstacle{Step: step.Name, By: ByCapability, Reason: st.Block.Message, Code: st.Block.Code}
@@ -54,7 +59,7 @@ func (t *Turn) obstacle(step *definition.Step) *Obstacle {
 	if reason := t.Unmet(step); reason != "" {
 		return &Obstacle{Step: step.Name, By: ByPrecondition, Reason: reason}
 	}
-	if step.InputSchema == nil || t.State.Of(step).Cleared != nil {
+	if step.InputSchema == nil || step.ForEach != nil || t.State.Of(step).Cleared != nil {
 		return nil
 	}
 	if violations := step.InputSchema.Validate(t.input(t.State.Task(step))); len(violations) > 0 {
@@ -67,7 +72,7 @@ func (t *Turn) obstacle(step *definition.Step) *Obstacle {
 // Unmet describes a step's first false precondition; it is empty when all hold.
 func (t *Turn) Unmet(step *definition.Step) string {
 	for _, c := range step.Preconditions {
-		if r := c.Precondition(t); !r.Passed {
+		if r := c.Precondition(t.Scope(t.State.Task(step))); !r.Passed {
 			return fmt.Sprintf("precondition %s is false: found %s", r.Condition, cmp.Or(string(brief(r.Value)), "nothing"))
 		}
 	}

@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
 )
 
 // verdict is what a trigger rule makes of a step's dependencies so far.
 type verdict struct{ met, dead, settled bool }
 
 func (s *State) judge(step *definition.Step) verdict {
+	if s.Of(step).WakeAt != 0 || slices.ContainsFunc(step.Awaits, func(i int) bool { return !s.at(i).Status.Settled() }) {
+		return verdict{}
+	}
 	var completed, failed, skipped int
 	afterFailure := false
 	for _, i := range step.Needs {
@@ -74,8 +78,9 @@ func (t *Turn) EligibleSteps() (steps []*definition.Step) {
 func (t *Turn) whenFalse(step *definition.Step) *Skip {
 	var leaves []Leaf
 	var texts []string
+	scope := t.Scope(t.State.Task(step))
 	for _, c := range step.When {
-		r := c.When(t)
+		r := c.When(scope)
 		leaves = append(leaves, Leaf{Leaf: r.Condition, Present: r.Present, Value: brief(r.Value), Passed: r.Passed})
 		texts = append(texts, r.Condition)
 	}
@@ -95,7 +100,7 @@ func (t *Turn) skipIfDead(step *definition.Step) bool {
 		skip = t.unsatisfiable(step)
 	} else if v.settled {
 		if skip = t.whenFalse(step); skip != nil {
-			if typo := t.Def.WhenTypo(step, t); typo != nil {
+			if typo := t.Def.WhenTypo(step, t.Scope(t.State.Task(step))); typo != nil {
 				t.emit(Event{Step: step.Name, Failed: &Failure{Error: typo}})
 				return true
 			}
@@ -129,7 +134,11 @@ func (t *Turn) unsatisfiable(step *definition.Step) *Skip {
 // skipped, and the rest are looked at by advance.
 func (t *Turn) settled(step *definition.Step) {
 	for todo := []*definition.Step{step}; len(todo) > 0; todo = todo[1:] {
-		for _, i := range todo[0].Feeds {
+		after := todo[0].Feeds
+		if todo[0].Releases != nil {
+			after = slices.Concat(after, todo[0].Releases)
+		}
+		for _, i := range after {
 			if next := t.Def.Steps[i]; t.skipIfDead(next) {
 				todo = append(todo, next)
 			} else {
@@ -145,6 +154,7 @@ func (t *Turn) advance() {
 	t.endIfOverBudget()
 	t.stopAfterRefusals()
 	t.askAgain()
+	t.tendFans()
 	// A precondition or a gate's message may read a step that is no dependency,
 	// so the steps that they hold back get another look whenever something moved.
 	for again := true; again && t.State.moving(); {
@@ -166,39 +176,63 @@ func (t *Turn) advance() {
 
 // takes reports whether the engine has anything to do with a pending step once it is eligible.
 func (t *Turn) takes(step *definition.Step) bool {
-	return step.Kind != definition.Agent || t.State.mustAsk(step) || t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered ||
-		t.typo(step) != nil
+	return step.Kind != definition.Agent || step.ForEach != nil || t.State.mustAsk(step) ||
+		t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered || t.stepTypo(step) != nil
+}
+
+// stepTypo returns why a step must fail in place of starting, or nil. Items are checked one by one.
+func (t *Turn) stepTypo(step *definition.Step) *fault.Error {
+	if step.ForEach != nil || !t.Eligible(step) {
+		return nil
+	}
+	// While a precondition holds the step back, the value may yet come.
+	if typo := t.typo(t.State.Task(step)); typo != nil && t.Unmet(step) == "" {
+		return typo
+	}
+	return nil
 }
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
 func (t *Turn) take(step *definition.Step) (held bool) {
-	switch {
-	case t.State.Of(step).Status == Gated:
+	if t.State.Of(step).Status == Gated {
 		return t.openGate(step) != nil
-	case !t.takes(step) || !t.Eligible(step):
-	case t.typo(step) != nil:
-		t.failStep(t.State.Task(step), t.typo(step))
-	case step.Kind == definition.Agent:
-		if t.Unmet(step) != "" {
-			return true
-		}
-		if t.State.mustAsk(step) {
-			t.askFirst(step, nil)
-		} else {
-			t.emit(Event{Step: step.Name, Offered: &struct{}{}})
-		}
+	}
+	if !t.takes(step) || !t.Eligible(step) {
+		return false
+	}
+	switch task, typo := t.State.Task(step), t.stepTypo(step); {
+	case typo != nil:
+		t.failStep(task, typo)
 	case step.Kind == definition.Guard:
 		t.decideGuard(step)
-	case t.obstacle(step) != nil:
+	case t.Unmet(step) != "", step.Kind != definition.Agent && t.obstacle(step) != nil:
 		return true
+	case step.ForEach != nil:
+		t.spread(step)
+	case t.State.mustAsk(step) && step.Kind == definition.Agent:
+		t.askFirst(step, nil)
 	case t.State.mustAsk(step):
-		t.askFirst(step, t.CallParams(t.State.Task(step)))
-	case step.Calls():
-		t.emit(Event{Step: step.Name, Queued: &Queued{}})
+		t.askFirst(step, t.CallParams(task))
 	default:
-		t.produce(t.State.Task(step), t.bareOutput(step))
+		t.begin(task)
 	}
 	return false
+}
+
+// begin starts a task, whether it is a whole step or an item, in the way of its kind.
+func (t *Turn) begin(task Task) {
+	switch {
+	case task.Kind == definition.Agent:
+		if t.State.Start.Answerer != ByCaller {
+			t.about(task, Event{Offered: &struct{}{}})
+		}
+	case task.Calls():
+		t.about(task, Event{Queued: &Queued{}})
+	case task.Item != 0:
+		t.produce(task, &Produced{Output: t.Keep(t.CallParams(task))})
+	default:
+		t.produce(task, t.bareOutput(task.Step))
+	}
 }
 
 func (t *Turn) bareOutput(step *definition.Step) *Produced {
@@ -214,13 +248,14 @@ func (t *Turn) bareOutput(step *definition.Step) *Produced {
 
 // produce records a step's output, which completes it or sends it to its gate.
 func (t *Turn) produce(task Task, p *Produced) {
-	p.Gated = task.Gate != nil && t.State.For(task).Cleared == nil
+	p.Gated = task.Gate != nil && task.Item == 0 && t.State.For(task).Cleared == nil
 	p.Warning = strings.TrimSpace(p.Warning + " " + t.Gaps(task))
 	t.about(task, Event{Produced: p})
 	switch {
+	case task.Item != 0:
 	case !p.Gated:
 		t.arm = ArmComplete
-		t.settled(task.Step)
+		t.completed(task.Step)
 	case t.State.End != nil:
 		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 	default:

@@ -21,6 +21,10 @@ type Outlook struct {
 // Due returns the earliest obligation, or zero.
 func (o Outlook) Due() stamp.Time { return earliest(o.Work, o.Lease) }
 
+// leaseGrid rounds the leases of a step's items down, so that the run's due time,
+// and with it the summary row, does not move with each of them. An early wake-up is harmless.
+const leaseGrid = 20_000
+
 // Outlook works out what the run is owed.
 func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 	for i, st := range s.Steps {
@@ -31,27 +35,16 @@ func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 		if i < len(def.Steps) {
 			kind = def.Steps[i].Kind
 		}
-		forWorker := s.forWorker(kind, st)
-		if st.Status == Running {
-			o.Lease = earliest(o.Lease, st.Claim.Until)
-		} else if forWorker {
-			o.Work = earliest(o.Work, max(st.At, st.RetryAt))
-		}
-		switch {
-		case kind == ErrandKind:
-		case st.Status == Running && st.Claim.Runner:
-			o.Leased, o.Busy = true, true
-		case st.Status == Running, forWorker:
-			o.InWorker, o.Busy = true, true
-		case st.Block != nil && !st.Block.Expected:
-			o.Blocked = o.Blocked || kind != definition.Agent
-			o.Queued = o.Queued || st.Block.Requirement.Kind == NeedsHandler
-		case s.startable(kind, st):
-			o.Queued, o.Busy = true, true
+		o.add(s, kind, st, st.At)
+		for _, item := range st.items() {
+			o.add(s, kind, item, st.Since)
 		}
 	}
 	if s.Unfinished {
 		o.Work = earliest(o.Work, s.UpdatedAt)
+		if s.End == nil && !s.Halted() {
+			o.InWorker, o.Busy = true, true
+		}
 	}
 	for _, q := range s.Open {
 		o.Work = earliest(o.Work, earliest(q.expiry(def), s.reminder(def, q)))
@@ -59,10 +52,42 @@ func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 	return o
 }
 
+// add counts one task, which has been a worker's to take since then if it is now.
+func (o *Outlook) add(s *State, kind definition.Kind, st *Step, since stamp.Time) {
+	forWorker := s.forWorker(kind, st)
+	switch {
+	case st.Status == Running && st.Item != 0 && !st.Claim.Runner:
+		o.Lease = earliest(o.Lease, st.Claim.Until/leaseGrid*leaseGrid)
+	case st.Status == Running:
+		o.Lease = earliest(o.Lease, st.Claim.Until)
+	case forWorker:
+		o.Work = earliest(o.Work, max(since, st.RetryAt))
+	case st.WakeAt != 0:
+		o.Work = earliest(o.Work, st.WakeAt)
+	}
+	switch {
+	case kind == ErrandKind:
+	case st.Status == Running && st.Claim.Runner:
+		o.Leased, o.Busy = true, true
+	case st.Status == Running, forWorker, st.WakeAt != 0:
+		o.InWorker, o.Busy = true, true
+	case st.Block != nil && !st.Block.Expected:
+		o.Blocked = o.Blocked || kind != definition.Agent
+		o.Queued = o.Queued || st.Block.Requirement.Kind == NeedsHandler
+	case s.startable(kind, st):
+		o.Queued, o.Busy = true, true
+	}
+}
+
 // Delegated reports whether a model or a runner is about to take an agent step.
-func (s *State) Delegated(step *definition.Step) bool {
-	st := s.Of(step)
+func (s *State) Delegated(task Task) bool {
+	st := s.For(task)
 	return st.Offered && (st.Block == nil || st.Block.Expected)
+}
+
+// AwaitsCaller reports whether a task is an agent's, open, and left to whoever drives the run.
+func (t *Turn) AwaitsCaller(task Task) bool {
+	return task.Kind == definition.Agent && t.Answerable(task) && !t.State.Delegated(task)
 }
 
 func earliest(a, b stamp.Time) stamp.Time {
@@ -92,8 +117,8 @@ func (t *Turn) WaitingFor() Party {
 	case !t.State.moving():
 		return ForPerson
 	}
-	for _, step := range t.Def.Steps {
-		if step.Kind == definition.Agent && t.Eligible(step) && !t.State.Delegated(step) && t.Unmet(step) == "" {
+	for task := range t.State.Tasks(t.Def) {
+		if t.AwaitsCaller(task) && (task.Item != 0 || t.Unmet(task.Step) == "") {
 			return ForAgent
 		}
 	}

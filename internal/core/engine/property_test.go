@@ -79,6 +79,10 @@ type game struct {
 func (*game) Load(engine.Value) (jsonx.Raw, error)    { return nil, fault.NotFound("no value is large") }
 func (*game) Redact(raw jsonx.Raw) (jsonx.Raw, error) { return raw, nil }
 
+func (*game) LoadList(engine.Value) ([]jsonx.Raw, error) {
+	return nil, fault.NotFound("no list is large")
+}
+
 func (*game) Token() string { return uuid.NewString() }
 
 func (g *game) turn(after time.Duration) *engine.Turn {

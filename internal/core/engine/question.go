@@ -47,8 +47,11 @@ type Asked struct {
 	// comes back, and never decides anything.
 	Token string `json:"token,omitzero"`
 	// Before marks a gate whose step is yet to be performed, and Input is what that will be sent.
+	// In a loop, a gate that asks afterwards has in Input the output that it shows.
 	Before bool  `json:"before,omitzero"`
 	Input  Value `json:"input,omitzero"`
+	// Items are the lost ones that an escalation is about, if its step has items.
+	Items []int `json:"items,omitempty"`
 	// Own are the terms of a hold, which no step holds for it.
 	Own *definition.Gate `json:"terms,omitzero"`
 }
@@ -57,6 +60,7 @@ type Asked struct {
 type Question struct {
 	Asked
 	Step     string     `json:"step,omitzero"`
+	Pass     int        `json:"pass,omitzero"`
 	Seq      int64      `json:"seq"`
 	OpenedAt stamp.Time `json:"opened_at"`
 	OpenedBy Actor      `json:"opened_by,omitzero"`
@@ -213,7 +217,7 @@ func (t *Turn) decide(q *Question, d *Decision) {
 		reason := fmt.Sprintf("The run was stopped with %q by %s.", d.Choice, cmp.Or(d.By, "its approval's timeout"))
 		t.end(&Ended{Phase: PhaseAborted, Arm: ArmRejected, Step: q.Step, Reason: reason})
 	case q.Kind == KindEscalation:
-		t.resolveLost(t.State.Task(step), d)
+		t.resolveLost(step, q, d)
 	default:
 		t.passGate(step, q, d)
 	}
@@ -239,7 +243,7 @@ func (t *Turn) expireQuestions() {
 			continue
 		}
 		t.emit(Event{Step: q.Step, Decided: d})
-		t.abortAt(t.Def.Step(q.Step), &Skip{Kind: SkipGateExpired, GateID: q.ID},
+		t.abortAt(t.State.Task(t.Def.Step(q.Step)), &Skip{Kind: SkipGateExpired, GateID: q.ID},
 			&Ended{Arm: ArmExpiryAbort, Reason: fmt.Sprintf("The gate of step %q expired unanswered.", q.Step)})
 	}
 }

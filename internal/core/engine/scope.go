@@ -1,71 +1,100 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
+
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
-// Params returns the run's params.
-func (t *Turn) Params() jsonx.Raw { return t.Read(t.State.Start.Params) }
+// Scope is the definition.Scope of one task.
+type Scope struct {
+	t    *Turn
+	task Task
+	// own is the output under review at the task's gate.
+	own func() jsonx.Raw
+	// list is the one that a gate asks about, before the step has it.
+	list Value
+	// problem is the first value that was asked for and cannot be had.
+	problem *fault.Error
+}
 
-// Output returns a settled step's output, {} after a failure, and otherwise
-// nil. An output that waits at a gate is hidden, so that nothing can take a
-// "choice" inside it for a person's.
-func (t *Turn) Output(name string) jsonx.Raw {
+// Scope returns what a task's conditions, templates and input map read.
+func (t *Turn) Scope(task Task) *Scope { return &Scope{t: t, task: task} }
+
+// Problem returns why a value could not be read, which is the cause of any other error; or else err.
+func (s *Scope) Problem(err *fault.Error) *fault.Error { return cmp.Or(s.problem, err) }
+
+// ItemName implements definition.Scope.
+func (s *Scope) ItemName() string {
+	if s.task.Item == 0 {
+		return ""
+	}
+	return s.task.ForEach.As
+}
+
+// Value implements definition.Scope.
+func (s *Scope) Value(root definition.Root, name, field string) jsonx.Raw {
+	t := s.t
+	switch root {
+	case definition.RootParams:
+		return t.Params()
+	case definition.RootPass:
+		return number(s.task.Pass + 1)
+	case definition.RootItem, definition.RootIndex:
+		return s.item(root)
+	default:
+	}
 	step := t.Def.Step(name)
 	if step == nil {
 		return nil
 	}
-	switch t.State.Of(step).Status {
-	case Completed:
-		return t.Preview(step)
-	case Failed:
-		return emptyObject
+	switch st := t.State.Of(step); {
+	case root == definition.RootSteps && step == s.task.Step && s.own != nil:
+		return s.own()
+	case root == definition.RootSteps:
+		s.checkSize(name, st, field)
+		return t.settledOutput(name, field)
+	case root == definition.RootPrevious && st.Previous == nil:
+		return jsonx.Raw("null")
+	case root == definition.RootPrevious:
+		s.checkSize(name, st.Previous, field)
+		return withChoice(t.outputOf(st.Previous, field), st.Previous.Choice)
+	case root == definition.RootSettlement:
+		return settlement(st)
 	default:
 		return nil
 	}
 }
 
-// Preview returns what a step has produced, settled or not.
-func (t *Turn) Preview(step *definition.Step) jsonx.Raw {
-	st := t.State.Of(step)
-	out := t.Read(t.produced(st))
-	// Until its own gate is answered, a bare step holds the choice of the step that it passes on.
-	if st.Choice == "" || step.Gate != nil && st.Status != Completed {
-		return out
-	}
-	if out.Kind() != '{' {
-		out = jsonx.Set(nil, "data", out)
-	}
-	return jsonx.Set(out, "choice", jsonx.Must(st.Choice))
-}
+func number(n int) jsonx.Raw { return strconv.AppendInt(nil, int64(n), 10) }
 
-func (t *Turn) produced(st *Step) Value {
-	switch st.Source {
-	case "":
-		return st.Output
-	case ParamsSource:
-		return t.State.Start.Params
-	default:
-		return t.State.Of(t.Def.Step(st.Source)).Output
-	}
-}
-
-// OutputSize returns about how long Preview's result is, without reading it.
-func (t *Turn) OutputSize(step *definition.Step) int {
-	st := t.State.Of(step)
-	v := t.produced(st)
-	return v.Size + len(v.JSON) + len(st.Choice)
-}
-
-// Settlement returns how a completed or failed step ended, or nil.
-func (t *Turn) Settlement(name string) jsonx.Raw {
-	step := t.Def.Step(name)
-	if step == nil {
+func (s *Scope) item(root definition.Root) jsonx.Raw {
+	switch {
+	case s.task.Item == 0:
 		return nil
+	case root == definition.RootIndex:
+		return number(s.task.Item - 1)
+	case s.list.IsZero():
+		return s.t.itemOf(s.task.Step, s.t.State.Of(s.task.Step).Fan.List, s.task.Item)
+	default:
+		return s.t.itemOf(s.task.Step, s.list, s.task.Item)
 	}
-	st := t.State.Of(step)
+}
+
+func (s *Scope) checkSize(name string, st *Step, field string) {
+	if fan := s.t.State.owner(s.t.Def, st).Fan; fan != nil && !fan.Gatherable() && (field == "" || field == "results") {
+		s.problem = cmp.Or(s.problem, invalid("RESULTS_TOO_LARGE", "Step %q needs all the results of step %q at once. They take %d bytes, and the limit is %d MiB. "+
+			"Read only count or failed, have each item return less, or page through get_step_output.", s.task.Name, name, fan.Bytes, MaxGathered>>20))
+	}
+}
+
+// settlement returns how a completed or failed step ended, or nil.
+func settlement(st *Step) jsonx.Raw {
 	if st.Status != Completed && st.Status != Failed {
 		return nil
 	}
@@ -76,82 +105,16 @@ func (t *Turn) Settlement(name string) jsonx.Raw {
 	}{st.Status == Failed, st.Defaulted, st.Refusals})
 }
 
-// Prompt renders a step's prompt. What cannot be resolved is empty, and Gaps names it.
-func (t *Turn) Prompt(task Task) string {
-	text, _ := t.Def.Render(task.Prompt, t, t.At)
-	return text
-}
-
-// Instructions renders a step's instructions.
-func (t *Turn) Instructions(task Task) string {
-	text, _ := t.Def.Render(task.InstructionsTemplate(), t, t.At)
-	return text
-}
-
-// Gaps returns the warning about values that a step's input and prompt lack, or "".
-func (t *Turn) Gaps(task Task) string { return t.Def.Gaps(task.Step, t, t.At) }
-
-// typo returns why a step whose turn has come must fail instead, or nil.
-func (t *Turn) typo(step *definition.Step) *fault.Error {
-	if !t.Eligible(step) {
-		return nil
+// ReadyAt returns when a task became ready. It is the same for each of its attempts.
+func (t *Turn) ReadyAt(task Task) stamp.Time {
+	at := max(t.State.CreatedAt, t.State.For(task).Since)
+	if hold := t.State.Hold(); hold != nil {
+		at = max(at, hold.DecidedAt)
 	}
-	// While a precondition holds the step back, the value may yet come.
-	if typo := t.Def.Typo(step, t); typo != nil && t.Unmet(step) == "" {
-		return typo
+	for _, i := range slices.Concat(task.Needs, task.Awaits) {
+		if st := t.State.at(i); st.Status.Settled() {
+			at = max(at, st.At)
+		}
 	}
-	return nil
-}
-
-// ownOutput is the scope of a gate's message, which also sees the output under review.
-type ownOutput struct {
-	*Turn
-	step   string
-	output func() jsonx.Raw
-}
-
-func (s ownOutput) Output(name string) jsonx.Raw {
-	if name == s.step {
-		return s.output()
-	}
-	return s.Turn.Output(name)
-}
-
-// gateMessage renders what a person is asked. A message with a hole in it is
-// an error: nobody should approve what they cannot see.
-func (t *Turn) gateMessage(step *definition.Step, output func() jsonx.Raw) (string, error) {
-	scope := ownOutput{t, step.Name, output}
-	if step.Gate.Message != nil {
-		return t.Def.Render(step.Gate.Message, scope, t.At)
-	}
-	text, _ := t.Def.Render(step.Prompt, scope, t.At)
-	return text, nil
-}
-
-// input returns an auto step's input: the caller's, else the run's params for a first step.
-func (t *Turn) input(task Task) jsonx.Raw {
-	if given := t.State.For(task).Input; !given.IsZero() {
-		return t.Read(given)
-	}
-	input := emptyObject
-	if len(task.Needs) == 0 {
-		input = t.Params()
-	}
-	input, _ = task.InputSchema.Fill(input) // One that its defaults would make too large stays as it is.
-	return input
-}
-
-// CallParams returns what a step's service or handler is given.
-func (t *Turn) CallParams(task Task) jsonx.Raw {
-	if cleared := t.State.For(task).Cleared; cleared != nil {
-		return t.Read(cleared.Input)
-	}
-	return t.callParams(task, t.input(task))
-}
-
-func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
-	if task.InputMap != nil {
-		return task.InputMap.Resolve(t)
-	}
-	return input
+	return at
 }

@@ -46,6 +46,8 @@ type State struct {
 	Evidence int `json:"evidence,omitzero"`
 	// Inline counts the bytes of output held in the state itself.
 	Inline int `json:"inline,omitzero"`
+	// Passes counts how often a loop has gone back.
+	Passes int `json:"passes,omitzero"`
 	// Unfinished says that more was due than one commit could hold.
 	Unfinished bool `json:"unfinished,omitzero"`
 }
@@ -59,6 +61,10 @@ const (
 	// Waiting steps wait for a worker, and for their back-off if they have one.
 	Waiting Status = "waiting"
 	Running Status = "running"
+	// Spread steps are going through their items.
+	Spread Status = "spread"
+	// Parked tasks hold no worker, and are settled by a timer, an event or a child run.
+	Parked Status = "parked"
 	// Gated steps have their output and wait for their gate.
 	Gated Status = "gated"
 	// Lost steps had an attempt whose end nobody reported.
@@ -76,6 +82,10 @@ type Step struct {
 	Status Status `json:"status,omitzero"`
 	// Pass counts the step's earlier turns.
 	Pass int `json:"pass,omitzero"`
+	// Item is set in the state of one of a step's items.
+	Item int `json:"item,omitzero"`
+	// Since is when a later pass, a list or an item began.
+	Since stamp.Time `json:"since,omitzero"`
 	// Seq and At tell which entry last changed the step; Order ranks it among the settled.
 	Seq   int64      `json:"seq"`
 	At    stamp.Time `json:"at"`
@@ -98,6 +108,15 @@ type Step struct {
 	Cleared  *Clearance `json:"cleared,omitzero"`
 	// Kept marks a Gated output that is from the run that this one retries.
 	Kept bool `json:"kept,omitzero"`
+
+	// Previous holds the output of the turn before, if that completed.
+	Previous *Step `json:"previous,omitzero"`
+	// Rounds counts how often the step has sent its loop back since an outer one last did, and SentBack is the last time.
+	Rounds   int       `json:"rounds,omitzero"`
+	SentBack *Repeated `json:"sent_back,omitzero"`
+	// WakeAt ends the delay before a pass.
+	WakeAt stamp.Time `json:"wake_at,omitzero"`
+	Fan    *Fan       `json:"fan,omitzero"`
 
 	Refusals int `json:"refusals,omitzero"`
 	// Offered says that the run's Answerer may take this agent step, and Feedback why its last answer was refused.
@@ -175,6 +194,30 @@ func (s *State) Question(id string) *Question {
 	}
 	return nil
 }
+
+// Answered returns the gate at which a step's present turn was decided, or nil.
+func (s *State) Answered(step *definition.Step) *Question {
+	if step.Gate == nil {
+		return nil
+	}
+	for _, q := range slices.Backward(s.Closed) {
+		if q.Kind == KindGate && q.Step == step.Name {
+			if q.Pass == s.Of(step).Pass && q.Decision.Choice != "" {
+				return q
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// asksAbout reports whether a question about the step is open.
+func (s *State) asksAbout(step *definition.Step) bool {
+	return slices.ContainsFunc(s.Open, func(q *Question) bool { return q.Step == step.Name })
+}
+
+// outlivesEnd reports whether a task has something under way, which has to be seen to its end when the run ends.
+func (s *Step) outlivesEnd() bool { return s.Status == Running || s.Status == Spread }
 
 // Hold returns the question that held the run before its start, open or closed, or nil.
 func (s *State) Hold() *Question { return s.Question(questionID(s.ID, 1)).ifHold() }

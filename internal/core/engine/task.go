@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
@@ -22,23 +23,38 @@ func (k Task) ID() string {
 	return k.Name + "\n" + strconv.Itoa(k.Pass) + "/" + strconv.Itoa(k.Item)
 }
 
+// TaskID returns the ID of the task that the event is about.
+func (e *Event) TaskID() string { return Task{&definition.Step{Name: e.Step}, e.Pass, e.Item}.ID() }
+
 // Task returns a step's present turn.
 func (s *State) Task(step *definition.Step) Task { return Task{Step: step, Pass: s.Of(step).Pass} }
 
 // For returns the state of a task, which must not be changed. Of a turn that is over, nothing is held.
 func (s *State) For(task Task) *Step {
-	if st := s.Of(task.Step); st.Pass == task.Pass && task.Item == 0 {
+	st := s.Of(task.Step)
+	switch i, open := st.Fan.find(task.Item); {
+	case st.Pass == task.Pass && task.Item == 0:
 		return st
+	case st.Pass == task.Pass && open:
+		return st.Fan.Open[i]
+	default:
+		return untouched
 	}
-	return untouched
 }
 
-// Tasks yields the steps' present turns in file order, then the errands.
+// Tasks yields the steps' present turns in file order, each followed by its open items, and then the errands.
 func (s *State) Tasks(def *definition.Definition) iter.Seq[Task] {
 	return func(yield func(Task) bool) {
 		for _, step := range def.Steps {
-			if !yield(s.Task(step)) {
+			st := s.Of(step)
+			if !yield(Task{step, st.Pass, 0}) {
 				return
+			}
+			// The caller may change the state, and with it this list.
+			for _, item := range slices.Clone(st.items()) {
+				if !yield(Task{step, st.Pass, item.Item}) {
+					return
+				}
 			}
 		}
 		for n := range s.Errands {
@@ -47,6 +63,13 @@ func (s *State) Tasks(def *definition.Definition) iter.Seq[Task] {
 			}
 		}
 	}
+}
+
+func (s *Step) items() []*Step {
+	if s.Fan == nil {
+		return nil
+	}
+	return s.Fan.Open
 }
 
 // about emits an event about a task.

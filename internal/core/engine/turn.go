@@ -11,6 +11,8 @@ import (
 type World interface {
 	// Load returns a value that is stored apart.
 	Load(v Value) (jsonx.Raw, error)
+	// LoadList returns the elements of such a value.
+	LoadList(v Value) ([]jsonx.Raw, error)
 	// Redact returns raw without any secret in it.
 	Redact(raw jsonx.Raw) (jsonx.Raw, error)
 	// Token returns a short random string.
@@ -32,8 +34,17 @@ type Turn struct {
 	ready indexHeap
 	// arm is how the run completes if the last settlement was its last.
 	arm Arm
-	// questions counts those that the turn has asked or decided.
-	questions int
+	// questions counts those that the turn has asked or decided, and passes those that it has started.
+	questions, passes int
+	// split is the list that was last asked for an item.
+	split struct {
+		Value
+		elements []jsonx.Raw
+	}
+	// together says that more items are about to be reported.
+	together bool
+	// postponed says that the turn is full.
+	postponed bool
 }
 
 // NewTurn starts a turn. Its time is later than the last entry's, whatever the
@@ -76,16 +87,24 @@ const turnQuestions = 32
 
 // hasRoom reports whether the turn may ask or decide another question. If not, the run is due again at once.
 func (t *Turn) hasRoom() bool {
-	if t.questions >= turnQuestions && !t.State.Unfinished {
-		t.emit(Event{Unfinished: new(true)})
+	if t.questions >= turnQuestions {
+		t.postpone()
 	}
 	return t.questions < turnQuestions
+}
+
+// postpone makes the run due again at once, for what this turn leaves undone.
+func (t *Turn) postpone() {
+	if !t.State.Unfinished {
+		t.emit(Event{Unfinished: new(true)})
+	}
+	t.postponed = true
 }
 
 // Tick carries out what time has made due: expired questions, lapsed leases and reminders.
 func (t *Turn) Tick() {
 	before := len(t.Events)
-	if t.State.Unfinished && t.questions < turnQuestions {
+	if t.State.Unfinished && !t.postponed {
 		t.emit(Event{Unfinished: new(false)})
 	}
 	if t.State.End != nil {
@@ -94,6 +113,7 @@ func (t *Turn) Tick() {
 	t.stopAfterRefusals()
 	t.expireQuestions()
 	t.lapseLeases()
+	t.wakeLoops()
 	t.remind()
 	if len(t.Events) > before {
 		t.advance()

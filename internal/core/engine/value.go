@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -14,6 +16,9 @@ type Value struct {
 
 // IsZero reports whether there is no value.
 func (v Value) IsZero() bool { return v.JSON == nil && v.SHA256 == "" }
+
+// Len returns the size of the value's JSON, wherever that is.
+func (v Value) Len() int { return v.Size + len(v.JSON) }
 
 const (
 	// InlineLimit is where a DynamoDB write starts to cost more than an S3 PUT.
@@ -40,6 +45,18 @@ func (t *Turn) place(raw jsonx.Raw) Value {
 	if len(raw) <= smallValue || len(raw) <= InlineLimit && t.State.Inline < inlineBudget {
 		return Value{JSON: raw}
 	}
+	return t.apart(raw)
+}
+
+// placeApart is for JSON that holds no secret, and that the state must not grow by.
+func (t *Turn) placeApart(raw jsonx.Raw) Value {
+	if len(raw) <= smallValue/4 {
+		return Value{JSON: raw}
+	}
+	return t.apart(raw)
+}
+
+func (t *Turn) apart(raw jsonx.Raw) Value {
 	v := Value{SHA256: digest.Of(raw), Size: len(raw)}
 	if t.Apart == nil {
 		t.Apart = map[string]jsonx.Raw{}
@@ -59,6 +76,22 @@ func (t *Turn) Read(v Value) jsonx.Raw {
 	raw, err := t.world.Load(v)
 	t.fail(err)
 	return raw
+}
+
+// elements returns the values of a list, which is split once and not for each of its items.
+func (t *Turn) elements(list Value) []jsonx.Raw {
+	if t.split.elements != nil && t.split.SHA256 == list.SHA256 && bytes.Equal(t.split.JSON, list.JSON) {
+		return t.split.elements
+	}
+	t.split.Value = list
+	if _, isNew := t.Apart[list.SHA256]; isNew || list.SHA256 == "" {
+		t.split.elements = jsonx.Elements(t.Read(list))
+		return t.split.elements
+	}
+	var err error
+	t.split.elements, err = t.world.LoadList(list)
+	t.fail(err)
+	return t.split.elements
 }
 
 // Text returns a value that is a string.

@@ -33,6 +33,23 @@ func Members(object Raw) iter.Seq2[string, Raw] {
 	}
 }
 
+// Elements returns a list's values, as slices of it, and nothing for any other value.
+func Elements(list Raw) (elements []Raw) {
+	if list.Kind() != '[' {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(list), options)
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() != ']' {
+		var value Raw
+		if value, err = dec.ReadValue(); err == nil {
+			end := int(dec.InputOffset())
+			elements = append(elements, list[end-len(value):end:end])
+		}
+	}
+	return elements
+}
+
 // Member returns the value of one name in an object, or nil.
 func Member(object Raw, name string) Raw {
 	for key, value := range Members(object) {

@@ -117,7 +117,7 @@ func (s *Service) forget(ctx context.Context, runID string, entry *engine.Entry)
 		case e.Asked != nil:
 			approvals.Unlist(tx, e.Asked.ID, entry.At)
 		case e.Traced != nil:
-			if err := steptools.EraseTrace(ctx, s.Runs.DB, runID, e.Step); err != nil {
+			if err := steptools.EraseTrace(ctx, s.Runs.DB, runID, e.TaskID()); err != nil {
 				return err
 			}
 		}

@@ -148,7 +148,7 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *run.Run, inten
 	summary, id := old.Summary(), definition.EvidenceHash(intent)
 	out := &againOut{PreviousRun: summary.Row(call)}
 	for _, k := range req.Kept {
-		if !k.AskAgain && !k.Unperformed {
+		if k.Whole() {
 			out.KeptSteps = append(out.KeptSteps, k.Step.Name)
 		}
 	}

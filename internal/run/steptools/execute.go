@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
@@ -21,6 +22,22 @@ type executeIn struct {
 	Params  jsonx.Raw           `json:"params"`
 	Trace   []engine.TraceEntry `json:"trace"`
 	Nonce   *string             `json:"writer_nonce"`
+	Turn
+}
+
+// Turn tells one turn at a step from the others, as call_with does.
+type Turn struct {
+	Pass int  `json:"pass" min:"1"`
+	Item *int `json:"item" min:"0"`
+}
+
+// task takes a call without a pass to be for the first, so that a late copy of it answers no other.
+func (in Turn) task(step *definition.Step) engine.Task {
+	task := engine.Task{Step: step, Pass: max(in.Pass-1, 0)}
+	if in.Item != nil {
+		task.Item = *in.Item + 1
+	}
+	return task
 }
 
 func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*Envelope, error) {
@@ -35,18 +52,23 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	t := news(in.Command, r)
 	r.Tick()
 	step := r.Def.Step(in.Command)
-	switch {
-	case r.State.End != nil:
+	if r.State.End != nil {
 		return t.tooLate(ctx, call, r, step)
-	case step != nil && step.Kind != definition.Agent && r.State.Of(step).Block != nil:
+	}
+	if step == nil {
+		return t.block(ctx, call, r, fmt.Sprintf("The workflow has no step %.100q.", in.Command))
+	}
+	task := in.task(step)
+	switch {
+	case step.Kind != definition.Agent && slices.ContainsFunc(r.Obstacles(), func(o engine.Obstacle) bool { return o.Step == step.Name && o.By == engine.ByCapability }),
+		step.Kind != definition.Agent && r.State.Of(step).Block != nil:
 		r.Unblock()
 		t.insists = true
 		return t.save(ctx, r)
-	case step == nil || step.Kind == definition.Guard || !r.Eligible(step):
-		return t.block(ctx, call, r, whyNotEligible(r, step, in.Command))
-	}
-	if reason := r.Unmet(step); reason != "" {
-		return t.block(ctx, call, r, fmt.Sprintf("Step %q cannot run yet: %s.", step.Name, reason))
+	case step.Kind != definition.Agent && step.Kind != definition.Auto || step.ForEach != nil && task.Item == 0 || !r.Answerable(task):
+		return t.block(ctx, call, r, whyNotEligible(r, task))
+	case task.Item == 0 && r.Unmet(step) != "":
+		return t.block(ctx, call, r, fmt.Sprintf("Step %q cannot run yet: %s.", step.Name, r.Unmet(step)))
 	}
 	// A skeleton that breaks the schema gets the schema's own refusal, which says more.
 	if schema := cmp.Or(step.InputSchema, step.OutputSchema); step.Kind == definition.Agent && schema.Unfilled(in.Params) && schema.Validate(in.Params) == nil {
@@ -54,12 +76,12 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 			"If they are your answer, add _debug to them, with the reason.", step.Name).Coded("VALIDATION_EMPTY_VALUE"))
 	}
 
-	buffer, err := loadBuffer(ctx, call, r, step)
+	buffer, err := loadBuffer(ctx, call, r, task)
 	if err != nil {
 		return nil, err
 	}
 	trace, adopted := buffer.adopt(writer)
-	if refusal := r.Execute(r.State.Task(step), engine.Answer{Params: run.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
+	if refusal := r.Execute(task, engine.Answer{Params: run.Object(in.Params), Trace: engine.StoredTrace(append(trace, in.Trace...))}); refusal != nil {
 		return t.refuse(ctx, call, r, refusal)
 	}
 	t.base.adoption, t.insists = adopted, step.Calls()
@@ -86,12 +108,19 @@ func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *run.Run, step 
 	return e, err
 }
 
-func whyNotEligible(r *run.Run, step *definition.Step, name string) string {
-	switch {
-	case step == nil:
-		return fmt.Sprintf("The workflow has no step %.100q.", name)
-	case step.Kind == definition.Guard || step.Kind == definition.Finalizer:
+func whyNotEligible(r *run.Run, task engine.Task) string {
+	step, name := task.Step, task.Name
+	switch st := r.State.Of(step); {
+	case step.Kind != definition.Agent && step.Kind != definition.Auto:
 		return fmt.Sprintf("Step %q is a %s, which the engine runs by itself.", name, step.Kind)
+	case task.Pass != st.Pass:
+		return fmt.Sprintf("This is for pass %d, but step %q is in pass %d. Send the pass that call_with gives.", task.Pass+1, name, st.Pass+1)
+	case task.Item != 0 && step.ForEach == nil:
+		return fmt.Sprintf("Step %q has no items. Leave item out.", name)
+	case st.Status == engine.Spread && step.Kind == definition.Agent && task.Item == 0:
+		return fmt.Sprintf("Step %q is answered item by item. Send the item that call_with gives.", name)
+	case st.Status == engine.Spread && task.Item != 0 && r.WaitingFor() != engine.ForPerson:
+		return fmt.Sprintf("Item %d of step %q is not open: it is answered, taken or not yet reached.", task.Item-1, name)
 	case r.State.Of(step).Status.Settled():
 		return fmt.Sprintf("Step %q is already %s.", name, r.State.Of(step).Status)
 	case r.WaitingFor() == engine.ForPerson:

@@ -1,6 +1,7 @@
 package steptools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,11 +40,11 @@ type buffered struct {
 
 var buffers = store.Collection[buffer]{Name: "trace", Spread: true, ID: func(b *buffer) string { return b.ID }}
 
-func bufferID(runID, step string) string { return runID + "/" + step }
+func bufferID(runID, taskID string) string { return runID + "/" + taskID }
 
-// EraseTrace deletes what is buffered for a step of a purged run.
-func EraseTrace(ctx context.Context, db *store.DB, runID, step string) error {
-	return buffers.Erase(ctx, db, bufferID(runID, step))
+// EraseTrace deletes what is buffered for a task of a purged run.
+func EraseTrace(ctx context.Context, db *store.DB, runID, taskID string) error {
+	return buffers.Erase(ctx, db, bufferID(runID, taskID))
 }
 
 // adoption counts what execute_step took from a buffer.
@@ -64,9 +65,9 @@ func checkTrace(entries []engine.TraceEntry, nonce *string) (string, error) {
 	return *nonce, nil
 }
 
-func loadBuffer(ctx context.Context, call *ops.Call, r *run.Run, step *definition.Step) (*buffer, error) {
-	empty := &buffer{ID: bufferID(r.State.ID, step.Name)}
-	if !r.State.Of(step).Traced {
+func loadBuffer(ctx context.Context, call *ops.Call, r *run.Run, task engine.Task) (*buffer, error) {
+	empty := &buffer{ID: bufferID(r.State.ID, task.ID())}
+	if !r.State.For(task).Traced {
 		return empty, nil
 	}
 	b, err := buffers.Get(ctx, call.Tx, empty.ID)
@@ -103,6 +104,7 @@ type traceIn struct {
 	StepID  string              `json:"step_id" required:"true"`
 	Entries []engine.TraceEntry `json:"entries" required:"true"`
 	Nonce   *string             `json:"writer_nonce" doc:"Keeps your entries apart from other agents'"`
+	Turn
 }
 
 type traceOut struct {
@@ -129,11 +131,11 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	if err != nil {
 		return nil, err
 	}
-	step, err := traceable(r, in.StepID)
+	task, err := traceable(r, in.StepID, in.Turn)
 	if err != nil {
 		return nil, err
 	}
-	b, err := loadBuffer(ctx, call, r, step)
+	b, err := loadBuffer(ctx, call, r, task)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +153,7 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	if len(in.Entries) == 0 {
 		return out, nil
 	}
-	r.NoteTrace(r.State.Task(step))
+	r.NoteTrace(task)
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}
@@ -175,26 +177,29 @@ func (b *buffer) measure(writer string) *traceOut {
 	return out
 }
 
-func traceable(r *run.Run, name string) (*definition.Step, error) {
+func traceable(r *run.Run, name string, turn Turn) (task engine.Task, err error) {
 	step := r.Def.Step(name)
 	if step == nil {
-		return nil, fault.NotFound("The workflow has no step %.100q. Use the name of the step that you are answering.", name).Coded("STEP_NOT_FOUND")
+		return task, fault.NotFound("The workflow has no step %.100q. Use the name of the step that you are answering.", name).Coded("STEP_NOT_FOUND")
 	}
 	var details struct {
 		State engine.Status   `json:"step_state,omitzero"`
 		Type  definition.Kind `json:"step_type,omitzero"`
 	}
-	switch status := r.State.Of(step).Status; {
+	// A trace changes no outcome, so one without a pass is for the present one.
+	turn.Pass = cmp.Or(turn.Pass, r.State.Of(step).Pass+1)
+	task = turn.task(step)
+	switch status := r.State.For(task).Status; {
 	case r.State.End != nil:
 		details.State = "run_terminal"
 	case step.Kind != definition.Agent:
 		details.Type = step.Kind
 	case status.Settled():
 		details.State = status
-	case status != engine.Pending:
+	case status != engine.Pending, task.Pass != r.State.Of(step).Pass, task.Item != 0 && !r.Answerable(task):
 		details.State = "in_progress"
 	default:
-		return step, nil
+		return task, nil
 	}
-	return nil, fault.Conflict("Step %q takes no trace: only an agent step that is not yet answered does.", name).Coded("STATE_STEP_NOT_ELIGIBLE").With(details)
+	return task, fault.Conflict("Step %q takes no trace: only an agent step that is not yet answered does.", name).Coded("STATE_STEP_NOT_ELIGIBLE").With(details)
 }

@@ -12,10 +12,22 @@ import (
 const (
 	cachedHeadBytes  = 24 << 20
 	cachedValueBytes = 16 << 20
+	cachedListBytes  = 32 << 20
 )
 
 func newValues() *memlimit.Cache[jsonx.Raw] {
 	return memlimit.NewCache(cachedValueBytes, func(raw jsonx.Raw) int { return cap(raw) })
+}
+
+func newLists() *memlimit.Cache[[]jsonx.Raw] {
+	return memlimit.NewCache(cachedListBytes, func(elements []jsonx.Raw) int {
+		const headerBytes = 24
+		size := headerBytes * cap(elements)
+		for _, e := range elements {
+			size += len(e)
+		}
+		return size
+	})
 }
 
 // heads caches each run's latest head. A definition may be far larger than a
@@ -46,5 +58,10 @@ func (h heads) Add(id string, head *Head) {
 	const startBytes, stepBytes = 2 * engine.InlineLimit, 1 << 10
 	s := head.State
 	size := startBytes + s.Inline + stepBytes*(len(s.Steps)+len(s.Open)+len(s.Closed))
+	for _, step := range head.Def.Fans {
+		if fan := s.Of(step).Fan; fan != nil {
+			size += fan.RecentBytes + stepBytes*len(fan.Open)
+		}
+	}
 	h.Cache.Add(id, cachedHead{weak.Make(head.Def), s, head.Hash, size})
 }

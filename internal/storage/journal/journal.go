@@ -53,11 +53,12 @@ type Journal struct {
 	defs   Definitions
 	heads  heads
 	values *memlimit.Cache[jsonx.Raw]
+	lists  *memlimit.Cache[[]jsonx.Raw]
 }
 
 // New makes a Journal.
 func New(defs Definitions) *Journal {
-	return &Journal{defs: defs, heads: newHeads(), values: newValues()}
+	return &Journal{defs: defs, heads: newHeads(), values: newValues(), lists: newLists()}
 }
 
 // Load returns a run's latest head, with one query unless its last checkpoint is another fold's.
@@ -242,6 +243,19 @@ func (w *world) Load(v engine.Value) (jsonx.Raw, error) {
 		w.journal.values.Add(v.SHA256, raw)
 	}
 	return raw, err
+}
+
+func (w *world) LoadList(v engine.Value) ([]jsonx.Raw, error) {
+	if elements, ok := w.journal.lists.Get(v.SHA256); ok {
+		return elements, nil
+	}
+	raw, err := w.Load(v)
+	if err != nil {
+		return nil, err
+	}
+	elements := jsonx.Elements(raw)
+	w.journal.lists.Add(v.SHA256, elements)
+	return elements, nil
 }
 
 func (*world) Token() string { return rand.Text()[:16] }

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
+)
+
+// Prompt renders a task's prompt. What cannot be resolved is empty, and Gaps names it.
+func (t *Turn) Prompt(task Task) string {
+	text, _ := t.Def.Render(task.Prompt, t.Scope(task), t.At)
+	return text
+}
+
+// Instructions renders a task's instructions.
+func (t *Turn) Instructions(task Task) string {
+	text, _ := t.Def.Render(task.InstructionsTemplate(), t.Scope(task), t.At)
+	return text
+}
+
+// Gaps returns the warning about values that a task's input and prompt lack, or "".
+func (t *Turn) Gaps(task Task) string {
+	if task.ForEach != nil && task.Item == 0 {
+		return ""
+	}
+	return t.Def.Gaps(task.Step, t.Scope(task), t.At)
+}
+
+// typo returns why a task whose turn has come must fail instead, or nil.
+func (t *Turn) typo(task Task) *fault.Error {
+	s := t.Scope(task)
+	if slices.ContainsFunc(t.Def.Fans, func(step *definition.Step) bool { fan := t.State.Of(step).Fan; return fan != nil && !fan.Gatherable() }) {
+		t.Def.Gaps(task.Step, s, t.At) // It reads every value that the task does.
+	}
+	return s.Problem(t.Def.Typo(task.Step, s))
+}
+
+// gateMessage renders what a person is asked. A message with a hole in it is
+// an error: nobody should approve what they cannot see.
+func (t *Turn) gateMessage(step *definition.Step, output func() jsonx.Raw) (string, error) {
+	scope := t.Scope(t.State.Task(step))
+	if scope.own = output; step.Gate.Message != nil {
+		return t.Def.Render(step.Gate.Message, scope, t.At)
+	}
+	if step.ForEach != nil {
+		return step.Description, nil // The prompt is about one item.
+	}
+	text, _ := t.Def.Render(step.Prompt, scope, t.At)
+	return text, nil
+}
+
+// input returns an auto step's input: the caller's, else the run's params for a first step.
+func (t *Turn) input(task Task) jsonx.Raw {
+	if given := t.State.For(task).Input; !given.IsZero() {
+		return t.Read(given)
+	}
+	input := emptyObject
+	if len(task.Needs) == 0 {
+		input = t.Params()
+	}
+	input, _ = task.InputSchema.Fill(input) // One that its defaults would make too large stays as it is.
+	return input
+}
+
+// CallParams returns what a task's service or handler is given.
+func (t *Turn) CallParams(task Task) jsonx.Raw {
+	if cleared := t.State.For(task).Cleared; cleared != nil {
+		return t.Read(cleared.Input)
+	}
+	if task.Item != 0 {
+		return itemParams(t.Scope(task))
+	}
+	return t.callParams(task, t.input(task))
+}
+
+func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
+	if task.InputMap != nil {
+		return task.InputMap.Resolve(t.Scope(task))
+	}
+	return input
+}
+
+// itemParams is an item's input map. Without one it is the item itself, which has to be an object, or is put in one.
+func itemParams(s *Scope) jsonx.Raw {
+	if s.task.InputMap != nil {
+		return s.task.InputMap.Resolve(s)
+	}
+	item := s.item(definition.RootItem)
+	if item.Kind() != '{' {
+		item = jsonx.Set(nil, "item", item)
+	}
+	return item
+}

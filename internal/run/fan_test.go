@@ -1,0 +1,128 @@
+package run_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/testkit"
+)
+
+func TestAnEmptyListCompletesAtOnce(t *testing.T) {
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list}}
+  b: {CALL, depends_on: [a], for_each: {in: steps.a.results}}
+  c: {CALL, depends_on: [b]}`, nil)
+	f.start(`{"list":[]}`)
+	f.status("run.status=succeeded", `run.output.b={"results":[],"count":0,"failed":[]}`)
+	f.api.Got(t, 1)
+	f.start(`{"list":"a, b"}`)
+	f.status("run.status=failed", "run.error~needs a list")
+}
+
+func TestARetryPerformsOnlyTheItemsThatAreLeft(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, as: letter, concurrency: 1}, input_map: {is: letter, at: index}, gate: {}}",
+		func(_ string, n int, body string) (int, string) {
+			if n == 2 {
+				return http.StatusBadRequest, "{}"
+			}
+			return http.StatusOK, body
+		})
+	f.start(`{"list":["a","b",9007199254740993]}`)
+	f.status("run.status=waiting_approval")
+	f.card().Want(`payload.inputs.1={"is":"b","at":1}`)
+	f.decide("approve_run", "")
+	f.status("run.status=failed", "run.error~Item 1:")
+	before := keys(f.api.Got(t, 2))
+	f.retry("")
+	f.status("run.status=succeeded", `run.output.a.results.#.is=["a","b",9007199254740993]`, "run.output.a.failed=[]")
+	if after := keys(f.api.Got(t, 2)); after[0] != before[1] || after[1] == before[0] {
+		t.Errorf("the keys were %v, and then %v", before, after)
+	}
+}
+
+func TestResultsComeBackInOrderFromTheirPages(t *testing.T) {
+	const items = 900
+	pad := strings.Repeat("x", 400)
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list, concurrency: 50, tolerate: 1%}}
+  sum: {CALL, depends_on: [a], input_map: {count: steps.a.count, failed: steps.a.failed, last: steps.a.results.899.n, gap: steps.a.results.100}}`,
+		func(path string, n int, body string) (int, string) {
+			switch {
+			case path == "sum" && n == 1, strings.HasSuffix(body, "00}") && path == "a":
+				return http.StatusBadRequest, "{}"
+			case path == "a":
+				body = fmt.Sprintf(`%s,"pad":%q}`, strings.TrimSuffix(body, "}"), pad)
+			}
+			return http.StatusOK, body
+		})
+	f.start(numbers(items))
+	f.status("run.failedStep=sum")
+	wantDistinct(t, f.api.Got(t, items+1))
+	f.retry("")
+	f.status("run.status=succeeded").Get("run.output.sum").Want("count=900", "failed.#.index=[100,200,300,400,500,600,700,800]", "last=899", "gap=")
+	f.api.Got(t, 1)
+}
+
+func TestResultsPastTheLimitFailOnlyTheStepThatNeedsThemAll(t *testing.T) {
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list, batch: 2}}
+  count: {CALL, depends_on: [a], input_map: {n: steps.a.count}}
+  all: {CALL, depends_on: [count], input_map: {all: steps.a.results}}`,
+		func(path string, _ int, body string) (int, string) {
+			if path == "a" {
+				body = fmt.Sprintf(`{"pad":%q}`, strings.Repeat("x", 1<<20))
+			}
+			return http.StatusOK, body
+		})
+	f.start(numbers(9))
+	f.status("run.failedStep=all", "run.error~needs all the results", "run.output.count.n=5")
+}
+
+func TestAnAgentAnswersItemByItem(t *testing.T) {
+	f := newFlow(t, `
+  read: {execution: agent, prompt: 'Read {{ file.n }}.', for_each: {in: run.params.list, as: file, concurrency: 2}, input_schema: {type: object, required: [ok]}, gate: {}}`, nil)
+	f.start(numbers(3)).Want("next_actions.#.instruction.call_with.item=[0,1]", "next_actions.1.prompt=Read 1.")
+	f.execute("read", `"params":{"ok":1}`).Want("status=blocked", "context_hint~item by item")
+	f.execute("read", `"item":2,"params":{"ok":1}`).Want("status=blocked")
+	f.execute("read", `"item":1,"params":{}`).Want("status=error")
+	f.execute("read", `"item":1,"params":{"ok":"b"}`).Want("next_actions.#.instruction.call_with.item=[0,2]")
+	f.execute("read", `"item":1,"params":{"ok":"again"}`).Want("status=blocked")
+	f.execute("read", `"item":2,"params":{"ok":"c"}`)
+	f.execute("read", `"item":0,"params":{"ok":"a"}`).Want(`gate.preview.results.#.ok=["a","b","c"]`)
+	f.decide("approve_run", "").Want("run.status=succeeded")
+}
+
+func TestLostItemsShareOneCard(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 150}}", nil)
+	f.start(numbers(160))
+	f.Update(t, func(call *ops.Call) error {
+		r, err := f.Runs.Open(t.Context(), call, f.id)
+		testkit.Must(t, err)
+		for _, task := range r.Claimable() {
+			r.Claim(task, "a worker that dies", false)
+		}
+		return r.Save(t.Context())
+	})
+	f.Advance(t, time.Hour)
+	f.status("run.status=paused", "approvals.#=1")
+	f.api.Got(t, 0)
+	f.card().Want("description~148,149]")
+	f.decide("approve_run", "")
+	f.status("run.status=succeeded")
+	wantDistinct(t, f.api.Got(t, 160))
+}
+
+func TestCancellingStopsAList(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list}}", nil)
+	f.start(numbers(30))
+	f.Do(t, "cancel_run", `"runId":%q`, f.id).OK()
+	f.status("run.status=cancelled")
+	f.api.Got(t, 0)
+	f.retry("")
+	f.status("run.status=succeeded")
+	f.api.Got(t, 30)
+}

@@ -1,0 +1,94 @@
+package run_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+)
+
+func TestAnInnerLoopCountsAfreshOnEachOuterPass(t *testing.T) {
+	f := newFlow(t, `
+  work: {CALL, input_map: {pass: pass, last: previous.work.pass}}
+  check: {CALL, depends_on: [work], repeat: {from: work, max: 2, when: check.again}}
+  outer: {CALL, depends_on: [check], repeat: {from: work, max: 3, when: outer.again}}
+  after: {CALL, depends_on: [work], input_map: {saw: steps.work}}`,
+		func(path string, n int, body string) (int, string) {
+			if path == "check" || path == "outer" {
+				body = fmt.Sprintf(`{"again":%t}`, path == "check" && n%2 == 1 || path == "outer" && n < 3)
+			}
+			return http.StatusOK, body
+		})
+	f.start(`{}`)
+	f.status("run.status=succeeded", `run.output.after.saw={"pass":6,"last":5}`)
+	wantDistinct(t, f.api.Got(t, 6+6+3+1))
+}
+
+func TestAPollWaitsBetweenPassesAndFailsWithItsOwnError(t *testing.T) {
+	f := newFlow(t, `
+  poll: {CALL, repeat: {when: poll.done == false, max: 5}}
+  later: {CALL, depends_on: [poll]}`,
+		func(_ string, n int, _ string) (int, string) {
+			if n == 1 {
+				return http.StatusOK, `{"done":false}`
+			}
+			return http.StatusBadRequest, `{"detail":"it broke"}`
+		})
+	f.start(`{}`)
+	f.status("run.status=running")
+	f.api.Got(t, 1)
+	f.Advance(t, 2*time.Second)
+	f.status("run.status=failed", "run.error~it broke")
+	failed := f.api.Got(t, 1)
+
+	f.retry("")
+	f.status("run.status=failed")
+	if again := f.api.Got(t, 1); keys(again)[0] != keys(failed)[0] {
+		t.Error("the retry of a pass has another key")
+	}
+}
+
+func TestMaxEndsALoop(t *testing.T) {
+	for onMax, want := range map[string]string{"fail": "run.error~repeat.max allows 250 passes", "continue": "run.status=succeeded"} {
+		f := newFlow(t, "\n  spin: {execution: auto, repeat: {when: run.params.on, max: 250, delay_seconds: 0, on_max: "+onMax+"}}", nil)
+		f.start(`{"on":true}`).Want("run_phase=running")
+		f.Advance(t, time.Second)
+		f.status(want)
+		f.Do(t, "verify_run", `"runId":%q`, f.id).Want("entries=3")
+	}
+}
+
+const revision = `
+  draft: {execution: agent, prompt: Write.}
+  review: {execution: auto, depends_on: [draft], gate: {choices: [approve, request_changes, reject]}, repeat: {from: draft, max: 2, on_max: continue}}
+  send: {CALL, depends_on: [review], input_map: {text: steps.draft.text}}`
+
+func TestAReviewerSendsADraftBack(t *testing.T) {
+	f := newFlow(t, revision, nil)
+	f.start(`{}`)
+	f.execute("draft", `"params":{"text":"long"}`)
+	first := f.card().Get("id").Str
+	f.decide("request_changes_run", `,"comment":"shorter"`).Get("next_actions.0").Want("instruction.call_with.pass=2",
+		"feedback.comment=shorter", "feedback.previous_answer.text=long", "prompt~shorter", `prompt~{"text":"long"}`)
+	f.execute("draft", `"params":{"text":"long"}`).Want("status=blocked", "context_hint~is in pass 2")
+	f.execute("draft", `"pass":2,"params":{"text":"short"}`).Want("run_phase=gate_waiting")
+
+	f.Do(t, "request_changes_run", `"approvalId":%q,"comment":"shorter"`, first).Want("approval.payload.text=long")
+	f.card().Want("votes=", "payload.text=short")
+	f.decide("approve_run", "")
+	f.status("run.status=succeeded")
+	f.api.Got(t, 1)[0].Body.Want("text=short")
+}
+
+func TestALoopReleasesNothingWithoutAGoAhead(t *testing.T) {
+	for tool, status := range map[string]string{"request_changes_run": "failed", "reject_run": "cancelled"} {
+		f := newFlow(t, revision, nil)
+		f.start(`{}`)
+		f.execute("draft", `"params":{"text":"long"}`)
+		f.decide("request_changes_run", "")
+		f.execute("draft", `"pass":2,"params":{"text":"longer"}`)
+		f.decide(tool, "")
+		f.status("run.status=" + status)
+		f.api.Got(t, 0)
+	}
+}
