@@ -13,6 +13,8 @@ type Started struct {
 	Key     string `json:"idempotency_key,omitzero"`
 	Parent  string `json:"parent_run_id,omitzero"`
 	RerunOf string `json:"rerun_of,omitzero"`
+	// ChildOf is set if a workflow step made the run.
+	ChildOf *ChildOf `json:"child_of,omitzero"`
 	// Item is the run's first item. State.Item is its present one.
 	Item string `json:"item,omitzero"`
 	// Lineage is the first run in a line of retries, whose steps' idempotency keys they all share.
