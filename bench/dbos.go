@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -59,9 +60,24 @@ func drive(ctx dbos.Context, prompts bool) error {
 	return nil
 }
 
-// startDBOS runs DBOS as a library in this process, so its calls cross no HTTP.
 func startDBOS(dir, name string, prompts bool) (*system, error) {
-	server, pool, err := startPostgres(filepath.Join(dir, fmt.Sprint("postgres-", prompts)))
+	d, err := launchDBOS(dir, func(ctx dbos.Context) { dbos.RegisterWorkflow(ctx, referenceRun) })
+	if err != nil {
+		return nil, err
+	}
+	d.name, d.do = name, func() error { return drive(d.ctx, prompts) }
+	return d.system, nil
+}
+
+// peer is DBOS on a new database.
+type peer struct {
+	*system
+	ctx dbos.Context
+}
+
+// launchDBOS runs DBOS as a library in this process, so its calls cross no HTTP.
+func launchDBOS(dir string, register func(dbos.Context)) (*peer, error) {
+	server, pool, err := startPostgres(filepath.Join(dir, "postgres-"+rand.Text()[:6]))
 	if err != nil {
 		return nil, err
 	}
@@ -72,16 +88,14 @@ func startDBOS(dir, name string, prompts bool) (*system, error) {
 		NotificationCoalesceInterval: time.Millisecond,
 	})
 	if err == nil {
-		dbos.RegisterWorkflow(ctx, referenceRun)
+		register(ctx)
 		err = dbos.Launch(ctx)
 	}
 	if err != nil {
 		stopServer()
 		return nil, err
 	}
-	return &system{
-		name: name,
-		do:   func() error { return drive(ctx, prompts) },
+	return &peer{ctx: ctx, system: &system{
 		// Without statistics, PostgreSQL plans for empty tables and gets slower as they grow.
 		warmed: func() error {
 			_, err := pool.Exec(context.Background(), "ANALYZE")
@@ -100,7 +114,7 @@ func startDBOS(dir, name string, prompts bool) (*system, error) {
 			_ = dbos.Shutdown(ctx, 2*time.Second)
 			stopServer()
 		},
-	}, nil
+	}}, nil
 }
 
 // startPostgres starts a server with its default durability, on a Unix socket only.

@@ -3,6 +3,7 @@
 // of its own so that its dependencies stay out of Stepwell's.
 //
 //	go -C bench run .
+//	go -C bench run . -flow
 package main
 
 import (
@@ -21,6 +22,7 @@ var answer = strings.Repeat("lorem ipsum ", 25)
 var (
 	duration = flag.Duration("time", 8*time.Second, "how long to measure each line")
 	postgres = flag.String("postgres", "", "the folder of initdb and postgres (default: Debian's newest)")
+	flowOnly = flag.Bool("flow", false, "measure fan-out, loops and waits, in place of whole runs")
 	alone    = flag.Bool("alone", false, "measure only Stepwell, to compare two of its binaries")
 	binary   = flag.String("stepwell", "", "a stepwell binary (default: build this checkout)")
 )
@@ -45,6 +47,9 @@ func run(dir string) error {
 	}
 	if err := build(dir); err != nil {
 		return err
+	}
+	if *flowOnly {
+		return flow(dir)
 	}
 	fmt.Println("| System | Clients | Runs a second | p50 ms | p99 ms | CPU ms a run | Memory MB | Against DBOS |\n|---|---|---|---|---|---|---|---|")
 	peer := map[int]float64{}

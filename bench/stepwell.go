@@ -87,8 +87,8 @@ func register(home string) error {
 	return nil
 }
 
-func serve(home string) (*hub, error) {
-	h := &hub{Cmd: command(home, "serve", "--port", "0"), idle: make(chan *connection, 16)}
+func serve(home string, args ...string) (*hub, error) {
+	h := &hub{Cmd: command(home, append([]string{"serve", "--port", "0"}, args...)...), idle: make(chan *connection, 16)}
 	out, err := h.StdoutPipe()
 	if err == nil {
 		err = h.Start()
@@ -115,11 +115,15 @@ func (h *hub) send(method, route, body, path string) (gjson.Result, error) {
 	return value, err
 }
 
+func (h *hub) tool(name, args string) (gjson.Result, error) {
+	return h.send(http.MethodPost, "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"`+name+`","arguments":`+args+`}}`, "result.structuredContent")
+}
+
 // referenceRun makes the four MCP calls that next_actions name, each after the reply to the last.
 func (h *hub) referenceRun() error {
 	tool, args := "start_run", `{"workflow_id":"`+slug+`","params":{"subject":"tides"}}`
 	for call := 1; ; call++ {
-		reply, err := h.send(http.MethodPost, "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"`+tool+`","arguments":`+args+`}}`, "result.structuredContent")
+		reply, err := h.tool(tool, args)
 		if err != nil || call == 4 && reply.Get("run_phase").Str == "completed" {
 			return err
 		}

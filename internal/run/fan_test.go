@@ -2,7 +2,9 @@ package run_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -125,4 +127,34 @@ func TestCancellingStopsAList(t *testing.T) {
 	f.retry("")
 	f.status("run.status=succeeded")
 	f.api.Got(t, 30)
+}
+
+func TestAnItemCostsUnderOneAndAHalfWriteUnits(t *testing.T) {
+	reply := fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 289))
+	for concurrency, items := range map[int]int{1: 300, 64: 2000} {
+		f := newFlow(t, fmt.Sprintf("\n  a: {CALL, for_each: {in: run.params.list, concurrency: %d}}", concurrency),
+			func(string, int, string) (int, string) { return http.StatusOK, reply }, testkit.WithMeter())
+		f.Meter.Take()
+		f.start(numbers(items))
+		f.Settle(t)
+		used := f.Meter.Take()
+		t.Logf("%d items, %d at a time: %+v", items, concurrency, used)
+		if f.status("run.status=succeeded"); used.WriteUnits > items*3/2 {
+			t.Errorf("%d items took %d write units", items, used.WriteUnits)
+		}
+	}
+}
+
+func BenchmarkItems(b *testing.B) {
+	const items = 10_000
+	reply := fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 289))
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, reply) }))
+	defer service.Close()
+	hub := testkit.New(b, testkit.Live(), testkit.WithProject(testkit.Folder(b, "stepwell.yaml", "adapters: {api: {use: http, config: {base_url: '"+service.URL+"'}}}")))
+	hub.Register(b, testkit.Workflow("w", "services: {api: {adapter: api}}\nsteps:\n"+
+		"  a: {execution: auto, uses_service: api, service_method: create, for_each: {in: run.params.list, concurrency: 64}, input_map: {n: item.n}}"))
+	for b.Loop() {
+		hub.Do(b, "start_run", `"workflow_id":"w","params":%s`, numbers(items)).Want("run_phase=completed")
+	}
+	b.ReportMetric(float64(b.N*items)/b.Elapsed().Seconds(), "items/s")
 }
