@@ -36,17 +36,20 @@ type Instruction struct {
 	CallWith Arguments `json:"call_with"`
 }
 
-// Arguments are those of execute_step, submit_human_response or advance_run.
+// Arguments are those of execute_step, submit_human_response, advance_run or next_task.
 type Arguments struct {
-	RunID   string `json:"run_id"`
+	RunID   string `json:"run_id,omitzero"`
 	Command string `json:"command,omitzero"`
 	// Pass counts from 1, and is set in a loop. Item is an index.
-	Pass       int       `json:"pass,omitzero"`
-	Item       *int      `json:"item,omitzero"`
-	GateID     string    `json:"gate_id,omitzero"`
-	ClaimToken string    `json:"claim_token,omitzero"`
-	Params     jsonx.Raw `json:"params,omitzero"`
-	Choice     string    `json:"choice,omitzero"`
+	Pass        int       `json:"pass,omitzero"`
+	Item        *int      `json:"item,omitzero"`
+	GateID      string    `json:"gate_id,omitzero"`
+	ClaimToken  string    `json:"claim_token,omitzero"`
+	Params      jsonx.Raw `json:"params,omitzero"`
+	Choice      string    `json:"choice,omitzero"`
+	Claim       Claim     `json:"claim,omitzero"`
+	Workflows   []string  `json:"workflows,omitempty"`
+	WaitSeconds int       `json:"waitSeconds,omitzero"`
 }
 
 const (
@@ -90,7 +93,11 @@ func (r *Run) NextActions(since int64) []Action {
 		}
 		actions = append(actions, a)
 	}
-	if r.State.Outlook(r.Def).Busy {
+	outlook := r.State.Outlook(r.Def)
+	if outlook.Pooled && r.State.Pause == nil {
+		actions = append(actions, r.poolActions(outlook)...)
+	}
+	if outlook.Busy {
 		actions = append(actions, r.advanceAction("Automatic steps are under way."))
 	}
 	return actions

@@ -72,7 +72,7 @@ func (c *Crew) delegate(ctx context.Context, job Job) (*Effect, *engine.Block, e
 	case job.Errand != nil:
 		p, need = c.Errands[job.Errand.Kind], engine.Requirement{Kind: engine.NeedsErrand, Name: job.Errand.Kind}
 	case job.Step.Kind == definition.Agent:
-		if p, need = nil, (engine.Requirement{Kind: engine.NeedsAgent}); job.Run.State.Start.Answerer == engine.ByModel {
+		if p, need = nil, (engine.Requirement{Kind: engine.NeedsAgent}); job.Run.State.Answerer(job.Step) == engine.ByModel {
 			p = c.Agents
 		}
 	}

@@ -75,7 +75,7 @@ func marked(raw jsonx.Raw) bool { return bytes.Contains(raw, []byte(secrets.Reda
 // answer is refused instead, so a marker in one is what the caller wrote.
 func (r *Run) redactedAt(step *definition.Step) bool {
 	start := r.State.Start
-	fromOutside := step.Calls() || step.Kind == definition.Agent && (start.Answerer != engine.ByCaller || start.Lineage != "")
+	fromOutside := step.Calls() || step.Kind == definition.Agent && (r.State.Answerer(step).Unasked() || start.Lineage != "")
 	return fromOutside && marked(r.Output(step.Name))
 }
 

@@ -123,6 +123,7 @@ type Step struct {
 	Instructions      string     `json:"instructions,omitzero"`
 	Display           *Template  `json:"display,omitzero"`
 	Profile           string     `json:"agent_profile,omitzero"`
+	AnsweredBy        string     `json:"answered_by,omitzero"`
 	InputSchema       *Schema    `json:"input_schema,omitzero"`
 	OutputSchema      *Schema    `json:"output_schema,omitzero"`
 	Exhaustion        Exhaustion `json:"validation_exhaustion,omitzero"`

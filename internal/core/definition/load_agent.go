@@ -7,9 +7,31 @@ import (
 
 const defaultThreshold = 6
 
+// The values of Step.AnsweredBy. With ByRun, it depends on how the run was started.
+const (
+	ByRun    = ""
+	ByPool   = "pool"
+	ByModel  = "model"
+	ByRunner = "runner"
+)
+
+// AnsweredBy returns the first agent step with that answered_by, or nil.
+func (d *Definition) AnsweredBy(who string) *Step {
+	for _, step := range d.Steps {
+		if step.Kind == Agent && step.AnsweredBy == who {
+			return step
+		}
+	}
+	return nil
+}
+
 func (l *loader) agent(d *draft) {
 	b := d.block
 	d.Profile = l.profile(b)
+	d.AnsweredBy = b.oneOf("answered_by", ByPool, ByModel, ByRunner)
+	if d.AnsweredBy == ByPool || d.AnsweredBy == ByRunner {
+		b.unused("with answered_by: "+d.AnsweredBy, "llm_timeout_seconds")
+	}
 	d.OutputSchema = l.schema(b, "output_schema").schema
 	d.TraceSchema = l.schema(b, "trace_schema").schema
 	d.EnforceTrace = b.oneOf("trace_validation_mode", "warn", "enforce") == "enforce"

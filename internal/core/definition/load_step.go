@@ -35,13 +35,13 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 		"retry":                                                 {[]Kind{Auto}, []Kind{Agent, Guard}},
 		"handler":                                               {[]Kind{Auto, Finalizer}, []Kind{Agent}},
 		"config":                                                {[]Kind{Auto, Finalizer}, []Kind{Agent, Guard}},
-		"timeout_seconds":                                       {effective: []Kind{Auto, Finalizer}},
+		"timeout_seconds":                                       {effective: []Kind{Auto, Agent, Finalizer}},
 		"max_tool_calls max_fan_out":                            {[]Kind{Agent}, []Kind{Auto, Guard, Finalizer}},
 		"abort_unless abort_message":                            {effective: []Kind{Guard}},
 		"on_outcome":                                            {effective: []Kind{Finalizer}},
 
 		"agent_profile output_schema validation_exhaustion trace_schema trace_validation_mode": {effective: []Kind{Agent}},
-		"structured_output llm_timeout_seconds tools tool_timeout":                             {effective: []Kind{Agent}},
+		"structured_output llm_timeout_seconds tools tool_timeout answered_by":                 {effective: []Kind{Agent}},
 	} {
 		for name := range strings.FieldsSeq(names) {
 			table[name] = use

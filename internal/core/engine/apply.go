@@ -93,12 +93,13 @@ func (s *State) settle(step *Step, status Status) {
 	s.Settled++
 	step.Status, step.Order = status, s.Settled
 	step.Block, step.RetryAt, step.Feedback = nil, 0, Value{}
+	step.Posting, step.Taken = nil, nil
 }
 
 func (s *State) endAttempt(step *Step, entry *Entry, status string) {
 	s.Evidence++
 	step.Attempts = append(step.Attempts, Attempt{Status: status, By: entry.By})
-	step.Claim = nil
+	step.Claim, step.Taken = nil, nil
 }
 
 func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) error {
@@ -129,12 +130,20 @@ func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, 
 	switch {
 	case e.Offered != nil:
 		step.Offered = true
+	case e.Posted != nil:
+		step.Posting, step.Offered = e.Posted, e.Posted.To.Unasked()
+	case e.Taken != nil:
+		step.Taken = e.Taken
+	case e.Renewed != 0 && before.Taken != nil:
+		claim := *before.Taken
+		claim.Until = e.Renewed
+		step.Taken = &claim
 	case e.Renewed != 0 && before.Claim != nil:
 		claim := *before.Claim
 		claim.Until = e.Renewed
 		step.Claim, step.At = &claim, before.At
 	case e.Released != nil:
-		step.Status, step.Claim, step.RetryAt = between, nil, e.Released.RetryAt
+		step.Status, step.Claim, step.Taken, step.RetryAt = between, nil, nil, e.Released.RetryAt
 	case e.Queued != nil:
 		step.Status, step.Block = between, nil
 		if !e.Queued.Input.IsZero() {

@@ -58,7 +58,7 @@ func (s *State) startable(kind definition.Kind, st *Step) bool {
 // forWorker reports whether a task is the worker's to take, now or after its back-off.
 func (s *State) forWorker(kind definition.Kind, st *Step) bool {
 	// A runner's agent step passes through the worker after a back-off, as runners watch no timers.
-	return s.startable(kind, st) && st.Block == nil && (kind != definition.Agent || s.Start.Answerer == ByModel || st.RetryAt != 0)
+	return s.startable(kind, st) && st.Block == nil && (kind != definition.Agent || s.answererOf(st) == ByModel || st.RetryAt != 0)
 }
 
 // Claimable returns the tasks that a worker may take now, in order.
@@ -88,8 +88,11 @@ func timeout(step *definition.Step) time.Duration {
 // Timeout returns how long a step's next attempt in the worker may take.
 func (t *Turn) Timeout(task Task) time.Duration { return t.clip(task, timeout(task.Step)) }
 
-// clip shortens an attempt to what is left of the step's total_timeout_seconds.
+// clip shortens an attempt to what is left until the task's deadline, and of the step's total_timeout_seconds.
 func (t *Turn) clip(task Task, limit time.Duration) time.Duration {
+	if deadline := t.State.deadline(t.State.For(task)); deadline != 0 {
+		limit = min(limit, deadline.Sub(t.At))
+	}
 	if task.Retry == nil || task.Retry.TotalTimeoutSeconds == 0 {
 		return limit
 	}

@@ -48,6 +48,8 @@ type Event struct {
 	Used *Usage  `json:"used,omitzero"`
 
 	Offered *struct{} `json:"offered,omitzero"`
+	Posted  *Posting  `json:"posted,omitzero"`
+	Taken   *Claim    `json:"taken,omitzero"`
 	// Renewed is a lease's new end.
 	Renewed  stamp.Time `json:"renewed,omitzero"`
 	Released *Release   `json:"released,omitzero"`

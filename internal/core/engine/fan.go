@@ -117,7 +117,7 @@ const turnItems = 1000
 
 // unstarted reports whether nobody has begun on an open item.
 func (s *Step) unstarted() bool {
-	return (s.Status == Pending || s.Status == Waiting) && len(s.Attempts) == 0
+	return (s.Status == Pending || s.Status == Waiting) && len(s.Attempts) == 0 && s.Taken == nil
 }
 
 func (t *Turn) beginItem(task Task) {

@@ -154,6 +154,7 @@ func (t *Turn) advance() {
 	t.endIfOverBudget()
 	t.stopAfterRefusals()
 	t.askAgain()
+	t.restartDeadlines()
 	t.tendFans()
 	// A precondition or a gate's message may read a step that is no dependency,
 	// so the steps that they hold back get another look whenever something moved.
@@ -177,7 +178,7 @@ func (t *Turn) advance() {
 // takes reports whether the engine has anything to do with a pending step once it is eligible.
 func (t *Turn) takes(step *definition.Step) bool {
 	return step.Kind != definition.Agent || step.ForEach != nil || t.State.mustAsk(step) ||
-		t.State.Start.Answerer != ByCaller && !t.State.Of(step).Offered || t.stepTypo(step) != nil
+		t.State.unposted(step) || t.stepTypo(step) != nil
 }
 
 // stepTypo returns why a step must fail in place of starting, or nil. Items are checked one by one.
@@ -223,9 +224,7 @@ func (t *Turn) take(step *definition.Step) (held bool) {
 func (t *Turn) begin(task Task) {
 	switch {
 	case task.Kind == definition.Agent:
-		if t.State.Start.Answerer != ByCaller {
-			t.about(task, Event{Offered: &struct{}{}})
-		}
+		t.post(task)
 	case task.Calls():
 		t.about(task, Event{Queued: &Queued{}})
 	case task.Item != 0:

@@ -16,6 +16,8 @@ type Outlook struct {
 	Blocked bool
 	// Queued says that a step waits for a runner, Leased that a runner has one, and InWorker that the worker has or will have one.
 	Queued, Leased, InWorker bool
+	// Pooled says that a task waits for an agent of the pool, or that one has it.
+	Pooled bool
 }
 
 // Due returns the earliest obligation, or zero.
@@ -54,6 +56,7 @@ func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 
 // add counts one task, which has been a worker's to take since then if it is now.
 func (o *Outlook) add(s *State, kind definition.Kind, st *Step, since stamp.Time) {
+	o.addPosting(s, st)
 	forWorker := s.forWorker(kind, st)
 	switch {
 	case st.Status == Running && st.Item != 0 && !st.Claim.Runner:
@@ -79,10 +82,10 @@ func (o *Outlook) add(s *State, kind definition.Kind, st *Step, since stamp.Time
 	}
 }
 
-// Delegated reports whether a model or a runner is about to take an agent step.
+// Delegated reports whether a model, a runner or the pool is about to take an agent step.
 func (s *State) Delegated(task Task) bool {
 	st := s.For(task)
-	return st.Offered && (st.Block == nil || st.Block.Expected)
+	return st.NeedsClaim() || st.Offered && (st.Block == nil || st.Block.Expected)
 }
 
 // AwaitsCaller reports whether a task is an agent's, open, and left to whoever drives the run.
@@ -106,6 +109,7 @@ const (
 	ForAgent    Party = "agent"
 	ForWorker   Party = "worker"
 	ForRunner   Party = "runner"
+	ForPool     Party = "pool"
 	ForOperator Party = "operator"
 )
 
@@ -127,6 +131,8 @@ func (t *Turn) WaitingFor() Party {
 		return ForWorker
 	case o.Leased, o.Queued:
 		return ForRunner
+	case o.Pooled:
+		return ForPool
 	default:
 		return ForOperator
 	}

@@ -24,7 +24,7 @@ type Started struct {
 	Origin    Origin    `json:"origin,omitzero"`
 	Execution Execution `json:"execution,omitzero"`
 	Budget    Budget    `json:"budget,omitzero"`
-	// Answerer is who answers agent steps unasked. A caller may always answer one that nobody has taken.
+	// Answerer is who answers the agent steps that do not say. A caller may always answer one that nobody has taken.
 	Answerer Answerer `json:"answerer,omitzero"`
 	// Notices are owed whenever a question opens or a reminder is due, and FollowUps when the run ends.
 	Notices   []Errand `json:"notices,omitempty"`
@@ -43,6 +43,9 @@ const (
 	ByCaller Answerer = ""
 	ByModel  Answerer = "model"
 	ByRunner Answerer = "runner"
+	// ByPool is whoever claims the task with next_task. ByAnyone is that, or a caller while nobody has.
+	ByPool   Answerer = "pool"
+	ByAnyone Answerer = "anyone"
 )
 
 // Origin is what started a run. Only the server writes it, so it can be trusted.

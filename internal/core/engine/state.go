@@ -119,9 +119,12 @@ type Step struct {
 	Fan    *Fan       `json:"fan,omitzero"`
 
 	Refusals int `json:"refusals,omitzero"`
-	// Offered says that the run's Answerer may take this agent step, and Feedback why its last answer was refused.
+	// Offered says that a model or a runner may take this agent step, and Feedback why its last answer was refused.
 	Offered  bool  `json:"offered,omitzero"`
 	Feedback Value `json:"feedback,omitzero"`
+	// Posting is for an agent's task, and Taken is the claim of the pool's agent that has it.
+	Posting *Posting `json:"posting,omitzero"`
+	Taken   *Claim   `json:"taken,omitzero"`
 	// Traced says that trace entries are buffered outside the journal.
 	Traced bool `json:"traced,omitzero"`
 	// NotesAt is the entry that holds the step's trace or debug output, if it has any.

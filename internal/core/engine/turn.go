@@ -43,6 +43,8 @@ type Turn struct {
 	}
 	// together says that more items are about to be reported.
 	together bool
+	// stood says that the run was not moving when the turn began.
+	stood bool
 	// postponed says that the turn is full.
 	postponed bool
 }
@@ -51,7 +53,7 @@ type Turn struct {
 // clock says, so that a cursor on time never skips an entry.
 func NewTurn(def *definition.Definition, state *State, now stamp.Time, by Actor, world World) *Turn {
 	return &Turn{
-		Def: def, State: state, world: world, arm: ArmComplete,
+		Def: def, State: state, world: world, arm: ArmComplete, stood: !state.moving(),
 		Entry: Entry{Seq: state.Seq + 1, At: max(now, state.UpdatedAt+1), By: by, Prior: state.Facts},
 	}
 }
@@ -112,6 +114,7 @@ func (t *Turn) Tick() {
 	}
 	t.stopAfterRefusals()
 	t.expireQuestions()
+	t.expirePostings()
 	t.lapseLeases()
 	t.wakeLoops()
 	t.remind()

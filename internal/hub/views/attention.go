@@ -61,6 +61,9 @@ func attention(ctx context.Context, call *ops.Call, in *attentionIn) (*attention
 		for _, s := range page.Items {
 			if stale = s.EndedAt != 0 && call.Now.Sub(s.EndedAt) > recentFailure; !stale {
 				need := cmp.Or(string(s.WaitingFor), needFailed)
+				if s.WaitingFor == engine.ForPool {
+					need = string(engine.ForAgent)
+				}
 				found[need] = append(found[need], s)
 			}
 		}
@@ -98,6 +101,8 @@ func advice(s *run.Summary) string {
 		return "Have a person decide the run's pending approval if it has one; otherwise call resume_run."
 	case s.WaitingFor == engine.ForAgent:
 		return "Answer the agent step with execute_step. get_run_status has its prompt and schema in next_actions."
+	case s.WaitingFor == engine.ForPool:
+		return "Have an agent call next_task, unless one has claimed the step already."
 	case s.WaitingFor == engine.ForOperator:
 		return "Remove the obstacle that the run's diagnostics name, or call cancel_run."
 	default:

@@ -263,6 +263,12 @@ func stepEvent(e *engine.Event) Event {
 		d.Status = "cleared"
 	case e.Offered != nil:
 		d.Status = "offered"
+	case e.Posted != nil:
+		d.Status, d.Reason, d.TimeoutAt = "offered", string(e.Posted.To), e.Posted.Deadline
+	case e.Taken != nil:
+		d.Status, d.Reason, d.TimeoutAt = "claimed", e.Taken.Holder, e.Taken.Until
+	case e.Released != nil && e.Released.RetryAt == 0:
+		d.Status = "given back"
 	case e.Renewed != 0:
 		d.Status = "still running"
 	case e.Released != nil:

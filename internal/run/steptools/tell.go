@@ -188,6 +188,8 @@ func hint(r *run.Run, obstacles []engine.Obstacle) string {
 		switch r.WaitingFor() {
 		case engine.ForAgent:
 			b.WriteString("A step is ready for your answer: follow next_actions.")
+		case engine.ForPool:
+			b.WriteString("The run waits for an agent of the pool.")
 		case engine.ForRunner:
 			b.WriteString("The run waits for a runner.")
 		case engine.ForWorker:
@@ -207,7 +209,8 @@ func (t *telling) finished(r *run.Run) bool {
 	if q := r.OpenQuestion(); q != nil {
 		return q.Seq >= t.patientBefore || r.CanDecide(q)
 	}
-	return !r.State.Outlook(r.Def).Busy
+	// Only advance_run waits for the pool: any other caller may be the agent that it needs.
+	return !r.State.Outlook(r.Def).Busy && (t.patientBefore == 0 || r.WaitingFor() != engine.ForPool)
 }
 
 // await is the Op.Then that waits for the steps that a call set going.
