@@ -198,6 +198,13 @@ type Gate struct {
 	// ProceedOn and Ask are empty unless the file sets them; see GoAheads and Step.AsksFirst.
 	ProceedOn []string `json:"proceed_on,omitempty"`
 	Ask       string   `json:"ask,omitzero"`
+	// ApproversFrom stands in for Approvers when the run's values decide them.
+	ApproversFrom *Operand `json:"approvers_from,omitzero"`
+	// Form is what a go-ahead's values must fit. Edit lets it correct what the gate shows.
+	Form *Schema `json:"form,omitzero"`
+	Edit bool    `json:"edit,omitzero"`
+	// Branch says that steps which do not depend on this one go on while the gate is open.
+	Branch bool `json:"branch,omitzero"`
 
 	goAheads []string
 }

@@ -19,7 +19,7 @@ func (d *draft) asksPerson() bool {
 	return strings.HasPrefix(d.block.oneOf("trust", "auto", "human_confirmed", "human_reviewed"), "human_")
 }
 
-func (d *draft) readGate() {
+func (l *loader) gate(d *draft) {
 	asks, b := d.asksPerson(), d.block.child("gate")
 	if d.block.node.find("gate").value != nil && !b.present() {
 		asks = true // An empty block is a gate too.
@@ -28,16 +28,19 @@ func (d *draft) readGate() {
 		return
 	}
 	b.expect("UNKNOWN_GATE_KEY", "choices", "message", "owner", "resolution_messages", "timeout_seconds",
-		"on_expiry", "default_choice", "reminder_seconds", "reminder_max", "approvers", "quorum", "proceed_on", "ask")
+		"on_expiry", "default_choice", "reminder_seconds", "reminder_max", "approvers", "quorum", "proceed_on", "ask", "form", "edit", "blocks")
 	refuseMisspeltLimits(b)
 	g := &Gate{
-		Choices:   d.readChoices(b),
-		Message:   d.readTemplate(b, "message", true),
-		Owner:     b.text("owner"),
-		Approvers: distinct(textsOf(b.oneOrMore("approvers"))),
-		Quorum:    cmp.Or(b.positive("quorum", maxRepeats), 1),
-		Ask:       b.oneOf("ask", AskBefore, AskAfter),
+		Choices: d.readChoices(b),
+		Message: d.readTemplate(b, "message", true),
+		Owner:   b.text("owner"),
+		Quorum:  cmp.Or(b.positive("quorum", maxRepeats), 1),
+		Ask:     b.oneOf("ask", AskBefore, AskAfter),
+		Form:    l.schema(b, "form").schema,
+		Edit:    b.flag("edit"),
+		Branch:  b.oneOf("blocks", "run", "branch") == "branch",
 	}
+	d.readApprovers(b, g)
 	for _, n := range b.oneOrMore("proceed_on") {
 		if b.among("proceed_on", n, g.Choices) && !slices.Contains(g.ProceedOn, n.text) {
 			g.ProceedOn = append(g.ProceedOn, n.text)
@@ -49,7 +52,41 @@ func (d *draft) readGate() {
 	g.readResolutionMessages(b.child("resolution_messages"))
 	g.readExpiry(b)
 	g.readReminders(b)
+	g.checkForm(b)
 	d.Gate = g
+}
+
+// readApprovers takes names, or else one path or expression, which may read the output under review.
+func (d *draft) readApprovers(b block, g *Gate) {
+	computed := func(n *node) bool {
+		root, _, _ := strings.Cut(n.text, ".")
+		// A person may be called item or pass.
+		return strings.Contains(n.text, "{{") || root != n.text && resourcePath(n.text).root != rootUnknown
+	}
+	names := b.oneOrMore("approvers")
+	switch i := slices.IndexFunc(names, computed); {
+	case i < 0:
+		g.Approvers = distinct(textsOf(names))
+	case b.get("approvers").kind == listNode || strings.Contains(names[i].text, "{{") && !strings.HasPrefix(strings.TrimSpace(names[i].text), "${{"):
+		b.refuse("approvers", codeValue, `is either names, or one path or expression; write it as '${{ [run.params.manager, "finance"] }}'`)
+	default:
+		read := len(d.reads)
+		g.ApproversFrom = d.readOperand(b, "approvers")
+		for i := read; i < len(d.reads); i++ {
+			d.reads[i].ownOutput = true
+		}
+	}
+}
+
+func (g *Gate) checkForm(b block) {
+	if g.Form == nil {
+		return
+	}
+	if err := g.Form.checkFlat(); err != nil {
+		b.refuse("form", codeSchema, "is no flat form: %v", err)
+	} else if g.DefaultLacksValues() {
+		b.refuse("default_choice", codeValue, "would go ahead without the values that the form requires; make those fields optional, with a default, or choose another")
+	}
 }
 
 // checkGoAheads refuses a gate at which it is not clear what a yes is.
@@ -70,6 +107,9 @@ func (d *draft) checkGoAheads() {
 func (d *draft) checkAsk() {
 	if d.Gate != nil && d.Gate.Ask != "" && !d.Performs() {
 		d.block.child("gate").advise("ask", codeDeadGate, "has no effect on a step that calls nothing")
+	}
+	if d.AsksFirst() && d.Gate.Edit && d.Kind == Agent && d.ForEach == nil {
+		d.block.child("gate").advise("edit", codeDeadGate, "has no effect before an agent's step, which has no input to correct")
 	}
 	if d.AsksFirst() {
 		for i := range d.reads {

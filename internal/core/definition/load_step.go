@@ -78,7 +78,7 @@ func (l *loader) step(e entry, written block) *draft {
 	d.When = d.readConditions("when", b.oneOrMore("when"))
 	d.Preconditions = d.readConditions("preconditions", b.list("preconditions"))
 	d.AbortUnless = d.readConditions("abort_unless", b.oneOrMore("abort_unless"))
-	d.readGate()
+	l.gate(d)
 	d.Prompt = d.readTemplate(b, "prompt", d.Gate != nil)
 	d.Display = readDisplay(b)
 	d.readRepeat()

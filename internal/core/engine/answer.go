@@ -75,6 +75,7 @@ func (t *Turn) Execute(task Task, a Answer) *fault.Error {
 	}
 	if task.Calls() && t.State.mustAsk(task.Step) {
 		t.askFirst(task.Step, t.callParams(task, params))
+		t.advance()
 		return nil
 	}
 	if task.Calls() {

@@ -156,7 +156,9 @@ func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, 
 	case e.Withheld != nil:
 		step.Status, step.Withheld, step.RetryAt, step.Fan = Pending, true, 0, nil
 	case e.Cleared != nil:
-		step.Status, step.Cleared, step.Choice = Pending, e.Cleared, e.Cleared.Choice
+		step.Status, step.Cleared, step.Choice, step.Verdict = Pending, e.Cleared, e.Cleared.Choice, e.Cleared.Verdict
+	case e.Corrected != nil:
+		s.applyCorrection(step, e.Corrected)
 	case e.Blocked != nil:
 		step.Block = e.Blocked
 	case e.Claimed != nil:
@@ -215,7 +217,7 @@ func (s *State) applyOutput(def *definition.Definition, step *Step, p *Produced)
 		step.Choice = from.Choice
 	}
 	if p.Choice != "" {
-		step.Choice = p.Choice
+		step.Choice, step.Verdict = p.Choice, p.Verdict
 	}
 	if p.Gated {
 		step.Status, step.Block, step.Kept = Gated, nil, p.Kept

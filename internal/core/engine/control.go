@@ -38,7 +38,7 @@ func (t *Turn) Pause(reason, message string) error {
 	case t.State.End != nil:
 		return t.refuseEnded()
 	case t.State.Pause != nil:
-	case len(t.State.Open) > 0:
+	case t.State.Blocker() != nil:
 		return denied("STATE_TRANSITION_DENIED", "The run already waits for a person. Decide its approval, or call cancel_run.")
 	default:
 		t.emit(Event{Paused: &Pause{Reason: reason, Message: message}})
@@ -52,7 +52,7 @@ func (t *Turn) Resume() error {
 	case t.State.End != nil:
 		return t.refuseEnded()
 	case t.State.Pause == nil && t.State.Halted():
-		return denied("STATE_TRANSITION_DENIED", "The run waits for a person to decide approval %s, which resuming cannot replace.", t.State.Open[0].ID)
+		return denied("STATE_TRANSITION_DENIED", "The run waits for a person to decide approval %s, which resuming cannot replace.", t.State.Blocker().ID)
 	case t.State.Pause == nil:
 		return denied("STATE_TRANSITION_DENIED", "The run is not paused.")
 	}

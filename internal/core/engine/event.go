@@ -79,6 +79,8 @@ type Event struct {
 	Asked    *Asked     `json:"asked,omitzero"`
 	Voted    *Ballot    `json:"voted,omitzero"`
 	Decided  *Decision  `json:"decided,omitzero"`
+
+	Corrected *Correction `json:"corrected,omitzero"`
 }
 
 // Queued hands a step to the workers.
@@ -135,6 +137,8 @@ type Produced struct {
 	Defaulted bool   `json:"defaulted,omitzero"`
 	// Choice is an answer that no decision in this run has put on the step.
 	Choice string `json:"choice,omitzero"`
+	// Verdict goes with the Choice of a gate that an earlier run decided.
+	Verdict *Verdict `json:"verdict,omitzero"`
 	// Kept says that the output is from the run that this one retries.
 	Kept    bool   `json:"kept,omitzero"`
 	Warning string `json:"warning,omitzero"`
@@ -225,7 +229,7 @@ func (entry *Entry) ValuesApart() (values []Value) {
 		case e.Queued != nil:
 			values = append(values, e.Queued.Input)
 		case e.Produced != nil:
-			values = append(values, e.Produced.Output, e.Produced.Debug, e.Produced.Trace)
+			values = append(values, e.Produced.Output, e.Produced.Debug, e.Produced.Trace, e.Produced.Verdict.values())
 		case e.Refused != nil:
 			values = append(values, e.Refused.Feedback)
 		case e.Asked != nil:
@@ -240,7 +244,13 @@ func (entry *Entry) ValuesApart() (values []Value) {
 			}
 			values = append(values, e.Apart...)
 		case e.Cleared != nil:
-			values = append(values, e.Cleared.Input)
+			values = append(values, e.Cleared.Input, e.Cleared.Verdict.values())
+		case e.Voted != nil:
+			values = append(values, e.Voted.Values)
+		case e.Decided != nil:
+			values = append(values, e.Decided.Values, e.Decided.Output)
+		case e.Corrected != nil:
+			values = append(values, e.Corrected.values()...)
 		}
 	}
 	return slices.DeleteFunc(values, func(v Value) bool { return v.SHA256 == "" })

@@ -3,8 +3,10 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
@@ -13,12 +15,60 @@ type Clearance struct {
 	Choice string `json:"choice"`
 	// Input is what the person was shown, and so what every attempt sends.
 	Input Value `json:"input,omitzero"`
+	// Verdict is set when an earlier run gave the go-ahead.
+	Verdict *Verdict `json:"verdict,omitzero"`
 }
 
 // mustAsk reports whether a step waits for a go-ahead before it is performed.
 func (s *State) mustAsk(step *definition.Step) bool {
 	st := s.Of(step)
 	return step.Gate != nil && st.Cleared == nil && (step.AsksFirst() || st.Withheld)
+}
+
+// Blocker returns the oldest open question that holds back the whole run, or nil.
+func (s *State) Blocker() *Question {
+	if i := slices.IndexFunc(s.Open, func(q *Question) bool { return !q.Branch }); i >= 0 {
+		return s.Open[i]
+	}
+	return nil
+}
+
+// defersGate reports whether a step's branch gate is open already, or must wait for a turn that has room for it.
+func (t *Turn) defersGate(step *definition.Step) bool {
+	if step.Gate == nil || !step.Gate.Branch {
+		return false
+	}
+	if t.State.Of(step).Status == Gated {
+		return t.State.asksAbout(step) || !t.hasRoom()
+	}
+	return t.State.mustAsk(step) && t.Eligible(step) && !t.hasRoom()
+}
+
+// askGate opens a step's gate, or fails the step if nobody could decide it.
+func (t *Turn) askGate(step *definition.Step, asked *Asked, message string) {
+	var err *fault.Error
+	if asked.Approvers, err = t.approvers(step, asked.Before); err != nil {
+		t.failStep(t.State.Task(step), err)
+		return
+	}
+	if !asked.Before && (step.Loops != nil || step.Gate.Edit) {
+		asked.Input = t.placeApart(t.Preview(step)) // The card outlasts the pass, and a correction.
+	}
+	// The steps after a gate that is asked again may be kept ones, which would hold nothing back.
+	again := t.State.Of(step).Kept
+	asked.Kind, asked.Branch = KindGate, step.Gate.Branch && !again
+	asked.Fixed = step.Gate.Edit && (asked.Input.IsZero() || again && t.keptAfter(step))
+	t.ask(step.Name, asked, message, step.Gate.TimeoutSeconds)
+}
+
+// keptAfter reports whether a retry has kept work that a correction at the step would come too late for.
+func (t *Turn) keptAfter(step *definition.Step) bool {
+	for i, later := range t.Def.Downstream(step.Feeds...) {
+		if later && t.State.at(i).Status != Pending && t.State.at(i).Status != Skipped {
+			return true
+		}
+	}
+	return step.AsksFirst()
 }
 
 // askFirst opens the gate of a step that has not been performed. input is nil unless the step calls something.
@@ -28,7 +78,7 @@ func (t *Turn) askFirst(step *definition.Step, input jsonx.Raw) {
 	if err != nil {
 		message = step.Description
 	}
-	t.ask(step.Name, &Asked{Kind: KindGate, Before: true, Input: t.Keep(input)}, message, step.Gate.TimeoutSeconds)
+	t.askGate(step, &Asked{Before: true, Input: t.Keep(input)}, message)
 }
 
 // Withhold takes back a claimable step whose adapter says that it writes, if its
@@ -86,11 +136,7 @@ func (t *Turn) openGate(step *definition.Step) error {
 	if err != nil {
 		return err
 	}
-	asked := &Asked{Kind: KindGate}
-	if step.Loops != nil {
-		asked.Input = t.placeApart(t.Preview(step)) // The card outlasts the pass.
-	}
-	t.ask(step.Name, asked, message, step.Gate.TimeoutSeconds)
+	t.askGate(step, &Asked{}, message)
 	return nil
 }
 
@@ -98,17 +144,17 @@ func (t *Turn) openGate(step *definition.Step) error {
 func (t *Turn) askAgain() {
 	for _, step := range t.Def.Gates {
 		if st := t.State.Of(step); st.Status == Gated && st.Kept && t.State.moving() && t.openGate(step) != nil {
-			t.ask(step.Name, &Asked{Kind: KindGate}, step.Description, step.Gate.TimeoutSeconds)
+			t.askGate(step, &Asked{}, step.Description)
 		}
 	}
 }
 
-// passGate carries out the choice that was made at a gate.
-func (t *Turn) passGate(step *definition.Step, q *Question, d *Decision) {
+// passGate carries out the choice that was made at a gate. input is what a go-ahead releases, if the gate asks first.
+func (t *Turn) passGate(step *definition.Step, q *Question, d *Decision, input Value) {
 	proceeds := step.Gate.Proceeds(d.Choice)
 	switch {
 	case q.Before && proceeds:
-		t.emit(Event{Step: step.Name, Cleared: &Clearance{Choice: d.Choice, Input: q.Input}})
+		t.emit(Event{Step: step.Name, Cleared: &Clearance{Choice: d.Choice, Input: input}})
 		return
 	case q.Before && (step.ChoiceRead || step.Repeat != nil):
 		// The step completes, so that conditions can read the choice.

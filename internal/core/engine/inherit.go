@@ -12,6 +12,7 @@ type Kept struct {
 	Step      *definition.Step
 	Output    jsonx.Raw
 	Choice    string
+	Verdict   *Verdict
 	Defaulted bool
 	// AskAgain keeps the output of a gate's step, but not its approval.
 	AskAgain bool
@@ -67,14 +68,14 @@ func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Ste
 				k.Output = t.outputOf(st, "")
 			}
 			if step.Gate != nil {
-				k.Choice, k.AskAgain = t.choice(step), spent[i]
+				k.Choice, k.Verdict, k.AskAgain = t.choice(step), t.keptVerdict(step), spent[i]
 			}
 			kept = append(kept, k)
 		case slices.ContainsFunc(step.Needs, func(n int) bool { return redo[n] }):
 		default:
 			k := Kept{Step: step, Unperformed: true}
 			if st.Cleared != nil && !spent[i] {
-				k.Output, k.Choice = t.Read(st.Cleared.Input), st.Cleared.Choice
+				k.Output, k.Choice, k.Verdict = t.Read(st.Cleared.Input), st.Cleared.Choice, t.keptVerdict(step)
 			}
 			if t.resumes(step, from, redo) && (st.Cleared == nil || !spent[i]) {
 				k.Items = t.keptItems(st.Fan, false)
@@ -139,7 +140,7 @@ func (t *Turn) inherit(k Kept) {
 		return
 	}
 	if k.Unperformed && k.Choice != "" {
-		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output)}})
+		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output), Verdict: t.inheritVerdict(k.Verdict)}})
 	}
 	if k.Items != nil {
 		t.inheritItems(k.Step, k.Items)
@@ -149,7 +150,7 @@ func (t *Turn) inherit(k Kept) {
 	}
 	p := &Produced{Output: t.Keep(k.Output), Defaulted: k.Defaulted, Kept: true, Gated: k.AskAgain}
 	if !k.AskAgain {
-		p.Choice = k.Choice
+		p.Choice, p.Verdict = k.Choice, t.inheritVerdict(k.Verdict)
 	}
 	t.emit(Event{Step: k.Step.Name, Produced: p})
 }

@@ -40,7 +40,7 @@ func (t *Turn) Obstacles() (list []Obstacle) {
 		case st.Block != nil && (st.Block.Expected || step.Kind == definition.Agent):
 		case st.Block != nil:
 			o = &Obstacle{Step: step.Name, By: ByCapability, Reason: st.Block.Message, Code: st.Block.Code}
-		case st.Status == Gated && t.State.moving():
+		case st.Status == Gated && t.State.moving() && !t.State.asksAbout(step):
 			if _, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) }); err != nil {
 				o = &Obstacle{Step: step.Name, By: ByGateMessage, Reason: err.Error(), Code: fault.As(err).Code}
 			}

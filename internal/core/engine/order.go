@@ -52,7 +52,7 @@ func (s *State) judge(step *definition.Step) verdict {
 }
 
 // moving reports whether new steps may start.
-func (s *State) moving() bool { return s.End == nil && len(s.Open) == 0 && !s.Halted() }
+func (s *State) moving() bool { return s.End == nil && s.Pause == nil && s.Blocker() == nil }
 
 // Eligible reports whether a step may start now.
 func (t *Turn) Eligible(step *definition.Step) bool {
@@ -195,6 +195,9 @@ func (t *Turn) stepTypo(step *definition.Step) *fault.Error {
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
 func (t *Turn) take(step *definition.Step) (held bool) {
+	if t.defersGate(step) {
+		return false
+	}
 	if t.State.Of(step).Status == Gated {
 		return t.openGate(step) != nil
 	}

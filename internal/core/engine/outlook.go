@@ -133,6 +133,8 @@ func (t *Turn) WaitingFor() Party {
 		return ForRunner
 	case o.Pooled:
 		return ForPool
+	case len(t.State.Open) > 0:
+		return ForPerson
 	default:
 		return ForOperator
 	}

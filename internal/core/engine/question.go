@@ -47,13 +47,21 @@ type Asked struct {
 	// comes back, and never decides anything.
 	Token string `json:"token,omitzero"`
 	// Before marks a gate whose step is yet to be performed, and Input is what that will be sent.
-	// In a loop, a gate that asks afterwards has in Input the output that it shows.
+	// In a loop or with edit, a gate that asks afterwards has in Input the output that it shows.
 	Before bool  `json:"before,omitzero"`
 	Input  Value `json:"input,omitzero"`
 	// Items are the lost ones that an escalation is about, if its step has items.
 	Items []int `json:"items,omitempty"`
 	// Own are the terms of a hold, which no step holds for it.
 	Own *definition.Gate `json:"terms,omitzero"`
+	// Approvers are those that the run's values gave when the gate opened.
+	Approvers []string `json:"approvers,omitempty"`
+	// Branch says that the question holds back only what depends on its step.
+	Branch bool `json:"branch,omitzero"`
+	// Fixed says that a gate with edit takes no correction this time.
+	Fixed bool `json:"fixed,omitzero"`
+	// Replaces is the question that a correction closed to open this one.
+	Replaces string `json:"replaces,omitzero"`
 }
 
 // Question is something that only a person may decide.
@@ -83,6 +91,9 @@ type Ballot struct {
 	Proof   string `json:"proof,omitzero"`
 	// Relayed says that an agent submitted the choice, on its word that By made it.
 	Relayed bool `json:"relayed,omitzero"`
+	// Values fill in the form, and Output corrects what the gate shows. A caller gives both as JSON.
+	Values Value `json:"values,omitzero"`
+	Output Value `json:"output,omitzero"`
 }
 
 // Decision closes a question; its Choice is empty when none was made.
@@ -96,6 +107,8 @@ const (
 	ViaPerson = "person"
 	ViaExpiry = "expiry"
 	ViaEnding = "ending"
+	// ViaEdit closes a gate with a quorum, which opens afresh on the correction.
+	ViaEdit = "edit"
 )
 
 var escalationTerms = &definition.Gate{Choices: []string{ChoiceRetry, ChoiceDone, ChoiceFail}, Quorum: 1}
@@ -108,8 +121,15 @@ func (q *Question) Terms(def *definition.Definition) *definition.Gate {
 	case KindHold:
 		return q.Own
 	default:
-		return def.Step(q.Step).Gate
 	}
+	terms := def.Step(q.Step).Gate
+	if q.Approvers != nil || q.Fixed {
+		terms = new(*terms)
+		if terms.Edit = terms.Edit && !q.Fixed; q.Approvers != nil {
+			terms.Approvers = q.Approvers
+		}
+	}
+	return terms
 }
 
 func (t *Turn) ask(step string, asked *Asked, message string, timeoutSeconds int) {
@@ -133,7 +153,7 @@ func (t *Turn) Decline(b Ballot) error { return t.vote(b, true) }
 
 func (t *Turn) vote(b Ballot, declines bool) error {
 	q := t.State.Question(b.Question)
-	if q == nil || q.Decision != nil && q.Decision.Choice == "" || q.Decision == nil && t.State.End != nil {
+	if q == nil || q.Decision != nil && q.Decision.Choice == "" && q.Decision.Via != ViaEdit || q.Decision == nil && t.State.End != nil {
 		if t.State.End != nil {
 			return t.refuseEnded()
 		}
@@ -143,21 +163,50 @@ func (t *Turn) vote(b Ballot, declines bool) error {
 	if err := MayDecide(terms, b.By); err != nil {
 		return err
 	}
-	switch {
+	switch b = Tidy(terms, b, t.Editable(q)); {
 	case !declines && !slices.Contains(terms.Choices, b.Choice):
 		return invalid("VALIDATION_INPUT_SCHEMA", "%q is not a choice at this gate. Answer one of: %s.", shorten.To(b.Choice, refusedKeyRunes), strings.Join(terms.Choices, ", "))
-	case q.Decision != nil && q.Decision.Choice != b.Choice:
+	case q.Counts(b):
+		return nil
+	case q.Decision != nil && q.Decision.Via == ViaEdit:
+		return denied("STATE_BLOCKED", "%s corrected what this gate showed, so it was opened afresh as %s. Show the person that one.", q.Decision.By, t.State.Successor(q).ID)
+	case q.Decision != nil && (q.Decision.Choice != b.Choice || !b.within(&q.Decision.Ballot)):
 		return t.refuseDecided(q)
-	case q.Decision != nil, q.Counts(b):
+	case q.Decision != nil:
 		return nil
 	}
-	if _, decides := Tally(terms, q.Votes, &b); !decides {
+	return t.cast(q, terms, b)
+}
+
+// cast puts a new ballot to an open question.
+func (t *Turn) cast(q *Question, terms *definition.Gate, b Ballot) error {
+	if err := Admit(terms, &b); err != nil {
+		return err
+	}
+	input, edited := q.Input, !b.Output.IsZero()
+	if edited {
+		output, err := t.correction(q, b.Output.JSON)
+		if err != nil {
+			return err
+		}
+		input = t.correct(q, output)
+	}
+	b.Values, b.Output = t.Keep(b.Values.JSON), t.Keep(b.Output.JSON)
+	switch _, decides := Tally(terms, q.Votes, &b); {
+	case edited && terms.Quorum > 1:
+		t.reopen(q, b, input)
+	case decides:
+		t.decide(q, &Decision{Ballot: b, Via: ViaPerson}, input)
+		t.advance()
+	default:
 		t.emit(Event{Step: q.Step, Voted: &b})
-		return nil
 	}
-	t.decide(q, &Decision{Ballot: b, Via: ViaPerson})
-	t.advance()
 	return nil
+}
+
+// within reports whether b brings no values and no correction that a stored ballot lacks.
+func (b *Ballot) within(stored *Ballot) bool {
+	return b.Values.repeats(stored.Values) && b.Output.repeats(stored.Output)
 }
 
 // Tally returns the votes with b in place of its identity's earlier one, and
@@ -180,10 +229,12 @@ func withBallot(votes []*Ballot, b *Ballot) []*Ballot {
 
 // Counts reports whether b's identity has already given b's answer, and it
 // stands: as a vote on an open question, or as part of the decision.
-// A vote with another comment is a correction.
+// A vote with another comment or other values takes the place of the first. b must be Tidy.
 func (q *Question) Counts(b Ballot) bool {
-	same := func(v *Ballot) bool { return v.By == b.By && v.Choice == b.Choice }
-	if d := q.Decision; d != nil {
+	same := func(v *Ballot) bool { return v.By == b.By && v.Choice == b.Choice && b.within(v) }
+	if d := q.Decision; d != nil && d.Via == ViaEdit {
+		return d.By == b.By && !b.Output.IsZero() && b.Output.repeats(d.Output)
+	} else if d != nil {
 		return d.Via == ViaPerson && d.Choice == b.Choice && (same(&d.Ballot) || slices.ContainsFunc(q.Votes, same))
 	}
 	return slices.ContainsFunc(q.Votes, func(v *Ballot) bool { return same(v) && (b.Comment == "" || b.Comment == v.Comment) })
@@ -208,7 +259,7 @@ func (t *Turn) refuseDecided(q *Question) error {
 		}{t.State.ID, q.ID, q.Decision.Choice, by})
 }
 
-func (t *Turn) decide(q *Question, d *Decision) {
+func (t *Turn) decide(q *Question, d *Decision, input Value) {
 	t.emit(Event{Step: q.Step, Decided: d})
 	step := t.Def.Step(q.Step)
 	switch {
@@ -219,7 +270,7 @@ func (t *Turn) decide(q *Question, d *Decision) {
 	case q.Kind == KindEscalation:
 		t.resolveLost(step, q, d)
 	default:
-		t.passGate(step, q, d)
+		t.passGate(step, q, d, input)
 	}
 }
 
@@ -238,8 +289,9 @@ func (t *Turn) expireQuestions() {
 		}
 		d := &Decision{Ballot: Ballot{Question: q.ID}, Via: ViaExpiry}
 		if terms := q.Terms(t.Def); terms.OnExpiry == definition.ExpirySettleDefault {
-			d.Choice = terms.DefaultChoice
-			t.decide(q, d)
+			d.Ballot = DefaultBallot(terms, q.ID)
+			d.Values = t.Keep(d.Values.JSON)
+			t.decide(q, d, q.Input)
 			continue
 		}
 		t.emit(Event{Step: q.Step, Decided: d})

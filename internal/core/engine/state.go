@@ -106,6 +106,8 @@ type Step struct {
 	// Withheld says that the adapter called the step a write, and Cleared that its gate has let it be performed.
 	Withheld bool       `json:"withheld,omitzero"`
 	Cleared  *Clearance `json:"cleared,omitzero"`
+	// Verdict is the decision that a retry has kept.
+	Verdict *Verdict `json:"verdict,omitzero"`
 	// Kept marks a Gated output that is from the run that this one retries.
 	Kept bool `json:"kept,omitzero"`
 
@@ -178,7 +180,7 @@ func (s *State) at(i int) *Step {
 	return s.Steps[i]
 }
 
-// Gate returns the open gate, or nil.
+// Gate returns the oldest open gate, or nil.
 func (s *State) Gate() *Question {
 	for _, q := range s.Open {
 		if q.Kind == KindGate {

@@ -25,7 +25,7 @@ func checkSafeguards(caller ops.Caller, was, now *Bundle) error {
 func sameDeciders(was, now *definition.Gate) bool {
 	return now != nil && slices.Equal(was.Approvers, now.Approvers) && was.Quorum == now.Quorum &&
 		was.OnExpiry == now.OnExpiry && was.DefaultChoice == now.DefaultChoice && was.TimeoutSeconds == now.TimeoutSeconds &&
-		slices.Equal(was.ProceedOn, now.ProceedOn) && was.Ask == now.Ask
+		slices.Equal(was.ProceedOn, now.ProceedOn) && was.Ask == now.Ask && reflect.DeepEqual(was.ApproversFrom, now.ApproversFrom)
 }
 
 // safeguards returns the fields that outlive a replacement which is silent about them.
