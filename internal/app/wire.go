@@ -24,6 +24,7 @@ import (
 	"github.com/stepwell/stepwell/internal/run/alerting"
 	"github.com/stepwell/stepwell/internal/run/approvals"
 	"github.com/stepwell/stepwell/internal/run/artifacts"
+	"github.com/stepwell/stepwell/internal/run/children"
 	"github.com/stepwell/stepwell/internal/run/control"
 	"github.com/stepwell/stepwell/internal/run/secretwait"
 	"github.com/stepwell/stepwell/internal/run/steptools"
@@ -61,6 +62,8 @@ func (a *App) wireRuns() {
 	a.Artifacts = declare(a, artifacts.New(artifacts.Config{
 		DB: a.Backends.DB, Runs: a.Runs, Secrets: a.Secrets, Clock: a.Clock, InlineCap: a.Settings.ArtifactInlineByteCap,
 	}))
+	family := children.New(a.Runs)
+	a.Runs.Children, a.Runs.Preparers, a.Runs.Observers = family, append(a.Runs.Preparers, children.Prepare), append(a.Runs.Observers, family)
 	declare(a, steptools.New(a.Runs))
 	a.Control = declare(a, control.New(a.Runs))
 	a.Control.Tokens = a.Tokens

@@ -60,9 +60,8 @@ const (
 	actionBytes = 500
 )
 
-// NextActions lists what the caller can do to move the run. A gate's claim
-// token is included only if the gate opened at entry since or later.
-func (r *Run) NextActions(since int64) []Action {
+// ownActions is NextActions without the run's children and its parent.
+func (r *Run) ownActions(since int64) []Action {
 	if r.State.End != nil {
 		return nil
 	}

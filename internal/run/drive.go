@@ -59,6 +59,8 @@ type drive struct {
 	// claimed counts the visit's claims; left says that it passed over a step.
 	claimed int
 	left    bool
+	// parent says that the run has workflow steps.
+	parent bool
 }
 
 // Drive does all that a run is owed now. Once ctx is cancelled it claims nothing
@@ -66,6 +68,10 @@ type drive struct {
 func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 	d := &drive{Service: s, runID: runID, performer: p, began: s.Clock(), finished: make(chan *attempt)}
 	err := d.round(ctx, nil, true)
+	// A run that has been purged may still have been nudged.
+	if known := fault.As(err); err == nil && d.parent || known != nil && known.Code == CodeNotFound {
+		err = cmp.Or(s.Children.Tend(ctx, runID), err)
+	}
 	for d.running > 0 {
 		done := d.collect()
 		d.running -= len(done)
@@ -128,6 +134,7 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 		if err != nil {
 			return err
 		}
+		d.parent = len(r.Def.Children) > 0
 		r.Together(func() {
 			for _, a := range done {
 				r.Report(a.task, a.claim.ID, a.result)

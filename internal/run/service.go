@@ -31,9 +31,10 @@ type Config struct {
 // Service starts, opens and drives runs.
 type Service struct {
 	Config
-	// Preparers and Observers are set once, while wiring.
+	// Preparers, Observers and Children are set once, while wiring.
 	Preparers []Preparer
 	Observers []Observer
+	Children  Children
 	journal   *journal.Journal
 	watchers  watchers
 }
@@ -51,6 +52,9 @@ type Run struct {
 	service *Service
 	call    *ops.Call
 	head    *journal.Head
+	// ctx is the call's, under which the run reads its children, as the turn reads values.
+	ctx    context.Context
+	family *family
 
 	redactor       *secrets.Redactor
 	redactorLoaded bool
@@ -78,7 +82,7 @@ func (s *Service) Open(ctx context.Context, call *ops.Call, id string) (*Run, er
 func (s *Service) at(ctx context.Context, call *ops.Call, head *journal.Head) *Run {
 	call.RunID = head.State.ID
 	by := engine.Actor{Name: call.Caller.Name, Channel: call.Channel}
-	r := &Run{service: s, call: call, head: head}
+	r := &Run{service: s, call: call, head: head, ctx: ctx}
 	r.Turn = s.journal.Turn(ctx, call.Tx, head, call.Now, by, r.redact)
 	return r
 }

@@ -44,6 +44,8 @@ func (s *Service) Runnable(ctx context.Context, call *ops.Call, slug string) (Ta
 
 // Request is a run to start.
 type Request struct {
+	// ID is empty for a new one.
+	ID     string
 	Target Target
 	// Params have passed Violations.
 	Params jsonx.Raw
@@ -76,7 +78,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 		}
 	}
 	b, started := req.Target, req.Started
-	r := s.at(ctx, call, journal.Empty(engine.RunID(id), b.Def))
+	r := s.at(ctx, call, journal.Empty(cmp.Or(req.ID, engine.RunID(id)), b.Def))
 	if err := r.loadRedactor(ctx); err != nil {
 		return nil, err
 	}

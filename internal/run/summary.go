@@ -22,6 +22,8 @@ type Summary struct {
 	Status       Status        `json:"status"`
 	WaitingFor   engine.Party  `json:"waitingFor,omitzero"`
 	Item         string        `json:"item,omitzero"`
+	// Parent is set for a child run.
+	Parent string `json:"parent,omitzero"`
 	// Error is the start of the reason for a failure.
 	Error     string     `json:"error,omitzero"`
 	Due       stamp.Time `json:"due,omitzero"`
@@ -39,12 +41,16 @@ const (
 )
 
 // Summaries are listed through All, OfWorkflow and WithStatus, whose sort keys start with the time of creation.
+// A child run is listed only through ChildrenOf: its parent stands for it in the others.
 var Summaries = store.Collection[Summary]{
 	Name: "summary", Spread: true,
 	ID: func(s *Summary) string { return s.ID },
 	Indexes: func(s *Summary) store.IndexKeys {
 		created := s.SortKey()
 		keys := store.IndexKeys{{PK: All().PK, SK: created}, {PK: OfWorkflow(s.Workflow).PK, SK: created}, {PK: WithStatus(s.Status).PK, SK: created}}
+		if s.Parent != "" {
+			keys = store.IndexKeys{{PK: ChildrenOf(s.Parent).PK, SK: created}}
+		}
 		if s.Due != 0 {
 			keys[3] = store.Key{PK: dueRuns, SK: s.Due.String() + s.ID}
 		}
@@ -55,8 +61,13 @@ var Summaries = store.Collection[Summary]{
 // SortKey is the summary's place in each of the lists.
 func (s *Summary) SortKey() string { return s.CreatedAt.String() + s.ID }
 
-// All finds every run, newest first.
+// All finds every run that is no child, newest first.
 func All() store.Query { return store.Query{Index: store.Index1, PK: "runs", Descending: true} }
+
+// ChildrenOf finds the runs that a run's workflow steps have made, newest first.
+func ChildrenOf(id string) store.Query {
+	return store.Query{Index: store.Index1, PK: "children#" + id, Descending: true}
+}
 
 // OfWorkflow finds a workflow's runs, newest first.
 func OfWorkflow(slug string) store.Query {
@@ -71,7 +82,7 @@ func WithStatus(s Status) store.Query {
 func summarize(t *engine.Turn, outlook engine.Outlook) Summary {
 	s, waitingFor := t.State, t.WaitingFor()
 	summary := Summary{
-		ID: s.ID, Workflow: s.Start.Workflow, WorkflowName: shorten.To(t.Def.Name, shortText), Version: s.Start.Version, Title: s.Start.Title, Item: s.Item,
+		ID: s.ID, Workflow: s.Start.Workflow, WorkflowName: shorten.To(t.Def.Name, shortText), Version: s.Start.Version, Title: s.Start.Title, Item: s.Item, Parent: s.Start.ChildOf.ParentID(),
 		Origin: s.Start.Origin, Status: statusOf(t, outlook, waitingFor), WaitingFor: waitingFor, Due: outlook.Due(), CreatedAt: s.CreatedAt, EndedAt: s.EndedAt,
 	}
 	if summary.Status.Failure() {

@@ -23,6 +23,7 @@ type Row struct {
 	Error           string        `json:"error,omitzero"`
 	Origin          engine.Origin `json:"origin"`
 	WorkItemID      string        `json:"workItemId,omitzero"`
+	Parent          string        `json:"parent,omitzero"`
 	CreatedAt       stamp.Time    `json:"createdAt"`
 	UpdatedAt       stamp.Time    `json:"updatedAt"`
 	CompletedAt     stamp.Time    `json:"completedAt,omitzero"`
@@ -35,7 +36,7 @@ func (s *Summary) Row(call *ops.Call) Row {
 	row := Row{
 		ID: s.ID, Workflow: s.Workflow, WorkflowName: s.WorkflowName, WorkflowVersion: s.Version, Title: s.Title, Status: s.Status,
 		WaitingFor: s.WaitingFor, Error: s.Error, Origin: s.Origin, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, CompletedAt: s.EndedAt,
-		WorkItemID: s.Item, DeepLink: ConsoleURL(call, "runs", s.ID),
+		WorkItemID: s.Item, Parent: s.Parent, DeepLink: ConsoleURL(call, "runs", s.ID),
 	}
 	if s.EndedAt != 0 {
 		row.DurationMs = int64(s.EndedAt - s.CreatedAt)
@@ -60,6 +61,7 @@ type View struct {
 	Usage         *UsageView       `json:"usage,omitzero"`
 	Pause         *PauseView       `json:"pause,omitzero"`
 	ParentRunID   string           `json:"parentRunId,omitzero"`
+	ChildOf       *ChildOf         `json:"childOf,omitzero"`
 	RerunOf       string           `json:"rerunOf,omitzero"`
 	Attempt       int              `json:"attempt"`
 	CreatedBy     string           `json:"createdBy,omitzero"`
@@ -98,7 +100,7 @@ func (r *Run) View() View {
 	summary, start := r.Summary(), r.State.Start
 	v := View{
 		Row: summary.Row(r.call), WorkflowID: start.Workflow, Phase: r.State.Phase(), CurrentStep: r.CurrentStep(), Input: r.Params(),
-		Execution: ShowExecution(start.Execution), Budget: start.Budget, Pause: r.PauseView(), ParentRunID: start.Parent, RerunOf: start.RerunOf,
+		Execution: ShowExecution(start.Execution), Budget: start.Budget, Pause: r.PauseView(), ParentRunID: cmp.Or(start.Parent, summary.Parent), ChildOf: showChildOf(start.ChildOf), RerunOf: start.RerunOf,
 		Attempt: start.Retries + 1, CreatedBy: r.State.CreatedBy, StartedAt: r.startedAt(), BudgetStatus: r.BudgetStatus(), Usage: r.Usage(), Deliveries: r.Deliveries(),
 	}
 	if end := r.State.End; end != nil {

@@ -32,6 +32,9 @@ func (d *Definition) link() error {
 		if s.ForEach != nil {
 			d.Fans = append(d.Fans, s)
 		}
+		if s.Kind == Child {
+			d.Children = append(d.Children, s)
+		}
 		if s.Gate != nil {
 			d.Gates, s.Gate.goAheads = append(d.Gates, s), s.Gate.GoAheads()
 		}

@@ -36,6 +36,8 @@ type Definition struct {
 
 	// Gates are the steps that have one, and Fans those that have a for_each.
 	Gates, Fans []*Step `json:"-"`
+	// Children are the workflow steps.
+	Children []*Step `json:"-"`
 
 	byName map[string]*Step
 }
@@ -114,6 +116,8 @@ type Step struct {
 	InputMap  *InputMap `json:"input_map,omitzero"`
 	Handler   string    `json:"handler,omitzero"`
 	Config    jsonx.Raw `json:"config,omitzero"`
+	// Workflow is the id of the one that a workflow step runs.
+	Workflow string `json:"workflow,omitzero"`
 	// TimeoutSeconds is zero when the file sets none: the default depends on where the step runs.
 	TimeoutSeconds int    `json:"timeout_seconds,omitzero"`
 	Retry          *Retry `json:"retry,omitzero"`
@@ -155,10 +159,10 @@ type Step struct {
 }
 
 // Calls reports whether the step reaches outside the engine.
-func (s *Step) Calls() bool { return s.Service != "" || s.Handler != "" }
+func (s *Step) Calls() bool { return s.Service != "" || s.Handler != "" || s.Kind == Child }
 
-// Writes reports whether the step asks a service for a change.
-func (s *Step) Writes() bool { return s.Service != "" && s.Method != "fetch" }
+// Writes reports whether the step asks a service for a change, or starts a run that may.
+func (s *Step) Writes() bool { return s.Kind == Child || s.Service != "" && s.Method != "fetch" }
 
 // Performs reports whether the step has work of its own, as guards and bare steps do not.
 func (s *Step) Performs() bool { return s.Kind == Agent || s.Calls() }

@@ -47,6 +47,9 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 			table[name] = use
 		}
 	}
+	for name := range strings.FieldsSeq("workflow " + childKeys) {
+		table[name] = keyUse{append(slices.Clip(table[name].effective), Child), table[name].inert}
+	}
 	return table
 })
 
@@ -56,7 +59,7 @@ func (l *loader) step(e entry, written block) *draft {
 		l.fail(e.position, codeValue, "the step name %q is reserved, as are run, context and names that start with $; choose another", e.key)
 	}
 	written.require("description", "execution")
-	kind := Kind(written.oneOf("execution", string(Auto), string(Agent), string(Guard), string(Finalizer)))
+	kind := Kind(written.oneOf("execution", string(Auto), string(Agent), string(Guard), string(Finalizer), string(Child)))
 	b := effectiveKeys(written, kind)
 	d := &draft{block: b, dependencies: b.list("depends_on"), direct: map[string]bool{}}
 	rule := b.oneOf("trigger_rule", string(AllSuccess), string(AllFailed), string(AllDone),
@@ -95,6 +98,8 @@ func (l *loader) step(e entry, written block) *draft {
 	case Finalizer:
 		b.require("handler", "on_outcome")
 		d.OnOutcome = readOutcomes(b)
+	case Child:
+		d.readChild()
 	case Auto:
 	}
 	if written.has("retry") && (kind == Agent || kind == Guard) {
@@ -193,7 +198,7 @@ func (d *draft) readRetry() {
 	if d.Retry.OnTimeout && d.Retry.MaxAttempts == 1 {
 		b.advise("on_timeout", "ON_TIMEOUT_SINGLE_ATTEMPT", "has no effect with one attempt; raise max_attempts")
 	}
-	if !d.block.has("timeout_seconds") {
+	if !d.block.has("timeout_seconds") && d.Kind != Child {
 		d.block.advise("retry", "RETRY_NO_TIMEOUT", "gives each attempt the default timeout; set timeout_seconds on the step")
 	}
 	if total := d.Retry.TotalTimeoutSeconds; total > 0 && total < d.TimeoutSeconds {

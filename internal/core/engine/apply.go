@@ -151,6 +151,8 @@ func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, 
 		}
 	case e.Woke != nil:
 		step.WakeAt, step.Since = 0, entry.At
+	case e.aboutChild():
+		return s.applyToChild(e, before, step)
 	case e.Carried != nil:
 		e.Carried.applyTo(step)
 	case e.Withheld != nil:

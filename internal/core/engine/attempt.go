@@ -74,7 +74,7 @@ func (t *Turn) Claimable() (tasks []Task) {
 // MayClaim reports whether a worker may take the task now.
 func (t *Turn) MayClaim(task Task) bool {
 	st := t.State.For(task)
-	return t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At
+	return task.Kind != definition.Child && t.State.forWorker(task.Kind, st) && st.RetryAt <= t.At
 }
 
 func timeout(step *definition.Step) time.Duration {

@@ -74,6 +74,12 @@ type Event struct {
 	// Apart goes with Paged, for the large results that a retry has kept, which no other event names.
 	Apart []Value `json:"apart,omitempty"`
 
+	Pinned   *Pin      `json:"pinned,omitzero"`
+	Launched *Child    `json:"launched,omitzero"`
+	Heard    *Standing `json:"heard,omitzero"`
+	Recalled *struct{} `json:"recalled,omitzero"`
+	Returned *Returned `json:"returned,omitzero"`
+
 	Withheld *struct{}  `json:"withheld,omitzero"`
 	Cleared  *Clearance `json:"cleared,omitzero"`
 	Asked    *Asked     `json:"asked,omitzero"`

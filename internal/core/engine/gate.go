@@ -112,12 +112,13 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		Method    string    `json:"method,omitzero"`
 		Operation string    `json:"operation,omitzero"`
 		Handler   string    `json:"handler,omitzero"`
+		Workflow  string    `json:"workflow,omitzero"`
 		Input     jsonx.Raw `json:"input,omitzero"`
 		Prompt    string    `json:"prompt,omitzero"`
 		Items     jsonx.Raw `json:"items,omitzero"`
 		// Inputs are those of the first items.
 		Inputs []jsonx.Raw `json:"inputs,omitempty"`
-	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Input: t.Read(q.Input)}
+	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Workflow: step.Workflow, Input: t.Read(q.Input)}
 	if step.ForEach != nil {
 		call.Items, call.Input = call.Input, nil
 		for n := range min(countItems(step, len(t.elements(q.Input))), inputsShown) {

@@ -22,6 +22,8 @@ type Kept struct {
 	Items *KeptItems
 	// Pass keeps only the step's place in its loop, and is the step's first Kept if it has several.
 	Pass *KeptPass
+	// Pin keeps only the version of the step's children, and lets those that failed be taken up.
+	Pin *Pin
 }
 
 // Whole reports whether the step need not be done or decided again.
@@ -86,7 +88,7 @@ func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Ste
 		}
 	}
 	slices.SortStableFunc(kept, func(a, b Kept) int { return t.State.Of(a.Step).Order - t.State.Of(b.Step).Order })
-	return append(t.keptPasses(redo), kept...)
+	return slices.Concat(t.keptPasses(redo), t.keptPins(from, redo, elsewhere), kept)
 }
 
 // resumes reports whether a retry takes a step up in the middle of its list.
@@ -126,7 +128,7 @@ func (t *Turn) Undone(kept []Kept) (write, rollback *definition.Step) {
 		}
 		before := t.Def.Upstream(step.Needs...)
 		for _, k := range kept {
-			if before[k.Step.Index] && k.Step.Writes() && k.Pass == nil && (!k.Unperformed || k.Items != nil) {
+			if before[k.Step.Index] && k.Step.Writes() && k.Pass == nil && (!k.Unperformed || k.Items != nil || k.Pin != nil) {
 				return k.Step, step
 			}
 		}
@@ -138,6 +140,9 @@ func (t *Turn) inherit(k Kept) {
 	if k.Pass != nil {
 		t.carry(k.Step, k.Pass)
 		return
+	}
+	if k.Pin != nil {
+		t.PinChildren(*k.Pin)
 	}
 	if k.Unperformed && k.Choice != "" {
 		t.emit(Event{Step: k.Step.Name, Cleared: &Clearance{Choice: k.Choice, Input: t.Keep(k.Output), Verdict: t.inheritVerdict(k.Verdict)}})

@@ -57,6 +57,10 @@ func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 // add counts one task, which has been a worker's to take since then if it is now.
 func (o *Outlook) add(s *State, kind definition.Kind, st *Step, since stamp.Time) {
 	o.addPosting(s, st)
+	if child := st.OpenChild(); child != nil {
+		o.addChild(s, child)
+		return
+	}
 	forWorker := s.forWorker(kind, st)
 	switch {
 	case st.Status == Running && st.Item != 0 && !st.Claim.Runner:
@@ -126,11 +130,16 @@ func (t *Turn) WaitingFor() Party {
 			return ForAgent
 		}
 	}
+	below := t.childrenNeed()
 	switch o := t.State.Outlook(t.Def); {
+	case below == ForAgent, below == ForPerson:
+		return below
 	case o.InWorker:
 		return ForWorker
 	case o.Leased, o.Queued:
 		return ForRunner
+	case below != "":
+		return below
 	case o.Pooled:
 		return ForPool
 	case len(t.State.Open) > 0:

@@ -53,7 +53,7 @@ func (t *Turn) failAttempt(task Task, r Result) {
 	default:
 		wait = 0
 	}
-	if retry != nil && attempt < retry.MaxAttempts && time.Duration(st.SpentMs)*time.Millisecond+t.At.Sub(st.At)-r.Slept >= budget(task.Step, time.Duration(st.Claim.TimeoutMs)*time.Millisecond)-wait {
+	if retry != nil && attempt < retry.MaxAttempts && time.Duration(st.SpentMs)*time.Millisecond+t.At.Sub(st.At)-r.Slept >= budget(task.Step, t.attemptLimit(task))-wait {
 		err, again = exhausted(task.Step, attempt, err, "total_timeout"), false
 	}
 	if again {

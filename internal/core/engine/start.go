@@ -15,6 +15,8 @@ type Started struct {
 	RerunOf string `json:"rerun_of,omitzero"`
 	// ChildOf is set if a workflow step made the run.
 	ChildOf *ChildOf `json:"child_of,omitzero"`
+	// Starter is set if the workflow has such steps.
+	Starter *Starter `json:"starter,omitzero"`
 	// Item is the run's first item. State.Item is its present one.
 	Item string `json:"item,omitzero"`
 	// Lineage is the first run in a line of retries, whose steps' idempotency keys they all share.

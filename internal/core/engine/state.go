@@ -33,6 +33,8 @@ type State struct {
 	// Steps follows the definition's order, then that of Errands; nil is a step that nothing has touched.
 	Steps   []*Step   `json:"steps"`
 	Errands []*Errand `json:"errands,omitempty"`
+	// Pins has the version of each workflow step's children.
+	Pins []*Pin `json:"pins,omitempty"`
 	// Usage has a line for each model.
 	Usage []Usage `json:"usage,omitempty"`
 	// Open and Closed are the questions put to people.
@@ -119,6 +121,9 @@ type Step struct {
 	// WakeAt ends the delay before a pass.
 	WakeAt stamp.Time `json:"wake_at,omitzero"`
 	Fan    *Fan       `json:"fan,omitzero"`
+
+	// Child is that of a workflow step's latest attempt.
+	Child *Child `json:"child,omitzero"`
 
 	Refusals int `json:"refusals,omitzero"`
 	// Offered says that a model or a runner may take this agent step, and Feedback why its last answer was refused.
@@ -222,7 +227,9 @@ func (s *State) asksAbout(step *definition.Step) bool {
 }
 
 // outlivesEnd reports whether a task has something under way, which has to be seen to its end when the run ends.
-func (s *Step) outlivesEnd() bool { return s.Status == Running || s.Status == Spread }
+func (s *Step) outlivesEnd() bool {
+	return s.Status == Running || s.Status == Spread || s.OpenChild() != nil
+}
 
 // Hold returns the question that held the run before its start, open or closed, or nil.
 func (s *State) Hold() *Question { return s.Question(questionID(s.ID, 1)).ifHold() }

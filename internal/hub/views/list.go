@@ -28,6 +28,7 @@ type listIn struct {
 	Query     string     `json:"query" alias:"q" max:"200" doc:"Part of a title, workflow, id or error"`
 	Workflow  string     `json:"workflow" alias:"capability" max:"200"`
 	Workflows string     `json:"workflows" alias:"capabilities" max:"4000" unlisted:"true" doc:"Several workflows, with commas between them"`
+	Parent    string     `json:"parent" max:"80" doc:"Only this run's children"`
 	WorkItem  string     `json:"workItem" alias:"workItemId,factoryItemId,itemId" max:"80" unlisted:"true" doc:"Only this item's runs"`
 	Since     stamp.Time `json:"since" unlisted:"true" doc:"Created at or after"`
 	Until     stamp.Time `json:"until" unlisted:"true" doc:"Created at or before"`
@@ -50,6 +51,8 @@ func (in *listIn) listing() store.Listing[run.Summary] {
 	status, query := in.Status, strings.ToLower(strings.TrimSpace(in.Query))
 	q := run.All()
 	switch {
+	case in.Parent != "":
+		q = run.ChildrenOf(in.Parent)
 	case in.WorkItem != "":
 		q = items.RunsOf(in.WorkItem)
 	case len(slugs) == 1 && (status == "" || status == run.Succeeded):

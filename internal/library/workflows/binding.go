@@ -114,7 +114,7 @@ func MissingAdapter(name, message string) *engine.Block {
 func (s *Service) Missing(b *Bundle) (messages []string) {
 	var seen []engine.Requirement
 	for _, step := range b.Def.Steps {
-		if !step.Calls() || step.Service == "" && len(b.Policy.RunnerTags) > 0 {
+		if !step.Calls() || step.Workflow != "" || step.Service == "" && len(b.Policy.RunnerTags) > 0 {
 			continue
 		}
 		if _, block := s.Bind(b, step); block != nil && !slices.Contains(seen, block.Requirement) {

@@ -43,7 +43,8 @@ type Failures struct{}
 // an alert it writes nothing, so an outage's many failures do not queue for the tally.
 func (Failures) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
 	status := c.Now.Status
-	if status == c.Was.Status || !status.Failure() {
+	// A child's failure counts when it fails its parent.
+	if status == c.Was.Status || !status.Failure() || c.Now.Parent != "" {
 		return nil
 	}
 	// A guard that stops a schedule's run may only have found nothing to do.

@@ -93,6 +93,8 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	switch {
 	case in.FromStep != "" && (from == nil || from.Kind == definition.Finalizer):
 		return nil, fault.Invalid("The run has no step %.100q to start from. get_run_flow lists its steps.", in.FromStep)
+	case old.State.Start.ChildOf != nil:
+		return nil, fault.Conflict("This is a child run, and nothing would take its result. Retry run %s, which retries the children that failed.", old.State.Start.Ancestors()[0])
 	case old.State.End == nil:
 		return nil, fault.Conflict("The run has not ended. Let it end, or call cancel_run first.")
 	case old.State.Outlook(old.Def).Busy:
@@ -122,6 +124,9 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 			Parent: old.State.ID, RerunOf: old.State.ID, Lineage: line.ID, Retries: was.Retries + 1,
 			Origin: engine.Origin{Type: "hub-retry", Label: call.Caller.Name}, Execution: was.Execution, Budget: was.Budget, Item: old.State.Item,
 		},
+	}
+	if was.Starter != nil {
+		req.Attended = was.Starter.Attended
 	}
 	if err := old.Err(); err != nil {
 		return nil, err

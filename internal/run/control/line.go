@@ -54,8 +54,9 @@ func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *run.Run) (*li
 }
 
 // beside tells what the line's other runs may have performed on old's approvals. The latest run holds its own.
+// What their children have performed is not known here.
 func (l *line) beside(old *run.Run) func(*definition.Step) bool {
 	return func(step *definition.Step) bool {
-		return l.Latest != old.State.ID && (l.Unknown || slices.Contains(l.Performed, step.Name))
+		return l.Latest != old.State.ID && (l.Unknown || step.Kind == definition.Child || slices.Contains(l.Performed, step.Name))
 	}
 }
