@@ -128,6 +128,7 @@ func (a *App) wireUpkeep() {
 
 	a.Scheduler = scheduler.New(a.Log, append([]scheduler.Duty{
 		{Name: "sweep", Do: a.Runs.Sweep},
+		{Name: "lanes", Do: a.Runs.SweepLanes},
 		{Name: "secrets", Do: waiting.Sweep},
 		{Name: "uploads", Do: a.Artifacts.Sweep},
 		{Name: "schedules", Do: a.Schedules.Fire},

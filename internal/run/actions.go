@@ -68,6 +68,9 @@ func (r *Run) ownActions(since int64) []Action {
 	if q := r.OpenQuestion(); q != nil {
 		return []Action{r.answerAction(q, since)}
 	}
+	if r.WaitingFor() == engine.ForPlace {
+		return []Action{r.advanceAction("The run is queued behind others with the same concurrency key.")}
+	}
 	// A step whose precondition is false comes last, so that taking the first action always makes progress if any does.
 	var ready, unmet []engine.Task
 	for task := range r.State.Tasks(r.Def) {

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -135,6 +136,9 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 			return err
 		}
 		d.parent = len(r.Def.Children) > 0
+		if err := r.heedLane(steady); err != nil {
+			return err
+		}
 		r.Together(func() {
 			for _, a := range done {
 				r.Report(a.task, a.claim.ID, a.result)
@@ -237,7 +241,7 @@ func (a *attempt) perform(ctx context.Context) {
 // StepKey is the idempotency key of every attempt at a task, in this run and in its retries.
 func (r *Run) StepKey(task engine.Task) string {
 	line := cmp.Or(r.State.Start.Lineage, r.State.ID)
-	if task.Kind == engine.ErrandKind {
+	if task.Kind == engine.ErrandKind || task.Kind == definition.Finalizer && task.Service != "" {
 		line = r.State.ID // Each run owes its own.
 	}
 	return digest.Of([]byte(line + "/" + task.ID()))[:32]

@@ -97,6 +97,9 @@ func (r *Run) Bundle(ctx context.Context) (*workflows.Bundle, error) {
 
 // Save stages what the turn changed, if anything. A Run is saved at most once.
 func (r *Run) Save(ctx context.Context) error {
+	if err := r.KeepPlace(ctx); err != nil {
+		return err
+	}
 	if len(r.Events) == 0 || r.Err() != nil {
 		return r.Err()
 	}

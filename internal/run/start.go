@@ -26,6 +26,8 @@ type Target struct {
 	Version int
 	// Approval is always the current version's, so that retrying an old run cannot get round a new policy.
 	Approval workflows.ApprovalPolicy
+	// Concurrency, if set, is the current version's too, and stands in for the bundle's.
+	Concurrency *definition.Concurrency
 }
 
 // Runnable returns a workflow's current version, if the caller may start a run of it.
@@ -39,7 +41,7 @@ func (s *Service) Runnable(ctx context.Context, call *ops.Call, slug string) (Ta
 	case bundle.Policy.AdminOnly && !call.Caller.Has(ops.Admin):
 		return Target{}, fault.Forbidden("Only a token with the admin scope may run workflow %q.", w.Slug)
 	}
-	return Target{bundle, w.Version, bundle.Policy.Approval}, nil
+	return Target{Bundle: bundle, Version: w.Version, Approval: bundle.Policy.Approval}, nil
 }
 
 // Request is a run to start.
@@ -85,6 +87,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	started.Workflow, started.Bundle, started.Version = b.Def.ID, b.Hash, b.Version
 	started.Params, started.Secrets = r.Keep(req.Params), r.redactor.Generation()
 	started.Title, started.Briefing = Title(r.Read(started.Params)), r.Keep(req.Briefing)
+	started.Concurrency = cmp.Or(b.Concurrency, b.Def.Concurrency)
 	if started.Origin.Type == "" {
 		started.Origin = engine.Origin{Type: "token", Label: cmp.Or(started.Origin.Label, call.Caller.Name)}
 		if strings.HasPrefix(call.Channel, "mcp") {

@@ -46,6 +46,8 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 		return endStatus(t, s.End)
 	case slices.ContainsFunc(s.Open, func(q *engine.Question) bool { return q.Kind != engine.KindEscalation }):
 		return WaitingApproval
+	case waitingFor == engine.ForPlace:
+		return Queued
 	case s.Halted():
 		return Paused
 	case waitingFor == engine.ForRunner && !outlook.Leased:
@@ -67,6 +69,10 @@ func endStatus(t *engine.Turn, end *engine.Ended) Status {
 		return BlockedByGate
 	case end.Arm == engine.ArmBudget:
 		return BudgetExceeded
+	case end.Arm == engine.ArmTimeout:
+		return TimedOut
+	case end.Arm == engine.ArmDeadlock:
+		return Failed
 	case end.Phase != engine.PhaseFailed:
 		return Cancelled
 	}

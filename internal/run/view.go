@@ -66,6 +66,8 @@ type View struct {
 	Attempt       int              `json:"attempt"`
 	CreatedBy     string           `json:"createdBy,omitzero"`
 	StartedAt     stamp.Time       `json:"startedAt,omitzero"`
+	TimeoutAt     stamp.Time       `json:"timeoutAt,omitzero"`
+	Concurrency   *PlaceView       `json:"concurrency,omitzero"`
 	Deliveries    []Delivery       `json:"deliveries,omitempty"`
 }
 
@@ -99,9 +101,10 @@ func (r *Run) Summary() Summary {
 func (r *Run) View() View {
 	summary, start := r.Summary(), r.State.Start
 	v := View{
+		TimeoutAt: r.State.Deadline(r.Def), Concurrency: r.PlaceView(),
 		Row: summary.Row(r.call), WorkflowID: start.Workflow, Phase: r.State.Phase(), CurrentStep: r.CurrentStep(), Input: r.Params(),
 		Execution: ShowExecution(start.Execution), Budget: start.Budget, Pause: r.PauseView(), ParentRunID: cmp.Or(start.Parent, summary.Parent), ChildOf: showChildOf(start.ChildOf), RerunOf: start.RerunOf,
-		Attempt: start.Retries + 1, CreatedBy: r.State.CreatedBy, StartedAt: r.startedAt(), BudgetStatus: r.BudgetStatus(), Usage: r.Usage(), Deliveries: r.Deliveries(),
+		Attempt: start.Retries + 1, CreatedBy: r.State.CreatedBy, StartedAt: r.State.StartedAt(), BudgetStatus: r.BudgetStatus(), Usage: r.Usage(), Deliveries: r.Deliveries(),
 	}
 	if end := r.State.End; end != nil {
 		v.Output, v.OutputOmitted = r.Outputs(outputBudget)
@@ -116,19 +119,6 @@ func (r *Run) View() View {
 		}
 	}
 	return v
-}
-
-// startedAt is when the run was free to take its first step.
-func (r *Run) startedAt() stamp.Time {
-	q := r.State.Hold()
-	switch {
-	case q == nil:
-		return r.State.CreatedAt
-	case q.Decision != nil && q.Decision.Choice == engine.ChoiceApprove:
-		return q.DecidedAt
-	default:
-		return 0
-	}
 }
 
 // Outputs maps completed steps to their outputs, as far as budget bytes go, and names the rest.

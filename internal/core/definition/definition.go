@@ -33,6 +33,9 @@ type Definition struct {
 	Trigger        *Trigger          `json:"trigger,omitzero"`
 	// Secrets names what the workflow's handlers get.
 	Secrets []string `json:"secrets,omitempty"`
+	// Concurrency and TimeoutSeconds are about a run as a whole.
+	Concurrency    *Concurrency `json:"concurrency,omitzero"`
+	TimeoutSeconds int          `json:"timeout_seconds,omitzero"`
 
 	// Gates are the steps that have one, and Fans those that have a for_each.
 	Gates, Fans []*Step `json:"-"`

@@ -51,6 +51,7 @@ type loader struct {
 
 func (l *loader) workflow(top block) {
 	known := []string{
+		"concurrency", "timeout_seconds",
 		"id", "name", "version", "description", "steps", "params_schema", "protocol", "services", "templates",
 		"profiles_dir", "workflow_context", "context_wrapper", "mcp_servers", "extensions", "trigger", "secrets",
 	}
@@ -76,6 +77,7 @@ func (l *loader) workflow(top block) {
 	d.ContextWrapper = cmp.Or(top.oneOf("context_wrapper", "xml", "brackets", "none"), "xml")
 	d.Extensions = readExtensions(top)
 	d.Secrets = readSecrets(top)
+	d.Concurrency, d.TimeoutSeconds = l.concurrency(top.child("concurrency")), top.positive("timeout_seconds", maxGateSeconds)
 	d.Trigger = l.trigger(top.child("trigger"))
 	l.profilesDir = cmp.Or(relativePath(top, "profiles_dir"), "profiles")
 	l.mcpServers(top)

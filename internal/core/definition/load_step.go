@@ -30,7 +30,7 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 		"trigger_rule trust gate allow_failure repeat for_each": {effective: []Kind{Auto, Agent}},
 		"preconditions input_schema":                            {[]Kind{Auto, Agent}, []Kind{Finalizer}},
 		"prompt instructions display":                           {[]Kind{Auto, Agent}, []Kind{Guard, Finalizer}},
-		"uses_service service_method operation":                 {[]Kind{Auto}, []Kind{Agent}},
+		"uses_service service_method operation":                 {[]Kind{Auto, Finalizer}, []Kind{Agent}},
 		"input_map idempotent":                                  {effective: []Kind{Auto}},
 		"retry":                                                 {[]Kind{Auto}, []Kind{Agent, Guard}},
 		"handler":                                               {[]Kind{Auto, Finalizer}, []Kind{Agent}},
@@ -96,7 +96,9 @@ func (l *loader) step(e entry, written block) *draft {
 	case Guard:
 		b.require("abort_unless")
 	case Finalizer:
-		b.require("handler", "on_outcome")
+		if b.require("on_outcome"); !b.has("uses_service") && !b.has("handler") {
+			b.refuse("handler", codeMissing, "is required, or else uses_service")
+		}
 		d.OnOutcome = readOutcomes(b)
 	case Child:
 		d.readChild()

@@ -39,7 +39,7 @@ func (d *draft) checkUnused(written block) {
 	if !b.has("trace_schema") {
 		b.unused("without trace_schema", "trace_validation_mode")
 	}
-	if d.Kind != Auto {
+	if d.Kind != Auto && d.Kind != Finalizer {
 		return
 	}
 	if d.Service == "" {

@@ -46,6 +46,8 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 		s.Item = e.Started.Item
 	case e.Linked != nil:
 		s.Item = *e.Linked
+	case e.Placed != nil:
+		s.Place = e.Placed
 	case e.Ended != nil:
 		s.applyEnd(def, entry, e.Ended)
 	case e.Paused != nil:

@@ -51,6 +51,8 @@ func (t *Turn) Resume() error {
 	switch {
 	case t.State.End != nil:
 		return t.refuseEnded()
+	case t.State.Pause == nil && t.State.InQueue():
+		return denied("STATE_TRANSITION_DENIED", "The run is not paused. It is queued, and starts by itself once it has a place.")
 	case t.State.Pause == nil && t.State.Halted():
 		return denied("STATE_TRANSITION_DENIED", "The run waits for a person to decide approval %s, which resuming cannot replace.", t.State.Blocker().ID)
 	case t.State.Pause == nil:

@@ -75,6 +75,8 @@ func (t *Turn) Cancel(reason string) {
 	if t.State.End == nil {
 		t.end(&Ended{Phase: PhaseAborted, Arm: ArmCancelled, Reason: reason})
 		t.advance()
+	} else {
+		t.dropBlockedFinalizers()
 	}
 }
 
@@ -163,7 +165,7 @@ func (t *Turn) end(end *Ended) {
 	}
 	t.closeQuestions()
 	// A run that was never let through has done nothing to clean up after, and may run nothing.
-	if hold := t.State.Hold(); hold == nil || hold.Decision != nil && hold.Decision.Choice == ChoiceApprove {
+	if t.State.StartedAt() != 0 {
 		end.Finalizers = t.finalizers(end.Phase)
 	}
 	t.emit(Event{Ended: end})

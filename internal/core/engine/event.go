@@ -40,6 +40,7 @@ type Event struct {
 	Noted   *Note     `json:"noted,omitzero"`
 	// Linked is the id of the run's new item, or empty for none.
 	Linked *string `json:"linked,omitzero"`
+	Placed *Place  `json:"placed,omitzero"`
 
 	// Unfinished says whether a turn has left work that was due for the next one.
 	Unfinished *bool `json:"unfinished,omitzero"`

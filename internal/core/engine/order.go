@@ -52,7 +52,9 @@ func (s *State) judge(step *definition.Step) verdict {
 }
 
 // moving reports whether new steps may start.
-func (s *State) moving() bool { return s.End == nil && s.Pause == nil && s.Blocker() == nil }
+func (s *State) moving() bool {
+	return s.End == nil && s.Pause == nil && !s.Unplaced() && s.Blocker() == nil
+}
 
 // Eligible reports whether a step may start now.
 func (t *Turn) Eligible(step *definition.Step) bool {
@@ -151,6 +153,7 @@ func (t *Turn) settled(step *definition.Step) {
 // advance does all that needs nobody's help, in file order: it decides guards
 // and bare steps, opens a gate, queues calls, and ends the run.
 func (t *Turn) advance() {
+	t.endIfLate()
 	t.endIfOverBudget()
 	t.stopAfterRefusals()
 	t.askAgain()

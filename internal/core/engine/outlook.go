@@ -42,6 +42,7 @@ func (s *State) Outlook(def *definition.Definition) (o Outlook) {
 			o.add(s, kind, item, st.Since)
 		}
 	}
+	o.Work = earliest(o.Work, s.Deadline(def))
 	if s.Unfinished {
 		o.Work = earliest(o.Work, s.UpdatedAt)
 		if s.End == nil && !s.Halted() {
@@ -122,6 +123,8 @@ func (t *Turn) WaitingFor() Party {
 	switch {
 	case t.State.End != nil:
 		return ""
+	case t.State.InQueue() && t.State.Pause == nil:
+		return ForPlace
 	case !t.State.moving():
 		return ForPerson
 	}

@@ -107,10 +107,7 @@ func settlement(st *Step) jsonx.Raw {
 
 // ReadyAt returns when a task became ready. It is the same for each of its attempts.
 func (t *Turn) ReadyAt(task Task) stamp.Time {
-	at := max(t.State.CreatedAt, t.State.For(task).Since)
-	if hold := t.State.Hold(); hold != nil {
-		at = max(at, hold.DecidedAt)
-	}
+	at := max(t.State.CreatedAt, t.State.StartedAt(), t.State.For(task).Since)
 	for _, i := range slices.Concat(task.Needs, task.Awaits) {
 		if st := t.State.at(i); st.Status.Settled() {
 			at = max(at, st.At)

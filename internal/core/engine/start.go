@@ -35,6 +35,8 @@ type Started struct {
 	Briefing Value `json:"briefing,omitzero"`
 	// Secrets is the generation of the secret store when the run started.
 	Secrets string `json:"secrets,omitzero"`
+	// Concurrency is the limit that the run is under, which for a retry is not its own version's.
+	Concurrency *definition.Concurrency `json:"concurrency,omitzero"`
 }
 
 // Answerer is who takes a run's agent steps.
@@ -82,6 +84,7 @@ type Hold struct {
 // Start begins the run and takes it as far as it goes without anyone's help. hold may be nil.
 func (t *Turn) Start(started *Started, hold *Hold, kept []Kept) {
 	t.emit(Event{Started: started})
+	t.wantPlace()
 	for _, k := range kept {
 		t.inherit(k)
 	}

@@ -52,6 +52,8 @@ type State struct {
 	Passes int `json:"passes,omitzero"`
 	// Unfinished says that more was due than one commit could hold.
 	Unfinished bool `json:"unfinished,omitzero"`
+	// Place is set if the workflow limits its concurrency.
+	Place *Place `json:"place,omitzero"`
 }
 
 // Status is where a step stands.
@@ -241,10 +243,10 @@ func (q *Question) ifHold() *Question {
 	return q
 }
 
-// Halted reports whether an open run starts nothing until a person acts.
+// Halted reports whether an open run starts nothing until a person acts, or it has a place.
 // A gate is not a halt: steps that were under way when it opened go on.
 func (s *State) Halted() bool {
-	return s.Pause != nil || slices.ContainsFunc(s.Open, func(q *Question) bool { return q.Kind != KindGate })
+	return s.Pause != nil || s.Unplaced() || slices.ContainsFunc(s.Open, func(q *Question) bool { return q.Kind != KindGate })
 }
 
 // clone copies as little as lets Apply work without touching s.

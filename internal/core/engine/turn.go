@@ -109,6 +109,7 @@ func (t *Turn) Tick() {
 	if t.State.Unfinished && !t.postponed {
 		t.emit(Event{Unfinished: new(false)})
 	}
+	t.endIfLate()
 	if t.State.End != nil {
 		t.closeQuestions()
 	}

@@ -130,16 +130,23 @@ func (s *Service) fire(ctx context.Context, call *ops.Call, sc *schedule) error 
 	if skip, err := sc.mustSkip(ctx, call.Tx); err != nil {
 		return err
 	} else if skip {
-		sc.LastStatus = statusSkipped
-		sc.putProgress(call.Tx)
-		ops.Audit(call.Tx, call, "schedule.skipped", sc.ID, "run "+sc.LastRunID+" has not ended"+note)
+		sc.skip(call, "run "+sc.LastRunID+" has not ended"+note)
 		return nil
 	}
-	if _, err := s.start(ctx, call, sc, f.target, "ticker"); err != nil {
+	if _, err := s.start(ctx, call, sc, f.target, "ticker"); run.IsFull(err) {
+		sc.skip(call, "the workflow's concurrency is full"+note)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	ops.Audit(call.Tx, call, "schedule.fired", sc.ID, "run "+sc.LastRunID+note)
 	return nil
+}
+
+func (sc *schedule) skip(call *ops.Call, why string) {
+	sc.LastStatus = statusSkipped
+	sc.putProgress(call.Tx)
+	ops.Audit(call.Tx, call, "schedule.skipped", sc.ID, why)
 }
 
 // mustSkip reports whether the overlap policy forbids another run now.

@@ -104,6 +104,7 @@ func narrate(call *ops.Call, r *run.Run) *narrator {
 		n.opening = append(n.opening, event("run.rerun_of", "Does run "+start.RerunOf+" again", detail{RunID: start.RerunOf}))
 	}
 	switch {
+	case start.Concurrency != nil: // It starts when it takes its place.
 	case hold == nil:
 		n.opening = append(n.opening, started())
 	case hold.Decision != nil && hold.Decision.Choice == engine.ChoiceApprove:
@@ -160,6 +161,8 @@ func (n *narrator) word(e *engine.Event) Event {
 		return n.ending(e.Ended)
 	case e.Paused != nil:
 		return event("run.paused", cmp.Or(e.Paused.Message, "Run paused"), detail{Reason: e.Paused.Reason})
+	case e.Placed != nil:
+		return placeEvent(e.Placed)
 	case e.Resumed != nil:
 		return event("run.resumed", "Run resumed", detail{})
 	case e.Linked != nil && *e.Linked == "":

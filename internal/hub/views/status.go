@@ -51,6 +51,7 @@ type statusOut struct {
 	Events        []Event              `json:"events"`
 	Artifacts     []artifactLink       `json:"artifacts"`
 	MoreArtifacts bool                 `json:"moreArtifacts,omitzero"`
+	HeldBy        []string             `json:"heldBy,omitempty"`
 	BudgetStop    *run.BudgetStop      `json:"budgetStop,omitzero"`
 	Diagnostics   *Diagnosis           `json:"diagnostics"`
 	LogSummary    logSummary           `json:"logSummary"`
@@ -69,6 +70,9 @@ func (s *Service) status(ctx context.Context, call *ops.Call, in *runRef) (*stat
 		return nil, err
 	}
 	if out.WorkItem, err = items.OfRun(ctx, call, r); err != nil {
+		return nil, err
+	}
+	if out.HeldBy, err = r.Holders(ctx); err != nil {
 		return nil, err
 	}
 	if out.Retries, err = control.Retries(ctx, call, r); err != nil {

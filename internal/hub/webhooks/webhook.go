@@ -114,6 +114,10 @@ func (s *Service) webhook(ctx context.Context, w http.ResponseWriter, r *http.Re
 		a, err = s.deliver(ctx, &ops.Call{Origin: origin, Now: s.Runs.Clock(), Tx: tx}, b, d)
 		return err
 	})
+	if run.IsFull(err) {
+		// Skipping is what the workflow asks for. Senders repeat a delivery that fails, or switch the webhook off.
+		return answer{code: http.StatusOK, Status: "skipped", Error: run.CodeFull}, nil
+	}
 	if known := fault.As(err); known != nil && !known.Retryable && known.Status >= 400 && known.Status < 500 {
 		return rejected(known.Status, known.Code, known.Message), nil
 	}

@@ -117,7 +117,7 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	}
 	was := old.State.Start
 	req := run.Request{
-		Target: run.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval}, Params: old.Params(),
+		Target: run.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval, Concurrency: current.Def.Concurrency}, Params: old.Params(),
 		Kept:     old.Inheritance(from, line.beside(old)),
 		Attended: was.Answerer == engine.ByCaller, Briefing: old.Briefing(),
 		Started: engine.Started{

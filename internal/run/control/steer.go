@@ -78,6 +78,9 @@ func (s *Service) resume(ctx context.Context, call *ops.Call, in *resumeIn) (*ru
 		return nil, err
 	}
 	old.Cancel("Started again from scratch by " + call.Caller.Name + ".")
+	if err := old.KeepPlace(ctx); err != nil {
+		return nil, err
+	}
 	r, err := s.succeed(ctx, call, old, req)
 	if err != nil {
 		return nil, err

@@ -123,6 +123,8 @@ func whyNotEligible(r *run.Run, task engine.Task) string {
 		return fmt.Sprintf("Item %d of step %q is not open: it is answered, taken or not yet reached.", task.Item-1, name)
 	case r.State.Of(step).Status.Settled():
 		return fmt.Sprintf("Step %q is already %s.", name, r.State.Of(step).Status)
+	case r.WaitingFor() == engine.ForPlace:
+		return "No step can start until the run has a place."
 	case r.WaitingFor() == engine.ForPerson:
 		return "No step can start until a person has acted."
 	case r.State.Of(step).Status != engine.Pending:

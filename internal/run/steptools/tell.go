@@ -190,6 +190,8 @@ func hint(r *run.Run, obstacles []engine.Obstacle) string {
 			b.WriteString("A step is ready for your answer: follow next_actions.")
 		case engine.ForPool:
 			b.WriteString("The run waits for an agent of the pool.")
+		case engine.ForPlace:
+			b.WriteString("The run is queued behind others with the same concurrency key: call advance_run to wait for its turn.")
 		case engine.ForRunner:
 			b.WriteString("The run waits for a runner.")
 		case engine.ForWorker:
@@ -210,6 +212,9 @@ func (t *telling) finished(r *run.Run) bool {
 		return q.Seq >= t.patientBefore || r.CanDecide(q)
 	}
 	// Only advance_run waits for the pool: any other caller may be the agent that it needs.
+	if r.WaitingFor() == engine.ForPlace {
+		return t.patientBefore == 0
+	}
 	return !r.State.Outlook(r.Def).Busy && (t.patientBefore == 0 || r.WaitingFor() != engine.ForPool)
 }
 
