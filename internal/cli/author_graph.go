@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/library/project"
 )
 
@@ -35,7 +37,7 @@ func workflowGraphCommand() *cobra.Command {
 	return cmd
 }
 
-// stepsToDraw returns steps of which only the name, kind, dependencies and whether there is a gate are sure to be set.
+// stepsToDraw returns steps of which only the name, kind, dependencies, loop, list and whether there is a gate are sure to be set.
 func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps []*definition.Step, err error) {
 	if isWorkflowPath(arg, proj) {
 		bundle, err := loadOne(cmd.ErrOrStderr(), arg, proj)
@@ -64,6 +66,9 @@ func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps [
 		if node.Get("gate").Bool() {
 			step.Gate = new(definition.Gate)
 		}
+		if err := jsonx.Unmarshal([]byte(node.Get("{for_each,repeat}").Raw), step); err != nil {
+			return nil, err
+		}
 		steps = append(steps, step)
 	}
 	return steps, nil
@@ -79,7 +84,10 @@ func mermaid(steps []*definition.Step) string {
 	places := map[string]int{}
 	for i, step := range steps {
 		places[step.Name] = i
-		kind, shape := mermaidText(string(step.Kind)), shapes[step.Kind]
+		kind, shape := mermaidText(string(step.Kind)), cmp.Or(shapes[step.Kind], [2]string{"([", "])"})
+		if step.ForEach != nil {
+			kind += ", for each of " + mermaidText(step.ForEach.In.String())
+		}
 		if step.AsksFirst() {
 			kind += ", after a gate"
 		} else if step.Gate != nil {
@@ -90,6 +98,9 @@ func mermaid(steps []*definition.Step) string {
 	for i, step := range steps {
 		for _, need := range step.DependsOn {
 			fmt.Fprintf(&b, "  s%d --> s%d\n", places[need], i)
+		}
+		if r := step.Repeat; r != nil {
+			fmt.Fprintf(&b, "  s%d -.->|at most %d passes| s%d\n", i, r.Max, places[r.From])
 		}
 	}
 	return b.String()

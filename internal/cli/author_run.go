@@ -90,7 +90,7 @@ type handRun struct {
 	hub *hub
 	// reply is the latest envelope.
 	reply gjson.Result
-	// shown holds the steps whose results have been printed.
+	// shown holds the steps, each with its pass, whose results have been printed.
 	shown map[string]bool
 }
 
@@ -187,6 +187,13 @@ func (r *handRun) move(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if slices.Contains(textsIn(gate.Get("sends_back")), choice) {
+			comment, err := r.ask(ctx, "What should change")
+			if err != nil {
+				return err
+			}
+			fixed = jsonx.Set(fixed, "comment", jsonx.Must(comment))
+		}
 		return r.send(ctx, tool, jsonx.Set(fixed, "choice", jsonx.Must(choice)))
 	case r.reply.Get("gate").Exists():
 		return errors.New(strings.TrimSpace("someone else must decide the gate. " + r.reply.Get("gate.console_url").Str))
@@ -200,8 +207,14 @@ func (r *handRun) move(ctx context.Context) error {
 
 func (r *handRun) answer(ctx context.Context, action gjson.Result, fixed jsonx.Raw) error {
 	step := action.Get("instruction.params.command").Str
+	if item := action.Get("instruction.params.item"); item.Exists() {
+		step += "[" + item.Raw + "]"
+	}
+	if pass := action.Get("instruction.params.pass"); pass.Int() > 1 {
+		step += " (pass " + pass.Raw + ")"
+	}
 	r.say("\n== "+step+": "+action.Get("human_readable").Str,
-		action.Get("agent_profile_instructions").Str, action.Get("instructions").Str, action.Get("prompt").Str)
+		action.Get("agent_profile_instructions").Str, action.Get("instructions").Str, action.Get("item").Raw, action.Get("prompt").Str)
 	for {
 		params, err := r.fill(ctx, action.Get("input_schema"))
 		if err == nil {
@@ -237,17 +250,21 @@ func (r *handRun) showResults(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	progress := map[string]string{}
+	for _, p := range state.Get("progress").Array() {
+		progress[p.Get("step").Str] = ": " + p.Get("progress").Str
+	}
 	for _, status := range []engine.Status{engine.Completed, engine.Failed, engine.Skipped} {
 		for _, step := range textsIn(state.Get(string(status) + "_steps")) {
-			if r.shown[step] {
+			if r.shown[step+progress[step]] {
 				continue
 			}
-			r.shown[step] = true
+			r.shown[step+progress[step]] = true
 			result, err := r.hub.Call(ctx, "get_step_output", jsonx.Object(jsonx.Pair{Name: "runId", Value: runID}, jsonx.Pair{Name: "step", Value: jsonx.Must(step)}))
 			if err != nil {
 				return err
 			}
-			r.say(fmt.Sprintf("-- %s %s", step, status), result.Get("display").Str, result.Get("stepError.message").Str)
+			r.say(fmt.Sprintf("-- %s %s%s", step, status, progress[step]), result.Get("display").Str, result.Get("stepError.message").Str)
 		}
 	}
 	return nil

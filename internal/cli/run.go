@@ -49,7 +49,7 @@ func runAliases() []*cobra.Command {
 var (
 	runChanged  = view{of: "run", fields: "id workflow=capabilitySlug status waitingFor step=currentStep error link=deepLink"}
 	stepChanged = view{fields: "id=run_id phase=run_phase reason=terminal_reason note=note;context_hint gate=gate.gate_id"}
-	runSteps    = view{rows: "nodes", columns: "step=id kind status attempts choice reason"}
+	runSteps    = view{rows: "nodes", columns: "step=id kind status attempts choice progress reason"}
 
 	runInspect = declared{
 		use: "inspect RUN", short: "Show a run: its state, input, output, questions and artifacts", tool: "get_run_status", args: "runId",
@@ -57,6 +57,7 @@ var (
 			view{of: "run", fields: `id workflow=capabilitySlug version=workflowVersion title status waitingFor step=currentStep failedStep error pause=pause.reason
 				rerunOf item=workItemId createdBy createdAt completedAt link=deepLink input output outputOmitted usage`}.write(w, reply)
 			for _, table := range []view{
+				{rows: "run.progress", columns: "step status progress"},
 				{rows: "retries", columns: "retry=id status createdAt"},
 				{rows: "approvals", columns: "gate=id status title choices=choices.#.id"},
 				{rows: "artifacts", columns: "artifact=id name bytes=sizeBytes"},

@@ -135,7 +135,7 @@ func runFollowCommand() *cobra.Command {
 func followRun(cmd *cobra.Command, h *hub, id string) error {
 	var after int64
 	view, err := watchRun(cmd, h, id, func() error {
-		return eachEvent(cmd.Context(), h, id, &after, func(e gjson.Result) {
+		return eachEvent(cmd.Context(), h, id, &after, false, func(e gjson.Result) {
 			if wantJSON(cmd) {
 				fmt.Fprintln(cmd.OutOrStdout(), e.Raw)
 			} else {
@@ -150,12 +150,13 @@ func followRun(cmd *cobra.Command, h *hub, id string) error {
 }
 
 // eachEvent shows the events that follow the one numbered after, which it moves on.
-func eachEvent(ctx context.Context, h *hub, id string, after *int64, show func(gjson.Result)) error {
+func eachEvent(ctx context.Context, h *hub, id string, after *int64, everyItem bool, show func(gjson.Result)) error {
 	for {
 		page, err := h.Call(ctx, "get_run_events", struct {
 			runRef
-			AfterSeq int64 `json:"afterSeq"`
-		}{runRef{RunID: id}, *after})
+			AfterSeq  int64 `json:"afterSeq"`
+			EveryItem bool  `json:"everyItem,omitzero"`
+		}{runRef{RunID: id}, *after, everyItem})
 		for _, e := range page.Get("events").Array() {
 			*after = e.Get("seq").Int()
 			show(e)

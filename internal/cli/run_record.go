@@ -98,9 +98,9 @@ func runAttemptsCommand() *cobra.Command {
 		var refused struct {
 			Attempts []jsonx.Raw `json:"attempts"`
 		}
-		err := eachEvent(cmd.Context(), h, id, new(int64), func(e gjson.Result) {
+		err := eachEvent(cmd.Context(), h, id, new(int64), true, func(e gjson.Result) {
 			if e.Get("data.status").Str == "refused" {
-				refused.Attempts = append(refused.Attempts, jsonx.Raw(e.Get(`{"at":createdAt,by,data.step,data.code,data.keys}`).Raw))
+				refused.Attempts = append(refused.Attempts, jsonx.Raw(e.Get(`{"at":createdAt,by,data.step,data.pass,data.item,data.code,data.keys}`).Raw))
 			}
 		})
 		if err != nil {
@@ -141,6 +141,9 @@ func runFacts(ctx context.Context, h *hub, id string) ([]runFact, error) {
 		}
 		if hash := output.Get("evidenceHash").Str; hash != "" {
 			value += fmt.Sprintf(", output %.*s", shownHash, hash)
+		}
+		if progress := node.Get("progress").Str; progress != "" {
+			value += ", " + progress
 		}
 		if code := output.Get("stepError.code").Str; code != "" {
 			value += ", error " + code

@@ -52,7 +52,7 @@ func (j Job) resources(room int) (outputs jsonx.Raw, omitted []string) {
 	slices.SortFunc(settled, func(a, b *definition.Step) int { return cmp.Compare(rank(b), rank(a)) })
 	kept := make(map[string]jsonx.Raw, len(settled))
 	for _, step := range settled {
-		if size := j.Run.OutputSize(step); size > room || j.Run.lostData(step) {
+		if size := j.Run.OutputSize(step); size > room || !j.Run.Whole(step) || j.Run.lostData(step) {
 			omitted = append(omitted, step.Name)
 		} else {
 			kept[step.Name], room = j.Run.Output(step.Name), room-size

@@ -97,12 +97,12 @@ type exportOut struct {
 	NextCursor string `json:"nextCursor,omitzero"`
 }
 
-const exportCursor = "%d-%d"
+const exportCursor = "%d-%d-%d"
 
 func export(ctx context.Context, call *ops.Call, in *exportIn) (*exportOut, error) {
 	var from journal.Place
 	if in.Cursor != "" {
-		if _, err := fmt.Sscanf(in.Cursor, exportCursor, &from.Seq, &from.Offset); err != nil || from.Seq < 0 || from.Offset < 0 {
+		if _, err := fmt.Sscanf(in.Cursor, exportCursor, &from.Seq, &from.Line, &from.Offset); err != nil || min(from.Seq, int64(from.Line), int64(from.Offset)) < 0 {
 			return nil, fault.Invalid("cursor is not one that export_run gave. Pass the last reply's nextCursor.")
 		}
 	}
@@ -117,7 +117,7 @@ func export(ctx context.Context, call *ops.Call, in *exportIn) (*exportOut, erro
 	}
 	out := &exportOut{Text: string(text)}
 	if next != nil {
-		out.NextCursor = fmt.Sprintf(exportCursor, next.Seq, next.Offset)
+		out.NextCursor = fmt.Sprintf(exportCursor, next.Seq, next.Line, next.Offset)
 	}
 	return out, err
 }

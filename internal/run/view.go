@@ -47,12 +47,13 @@ func (s *Summary) Row(call *ops.Call) Row {
 // View is a run in the hub's words.
 type View struct {
 	Row
-	WorkflowID  string       `json:"capabilityId"`
-	Phase       engine.Phase `json:"run_phase"`
-	CurrentStep string       `json:"currentStep,omitzero"`
-	FailedStep  string       `json:"failedStep,omitzero"`
-	Input       jsonx.Raw    `json:"input"`
-	Output      jsonx.Raw    `json:"output,omitzero"`
+	WorkflowID  string         `json:"capabilityId"`
+	Phase       engine.Phase   `json:"run_phase"`
+	CurrentStep string         `json:"currentStep,omitzero"`
+	FailedStep  string         `json:"failedStep,omitzero"`
+	Progress    []StepProgress `json:"progress,omitempty"`
+	Input       jsonx.Raw      `json:"input"`
+	Output      jsonx.Raw      `json:"output,omitzero"`
 	// OutputOmitted names the steps whose output did not fit; get_step_output reads them.
 	OutputOmitted []string         `json:"outputOmitted,omitempty"`
 	Execution     engine.Execution `json:"execution"`
@@ -102,7 +103,7 @@ func (r *Run) View() View {
 	summary, start := r.Summary(), r.State.Start
 	v := View{
 		TimeoutAt: r.State.Deadline(r.Def), Concurrency: r.PlaceView(),
-		Row: summary.Row(r.call), WorkflowID: start.Workflow, Phase: r.State.Phase(), CurrentStep: r.CurrentStep(), Input: r.Params(),
+		Row: summary.Row(r.call), WorkflowID: start.Workflow, Phase: r.State.Phase(), CurrentStep: r.CurrentStep(), Progress: r.AllProgress(), Input: r.Params(),
 		Execution: ShowExecution(start.Execution), Budget: start.Budget, Pause: r.PauseView(), ParentRunID: cmp.Or(start.Parent, summary.Parent), ChildOf: showChildOf(start.ChildOf), RerunOf: start.RerunOf,
 		Attempt: start.Retries + 1, CreatedBy: r.State.CreatedBy, StartedAt: r.State.StartedAt(), BudgetStatus: r.BudgetStatus(), Usage: r.Usage(), Deliveries: r.Deliveries(),
 	}

@@ -19,7 +19,7 @@ func (t *Turn) keptItems(fan *Fan, failures bool) *KeptItems {
 	kept := &KeptItems{List: t.Read(fan.List), Total: fan.Total, Outcomes: t.Outcomes(fan, 1, fan.Total)}
 	kept.Outcomes = slices.DeleteFunc(kept.Outcomes, func(o Outcome) bool { return o.Error != nil && !failures })
 	for i, o := range kept.Outcomes {
-		kept.Outcomes[i].Output = Value{JSON: t.Read(o.Output)}
+		kept.Outcomes[i].Output, kept.Outcomes[i].NotesAt = Value{JSON: t.Read(o.Output)}, 0
 	}
 	return kept
 }

@@ -140,7 +140,7 @@ func (t *Turn) gather(task Task) {
 	switch tolerated := task.ForEach.Tolerated(fan.Total); {
 	case fan.Failed > tolerated:
 		first := Outcome{Error: fault.Invalid("")}
-		if failures := t.failures(fan); len(failures) > 0 {
+		if failures := t.firstFailure(fan); len(failures) > 0 {
 			first = failures[0]
 		}
 		t.failStep(task, denied("FOR_EACH_FAILED", "%d of the %d items of step %q failed, and it tolerates %d. Item %d: %s",

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 // Spreading fixes a step's list.
@@ -45,6 +46,16 @@ type Outcome struct {
 	Item   int          `json:"item"`
 	Output Value        `json:"output,omitzero"`
 	Error  *fault.Error `json:"error,omitzero"`
+	// NotesAt is the entry that holds the item's trace, debug output or warning, if it has any.
+	NotesAt int64 `json:"notes_at,omitzero"`
+}
+
+// Status is Completed or Failed.
+func (o Outcome) Status() Status {
+	if o.Error != nil {
+		return Failed
+	}
+	return Completed
 }
 
 // Page is a list of outcomes, all results or all failures.
@@ -53,6 +64,20 @@ type Page struct {
 	// Items covers the page's numbers. Items end out of order, so pages overlap.
 	Items  Span `json:"items"`
 	Failed bool `json:"failed,omitzero"`
+}
+
+// Foremost returns the state of the open item that tells most of how a step stands: a blocked one, else one
+// that is claimed, else the first. A step without open items tells of itself.
+func (s *Step) Foremost() *Step {
+	items := s.items()
+	if len(items) == 0 {
+		return s
+	}
+	i := slices.IndexFunc(items, func(item *Step) bool { return item.Block != nil && !item.Block.Expected })
+	if i < 0 {
+		i = slices.IndexFunc(items, func(item *Step) bool { return item.Claim != nil })
+	}
+	return items[max(i, 0)]
 }
 
 // next returns the numbers of up to n items that are next to open.
@@ -138,9 +163,14 @@ func (s *State) applyToItem(step *Step, item int, entry *Entry, apply func(*Step
 	switch st.Status {
 	case Completed:
 		fan.Done, fan.Bytes, fan.RecentBytes = fan.Done+1, fan.Bytes+st.Output.Len(), fan.RecentBytes+len(st.Output.JSON)+len(st.Output.SHA256)+outcomeBytes
-		fan.Recent = append(fan.Recent, Outcome{Item: item, Output: st.Output})
+		outcome := Outcome{Item: item, Output: st.Output, NotesAt: st.NotesAt}
+		if st.Warning != "" {
+			outcome.NotesAt = entry.Seq
+		}
+		fan.Recent = append(fan.Recent, outcome)
 	case Failed:
-		fan.Failed, fan.RecentBytes = fan.Failed+1, fan.RecentBytes+len(st.Error.Message)+len(st.Error.Details)+2*outcomeBytes
+		// An error is measured as it is stored, or a reader of the journal would count otherwise than its writer.
+		fan.Failed, fan.RecentBytes = fan.Failed+1, fan.RecentBytes+len(jsonx.Must(st.Error))+outcomeBytes
 		fan.Recent = append(fan.Recent, Outcome{Item: item, Error: st.Error})
 	default:
 	}

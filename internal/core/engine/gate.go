@@ -52,7 +52,7 @@ func (t *Turn) askGate(step *definition.Step, asked *Asked, message string) {
 		return
 	}
 	if !asked.Before && (step.Loops != nil || step.Gate.Edit) {
-		asked.Input = t.placeApart(t.Preview(step)) // The card outlasts the pass, and a correction.
+		asked.Input = t.placeApart(t.Glimpse(step)) // The card outlasts the pass, and a correction.
 	}
 	// The steps after a gate that is asked again may be kept ones, which would hold nothing back.
 	again := t.State.Of(step).Kept
@@ -103,29 +103,32 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 	switch {
 	case q.Before:
 	case q.Input.IsZero():
-		return t.Preview(step)
+		return t.Glimpse(step)
 	default:
 		return withChoice(t.Read(q.Input), cmp.Or(q.Decision, &Decision{}).Choice)
 	}
 	call := struct {
-		Service   string    `json:"service,omitzero"`
-		Method    string    `json:"method,omitzero"`
-		Operation string    `json:"operation,omitzero"`
-		Handler   string    `json:"handler,omitzero"`
-		Workflow  string    `json:"workflow,omitzero"`
-		Input     jsonx.Raw `json:"input,omitzero"`
-		Prompt    string    `json:"prompt,omitzero"`
-		Items     jsonx.Raw `json:"items,omitzero"`
+		Service   string      `json:"service,omitzero"`
+		Method    string      `json:"method,omitzero"`
+		Operation string      `json:"operation,omitzero"`
+		Handler   string      `json:"handler,omitzero"`
+		Workflow  string      `json:"workflow,omitzero"`
+		Input     jsonx.Raw   `json:"input,omitzero"`
+		Prompt    string      `json:"prompt,omitzero"`
+		Items     []jsonx.Raw `json:"items,omitzero"`
+		MoreItems int         `json:"more_items,omitzero"`
 		// Inputs are those of the first items.
 		Inputs []jsonx.Raw `json:"inputs,omitempty"`
 	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Workflow: step.Workflow, Input: t.Read(q.Input)}
 	if step.ForEach != nil {
-		call.Items, call.Input = call.Input, nil
+		call.Items, call.MoreItems = firstOf(t.elements(q.Input))
 		for n := range min(countItems(step, len(t.elements(q.Input))), inputsShown) {
 			if step.Kind != definition.Agent && q.Pass == t.State.Of(step).Pass {
 				call.Inputs = append(call.Inputs, itemParams(&Scope{t: t, task: Task{step, q.Pass, n + 1}, list: q.Input}))
 			}
 		}
+		call.Inputs, _ = firstOf(call.Inputs)
+		call.Input = nil
 	} else if step.Kind == definition.Agent {
 		call.Prompt = t.Prompt(t.State.Task(step))
 	}

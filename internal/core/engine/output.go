@@ -81,7 +81,7 @@ func (t *Turn) OutputSize(step *definition.Step) int {
 	case owner.Source == ParamsSource:
 		return t.State.Start.Params.Len() + len(st.Choice)
 	case owner.Fan != nil:
-		return owner.Fan.Bytes + 5*owner.Fan.Total + 300*owner.Fan.Failed + len(st.Choice)
+		return owner.Fan.size("") + outcomeBytes + len(st.Choice)
 	default:
 		return owner.Output.Len() + len(st.Choice)
 	}

@@ -87,9 +87,9 @@ func (s *Scope) item(root definition.Root) jsonx.Raw {
 }
 
 func (s *Scope) checkSize(name string, st *Step, field string) {
-	if fan := s.t.State.owner(s.t.Def, st).Fan; fan != nil && !fan.Gatherable() && (field == "" || field == "results") {
+	if fan := s.t.State.owner(s.t.Def, st).Fan; fan != nil && !fan.fits(field) {
 		s.problem = cmp.Or(s.problem, invalid("RESULTS_TOO_LARGE", "Step %q needs all the results of step %q at once. They take %d bytes, and the limit is %d MiB. "+
-			"Read only count or failed, have each item return less, or page through get_step_output.", s.task.Name, name, fan.Bytes, MaxGathered>>20))
+			"Read only count or failed, have each item return less, or page through get_step_output.", s.task.Name, name, fan.size(field), MaxGathered>>20))
 	}
 }
 

@@ -16,8 +16,10 @@ type Diagnosis struct {
 	Headline string     `json:"headline"`
 	Reason   string     `json:"reason,omitzero"`
 	// FailedStep is where the run ended, and HeldStep where it stands still.
-	FailedStep  string     `json:"failedStep,omitzero"`
-	HeldStep    string     `json:"heldStep,omitzero"`
+	FailedStep string `json:"failedStep,omitzero"`
+	HeldStep   string `json:"heldStep,omitzero"`
+	// Progress is how far that step had come.
+	Progress    string     `json:"progress,omitzero"`
 	FailureType string     `json:"failureType,omitzero"`
 	FailedAt    stamp.Time `json:"failedAt,omitzero"`
 	ApprovalID  string     `json:"approvalId,omitzero"`
@@ -51,6 +53,9 @@ func diagnose(r *run.Run, status run.Status, waitingFor engine.Party) *Diagnosis
 		d.HeldStep, d.FailureType, d.Reason = obstacle(r)
 	default:
 		return nil
+	}
+	if step := r.Def.Step(cmp.Or(d.FailedStep, d.HeldStep)); step != nil {
+		d.Progress = shorten.InJSON(r.Progress(step).Text, nameBytes)
 	}
 	d.Reason, d.FailureType = shorten.InJSON(d.Reason, detailBytes), shorten.InJSON(d.FailureType, nameBytes)
 	return d

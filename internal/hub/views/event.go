@@ -3,7 +3,6 @@ package views
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,7 +31,7 @@ const (
 type Event struct {
 	ID    string `json:"id"`
 	RunID string `json:"runId"`
-	// Seq starts at 1 and rises by one.
+	// Seq starts at 1 and rises by one, but for the events that a count of items stands for.
 	Seq       int64      `json:"seq"`
 	Type      string     `json:"type"`
 	Message   string     `json:"message"`
@@ -44,6 +43,8 @@ type Event struct {
 	transition *transition
 	// trouble marks the events that help to explain a failure.
 	trouble bool
+	// tally is set on the events that a page counts together.
+	tally *tally
 }
 
 type transition struct {
@@ -61,6 +62,8 @@ type detail struct {
 	WorkItemID string     `json:"workItemId,omitzero"`
 	ApprovalID string     `json:"approvalId,omitzero"`
 	Step       string     `json:"step,omitzero"`
+	Pass       int        `json:"pass,omitzero"`
+	Item       *int       `json:"item,omitzero"`
 	Status     string     `json:"status,omitzero"`
 	Choice     string     `json:"choice,omitzero"`
 	DecidedBy  string     `json:"decidedBy,omitzero"`
@@ -84,6 +87,8 @@ type narrator struct {
 	call    *ops.Call
 	opening []Event
 	cards   func() []approvals.Approval
+	byID    func() map[string]*approvals.Approval
+	itemEvents
 	// released is when the run's hold was approved, or zero.
 	released stamp.Time
 }
@@ -97,6 +102,13 @@ func narrate(call *ops.Call, r *run.Run) *narrator {
 	}
 	n := &narrator{run: r, call: call, opening: []Event{created}}
 	n.cards = sync.OnceValue(func() []approvals.Approval { return approvals.OfRun(call, r) })
+	n.byID = sync.OnceValue(func() map[string]*approvals.Approval {
+		cards, byID := n.cards(), map[string]*approvals.Approval{}
+		for i := range cards {
+			byID[cards[i].ID] = &cards[i]
+		}
+		return byID
+	})
 	if start.Origin.ScheduleID != "" {
 		n.opening = append(n.opening, event("run.scheduled", "Started by schedule "+start.Origin.ScheduleName, start.Origin))
 	}
@@ -141,7 +153,11 @@ func (n *narrator) events(entry *engine.Entry) (events []Event) {
 			events = append(events, n.opening...)
 			continue
 		}
-		events = append(events, n.word(e))
+		worded := n.word(e)
+		if !n.EveryItem {
+			worded.tally = tallyOf(e, &worded, n.pass(e))
+		}
+		events = append(events, worded)
 		if entry.At == n.released && e.Decided != nil && e.Decided.Question == n.run.State.Hold().ID {
 			events = append(events, started())
 		}
@@ -150,7 +166,9 @@ func (n *narrator) events(entry *engine.Entry) (events []Event) {
 	for i := range events {
 		e := &events[i]
 		e.Seq, e.RunID, e.By, e.CreatedAt = before+int64(i)+1, n.run.State.ID, entry.By.Name, entry.At
-		e.ID = e.RunID + ":" + strconv.FormatInt(e.Seq, 10)
+		if e.ID = e.RunID + ":" + strconv.FormatInt(e.Seq, 10); e.tally != nil {
+			e.tally.FirstSeq = e.Seq
+		}
 	}
 	return events
 }
@@ -185,7 +203,7 @@ func (n *narrator) word(e *engine.Event) Event {
 		return event("delivery.owed", errandName(e.Owed)+" is owed", detail{ApprovalID: e.Owed.Question, Reason: e.Owed.Kind})
 	case e.Asked != nil:
 		return event("approval.requested", "A person must decide "+subject(e.Step),
-			detail{ApprovalID: e.Asked.ID, Step: e.Step, Reason: string(e.Asked.Kind), TimeoutAt: e.Asked.ExpiresAt})
+			detail{ApprovalID: e.Asked.ID, Step: e.Step, Pass: n.pass(e), Reason: string(e.Asked.Kind), TimeoutAt: e.Asked.ExpiresAt})
 	case e.Voted != nil:
 		return ballot("voted", e.Step, e.Voted)
 	case e.Decided != nil:
@@ -202,11 +220,29 @@ func (n *narrator) taskEvent(e *engine.Event) Event {
 	if errand := state.Errand(state.Step(n.run.Def, e.Step)); errand != nil {
 		named := *e
 		named.Step = errandName(errand)
-		worded := stepEvent(&named)
+		worded := stepEvent(&named, 0)
 		worded.Type, worded.trouble = "delivery", false
 		return worded
 	}
-	return stepEvent(e)
+	return stepEvent(e, n.pass(e))
+}
+
+// pass returns the pass, from 1, that an event is about, or 0 outside a loop.
+func (n *narrator) pass(e *engine.Event) int {
+	if step := n.run.Def.Step(e.Step); step == nil || step.Loops == nil {
+		return 0
+	}
+	return e.Pass + 1
+}
+
+func taskName(step string, pass int, item *int) string {
+	if item != nil {
+		step = fmt.Sprintf("%s[%d]", step, *item)
+	}
+	if pass > 1 {
+		step = fmt.Sprintf("%s (pass %d)", step, pass)
+	}
+	return step
 }
 
 func (n *narrator) ending(end *engine.Ended) Event {
@@ -235,13 +271,7 @@ func (n *narrator) outcome(d *engine.Decision) string {
 }
 
 // card returns the card of one of the run's questions, or nil. Check the run's Err after it.
-func (n *narrator) card(id string) *approvals.Approval {
-	cards := n.cards()
-	if i := slices.IndexFunc(cards, func(a approvals.Approval) bool { return a.ID == id }); i >= 0 {
-		return &cards[i]
-	}
-	return nil
-}
+func (n *narrator) card(id string) *approvals.Approval { return n.byID()[id] }
 
 func ballot(outcome, step string, b *engine.Ballot) Event {
 	message := "The question on " + subject(step) + " closed unanswered"
@@ -255,9 +285,24 @@ func ballot(outcome, step string, b *engine.Ballot) Event {
 		detail{ApprovalID: b.Question, Step: step, Choice: shorten.InJSON(b.Choice, detailBytes), DecidedBy: b.By, Comment: shorten.InJSON(b.Comment, detailBytes)})
 }
 
-func stepEvent(e *engine.Event) Event {
-	d := detail{Step: e.Step}
+func stepEvent(e *engine.Event, pass int) Event {
+	d := detail{Step: e.Step, Pass: pass}
+	if e.Item != 0 {
+		d.Item = new(e.Item - 1)
+	}
 	switch {
+	case e.Repeated != nil:
+		d.Status, d.Reason, d.DecidedBy, d.RetryAt = "went back", e.Repeated.Comment, e.Repeated.By, e.Repeated.WakeAt
+	case e.Woke != nil:
+		d.Status = "due"
+	case e.Carried != nil:
+		d.Status, d.Pass = "taken up", e.Carried.Pass+1
+	case e.Spread != nil:
+		d.Status, d.Reason = "listed", fmt.Sprintf("%d of %d items to do", e.Spread.Total-e.Spread.Done-e.Spread.Failed, e.Spread.Total)
+	case e.Opened > 0:
+		d.Status, d.Reason = "opened", fmt.Sprintf("%d more of its items", e.Opened)
+	case e.Paged != nil:
+		d.Status, d.Reason = "stored", "a page of results"
 	case e.Queued != nil:
 		d.Status = "queued"
 	case e.Withheld != nil:
@@ -304,7 +349,7 @@ func stepEvent(e *engine.Event) Event {
 		}
 	}
 	d.Reason = shorten.InJSON(d.Reason, detailBytes)
-	worded := event(typeStep, strings.TrimSuffix(e.Step+" "+d.Status+": "+d.Reason, ": "), d)
+	worded := event(typeStep, strings.TrimSuffix(taskName(e.Step, d.Pass, d.Item)+" "+d.Status+": "+d.Reason, ": "), d)
 	worded.trouble = d.Code != ""
 	return worded
 }

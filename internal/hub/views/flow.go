@@ -19,6 +19,7 @@ type node struct {
 	Status      engine.Status   `json:"status"`
 	Attempts    int             `json:"attempts,omitzero"`
 	Choice      string          `json:"choice,omitzero"`
+	run.Progress
 	// Reason is why the step failed, was skipped or is held back.
 	Reason    string     `json:"reason,omitzero"`
 	UpdatedAt stamp.Time `json:"updatedAt,omitzero"`
@@ -29,6 +30,14 @@ type edge struct {
 	To   string `json:"to"`
 }
 
+// loop is the edge from a repeating step back to where its next pass starts. It is apart from the others, which have no cycle.
+type loop struct {
+	edge
+	Max int `json:"max"`
+	// Taken counts how often the step has gone back since an outer loop last did.
+	Taken int `json:"taken"`
+}
+
 type flowOut struct {
 	RunID       string                `json:"runId"`
 	Status      run.Status            `json:"status"`
@@ -37,18 +46,15 @@ type flowOut struct {
 	Counts      map[engine.Status]int `json:"counts"`
 	Nodes       []node                `json:"nodes"`
 	Edges       []edge                `json:"edges"`
+	Loops       []loop                `json:"loops,omitempty"`
 }
 
 // stepStatus tells apart the steps that could start from those that must wait.
 func stepStatus(r *run.Run, step *definition.Step) engine.Status {
-	switch status := r.State.Of(step).Status; {
-	case status != engine.Pending:
-		return status
-	case r.Eligible(step):
+	if r.Eligible(step) {
 		return "ready"
-	default:
-		return "pending"
 	}
+	return run.ShownStatus(r.State.Of(step).Status)
 }
 
 func (s *Service) flow(ctx context.Context, call *ops.Call, in *runRef) (*flowOut, error) {
@@ -71,10 +77,13 @@ func (s *Service) flow(ctx context.Context, call *ops.Call, in *runRef) (*flowOu
 		}
 		n := node{
 			ID: step.Name, Description: shorten.InJSON(step.Description, nameBytes), Kind: step.Kind, Gate: step.Gate != nil, Status: stepStatus(r, step),
-			Attempts: len(st.Attempts), Choice: st.Choice, Reason: shorten.InJSON(reason, detailBytes), UpdatedAt: st.At,
+			Attempts: len(st.Attempts), Choice: st.Choice, Reason: shorten.InJSON(reason, detailBytes), UpdatedAt: st.At, Progress: r.Progress(step),
 		}
 		out.Nodes = append(out.Nodes, n)
 		out.Counts[n.Status]++
+		if repeat := step.Repeat; repeat != nil {
+			out.Loops = append(out.Loops, loop{edge{step.Name, repeat.From}, repeat.Max, st.Rounds})
+		}
 		for _, i := range step.Needs {
 			out.Edges = append(out.Edges, edge{r.Def.Steps[i].Name, step.Name})
 		}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -59,6 +60,7 @@ type handoffOut struct {
 type decision struct {
 	ID   string      `json:"id"`
 	Step string      `json:"step,omitzero"`
+	Pass int         `json:"pass,omitzero"`
 	Kind engine.Kind `json:"kind"`
 	// Status is pending, or the last word of the decision's event.
 	Status    string     `json:"status"`
@@ -86,8 +88,9 @@ type flowDigest struct {
 }
 
 type stepDigest struct {
-	ID     string        `json:"id"`
-	Status engine.Status `json:"status"`
+	ID       string        `json:"id"`
+	Status   engine.Status `json:"status"`
+	Progress string        `json:"progress,omitzero"`
 }
 
 // handoff clips every text outside its lists, and then gives the lists what room is left, the most wanted first.
@@ -119,7 +122,7 @@ func (s *Service) handoff(ctx context.Context, call *ops.Call, in *runRef) (*han
 	}
 	steps := make([]stepDigest, len(r.Def.Steps))
 	for i, step := range r.Def.Steps {
-		steps[i] = stepDigest{step.Name, stepStatus(r, step)}
+		steps[i] = stepDigest{step.Name, stepStatus(r, step), r.Progress(step).Text}
 		out.Flow.Counts[steps[i].Status]++
 	}
 	outputs, moreOutputs := digests(r)
@@ -163,7 +166,7 @@ func pack[T any](p *packer, name string, all []T, share int, more bool) []T {
 // decisions lists the run's questions, the latest first.
 func decisions(n *narrator) (list []decision) {
 	for _, q := range slices.Backward(slices.Concat(n.run.State.Closed, n.run.State.Open)) {
-		item := decision{ID: q.ID, Step: q.Step, Kind: q.Kind, Status: "pending"}
+		item := decision{ID: q.ID, Step: q.Step, Pass: n.pass(&engine.Event{Step: q.Step, Pass: q.Pass}), Kind: q.Kind, Status: "pending"}
 		if d := q.Decision; d != nil {
 			var agreed []string
 			for _, v := range q.Votes {
@@ -203,7 +206,9 @@ func digests(r *run.Run) (list []outputDigest, more bool) {
 			return list, true
 		}
 		d := outputDigest{Step: step.Name, SizeBytes: r.OutputSize(step)}
-		if d.SizeBytes <= engine.InlineLimit {
+		if items := r.Progress(r.Holder(step)).Items; items != nil {
+			d.describe(fmt.Appendf(nil, `{"results":[],"count":%d,"failed":[]}`, items.Total))
+		} else if d.SizeBytes <= engine.InlineLimit {
 			d.describe(r.Preview(step))
 		} else if large++; large <= largeOutputs {
 			d.describe(r.Preview(step))

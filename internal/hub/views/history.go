@@ -21,25 +21,31 @@ const (
 	maxEvents     = 1000
 	// pageBytes of messages and data end a page early, which keeps a reply inside Lambda's limit.
 	pageBytes = 512 << 10
+	// countedBytes is what an event that is only counted takes of those, which bounds the work for one page.
+	countedBytes = 16
 )
 
 func eventLimit(asked int) int { return min(cmp.Or(asked, defaultEvents), maxEvents) }
 
 // read gives visit the events of each entry from the one numbered from, until it
-// has had enough of them. It stops at the entry that the run was opened at.
+// has had enough of them. It reads at most limit entries, and none past the one that the run was opened at.
 func (n *narrator) read(ctx context.Context, from int64, limit int, visit func(events []Event, bytesSoFar int) (enough bool)) error {
-	last := n.run.State.Seq
+	last := min(n.run.State.Seq, from+int64(limit)-1)
 	if from > last {
 		return nil
 	}
 	size := 0
-	for record, err := range journal.Records(ctx, n.call.Tx, n.run.State.ID, from, int(min(last-from+1, int64(limit)))) {
+	for record, err := range journal.Records(ctx, n.call.Tx, n.run.State.ID, from, int(last-from+1)) {
 		if err != nil {
 			return err
 		}
 		events := n.events(record.Entry)
 		for _, e := range events {
-			size += len(e.Message) + len(e.Data)
+			if e.tally != nil {
+				size += countedBytes
+			} else {
+				size += len(e.Message) + len(e.Data)
+			}
 		}
 		if visit(events, size) || record.Entry.Seq == last {
 			break
@@ -62,21 +68,23 @@ func (n *narrator) after(ctx context.Context, seq int64, limit int) (page []Even
 	err = n.read(ctx, from, limit, func(events []Event, size int) bool {
 		for _, e := range events {
 			if e.Seq > seq && len(page) < limit {
-				page = append(page, e)
+				page = add(page, e)
 			}
 		}
 		return len(page) == limit || size >= pageBytes
 	})
-	return page, err
+	return counted(page), err
 }
 
 // latest returns the run's last events, with one query: an entry has at least one.
 func (n *narrator) latest(ctx context.Context, limit int) (page []Event, err error) {
 	err = n.read(ctx, max(0, n.run.State.Seq+1-int64(limit)), limit, func(events []Event, _ int) bool {
-		page = append(page, events...)
+		for _, e := range events {
+			page = add(page, e)
+		}
 		return false
 	})
-	return tail(page, limit), err
+	return counted(tail(page, limit)), err
 }
 
 func tail[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
@@ -85,6 +93,7 @@ type eventsIn struct {
 	runRef
 	AfterSeq int64 `json:"afterSeq" min:"0" doc:"The last seq already seen"`
 	ops.Paging
+	itemEvents
 }
 
 type eventsOut struct {
@@ -103,6 +112,7 @@ func (s *Service) events(ctx context.Context, call *ops.Call, in *eventsIn) (*ev
 		return nil, err
 	}
 	n := narrate(call, r)
+	n.itemEvents = in.itemEvents
 	out := &eventsOut{Total: n.total()}
 	out.Events, err = n.after(ctx, max(in.AfterSeq, int64(seq)), eventLimit(in.Limit))
 	if last := tail(out.Events, 1); len(last) > 0 && last[0].Seq < out.Total {
@@ -156,23 +166,31 @@ type Stretch struct {
 
 // stretch returns what happened after since. It holds whole journal entries,
 // whose times rise strictly, so no page splits a timestamp.
-func stretch(ctx context.Context, call *ops.Call, r *run.Run, since stamp.Time, limit int) (page Stretch, err error) {
+func (n *narrator) stretch(ctx context.Context, since stamp.Time, limit int) (page Stretch, err error) {
+	r := n.run
 	page.NextSince = since
 	var from int64
 	switch {
 	case since >= r.State.UpdatedAt:
 		return page, nil
 	case since >= r.State.CreatedAt:
-		if from, err = journal.Search(ctx, call.Tx, r.State.ID, r.State.Seq, func(e *engine.Entry) bool { return e.At > since }); err != nil {
+		if from, err = journal.Search(ctx, n.call.Tx, r.State.ID, r.State.Seq, func(e *engine.Entry) bool { return e.At > since }); err != nil {
 			return page, err
 		}
 	}
-	err = narrate(call, r).read(ctx, from, limit, func(events []Event, size int) bool {
+	var told []Event
+	transitions := 0 // Each makes two moments.
+	err = n.read(ctx, from, limit, func(events []Event, size int) bool {
 		for _, e := range events {
-			page.Entries, page.NextSince = append(page.Entries, e.moments()...), e.CreatedAt
+			if told, page.NextSince = add(told, e), e.CreatedAt; e.transition != nil {
+				transitions++
+			}
 		}
-		return len(page.Entries) >= limit || size >= pageBytes
+		return len(told)+transitions >= limit || size >= pageBytes
 	})
+	for _, e := range counted(told) {
+		page.Entries = append(page.Entries, e.moments()...)
+	}
 	page.Truncated = page.NextSince < r.State.UpdatedAt
 	return page, err
 }
@@ -181,6 +199,7 @@ type timelineIn struct {
 	runRef
 	Since stamp.Time `json:"since" alias:"cursor" doc:"The last reply's nextSince"`
 	Limit int        `json:"limit" min:"1"`
+	itemEvents
 }
 
 type timelineOut struct {
@@ -199,6 +218,8 @@ func (s *Service) timeline(ctx context.Context, call *ops.Call, in *timelineIn) 
 	}
 	summary := r.Summary()
 	out := &timelineOut{RunID: summary.ID, Status: summary.Status, WaitingFor: summary.WaitingFor, Limit: eventLimit(in.Limit), Since: in.Since}
-	out.Stretch, err = stretch(ctx, call, r, in.Since, out.Limit)
+	n := narrate(call, r)
+	n.itemEvents = in.itemEvents
+	out.Stretch, err = n.stretch(ctx, in.Since, out.Limit)
 	return out, cmp.Or(err, r.Err())
 }

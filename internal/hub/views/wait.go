@@ -54,7 +54,7 @@ func (s *Service) wait(ctx context.Context, call *ops.Call, in *waitIn) (*waitOu
 		out.Reason, out.TimedOut = "timeout", true
 	}
 	if in.Since != 0 {
-		if out.Stretch, err = stretch(ctx, call, r, in.Since, defaultEvents); err != nil {
+		if out.Stretch, err = narrate(call, r).stretch(ctx, in.Since, defaultEvents); err != nil {
 			return nil, err
 		}
 	}

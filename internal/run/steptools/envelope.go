@@ -35,6 +35,9 @@ type Envelope struct {
 	BlockedReason *blockedReason `json:"blocked_reason,omitzero"`
 	Gate          *gateView      `json:"gate,omitzero"`
 
+	// Progress covers the steps that are under way.
+	Progress []run.StepProgress `json:"progress,omitempty"`
+
 	Deduped          *bool          `json:"deduped,omitzero"`
 	RerunOf          string         `json:"rerun_of,omitzero"`
 	Chained          []chainedStep  `json:"chained_auto_steps,omitempty"`
@@ -75,11 +78,13 @@ type blockedReason struct {
 }
 
 type gateView struct {
-	GateID       string      `json:"gate_id"`
-	Kind         engine.Kind `json:"kind"`
-	StepName     string      `json:"step_name"`
-	Preview      jsonx.Raw   `json:"preview"`
-	Choices      []string    `json:"choices"`
+	GateID   string      `json:"gate_id"`
+	Kind     engine.Kind `json:"kind"`
+	StepName string      `json:"step_name"`
+	Preview  jsonx.Raw   `json:"preview"`
+	Choices  []string    `json:"choices"`
+	// SendsBack are the choices that start another pass, whose agent is given the comment.
+	SendsBack    []string `json:"sends_back,omitempty"`
 	ResponseSpec struct {
 		Choices []string `json:"choices"`
 	} `json:"response_spec"`

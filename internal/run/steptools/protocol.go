@@ -51,15 +51,23 @@ type protocolOut struct {
 }
 
 type protocolStep struct {
-	ID           string          `json:"id"`
-	Description  string          `json:"description"`
-	Execution    definition.Kind `json:"execution"`
-	Involvement  string          `json:"agent_involvement"`
-	InputSchema  jsonx.Raw       `json:"input_schema,omitzero"`
-	Instructions string          `json:"instructions,omitzero"`
-	DependsOn    []string        `json:"depends_on,omitempty"`
-	PossibleGate *possibleGate   `json:"possible_gate,omitzero"`
-	Profile      string          `json:"agent_profile_instructions,omitzero"`
+	ID           string             `json:"id"`
+	Description  string             `json:"description"`
+	Execution    definition.Kind    `json:"execution"`
+	Involvement  string             `json:"agent_involvement"`
+	InputSchema  jsonx.Raw          `json:"input_schema,omitzero"`
+	Instructions string             `json:"instructions,omitzero"`
+	DependsOn    []string           `json:"depends_on,omitempty"`
+	ForEach      *forEach           `json:"for_each,omitzero"`
+	Repeat       *definition.Repeat `json:"repeat,omitzero"`
+	PossibleGate *possibleGate      `json:"possible_gate,omitzero"`
+	Profile      string             `json:"agent_profile_instructions,omitzero"`
+}
+
+type forEach struct {
+	In          *definition.Operand `json:"in"`
+	Batch       int                 `json:"batch,omitzero"`
+	Concurrency int                 `json:"concurrency"`
 }
 
 type possibleGate struct {
@@ -83,19 +91,43 @@ func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) 
 	yours := 0
 	for _, step := range def.Steps {
 		p := protocolStep{
-			ID: step.Name, Description: step.Description, Execution: step.Kind, Involvement: "None: the engine runs it.",
+			ID: step.Name, Description: step.Description, Execution: step.Kind, Involvement: involvement(step), Repeat: step.Repeat,
 			InputSchema: cmp.Or(step.InputSchema, step.OutputSchema).Raw(), Instructions: step.Instructions, DependsOn: step.DependsOn, Profile: def.Profiles[step.Profile],
 		}
 		if step.Kind == definition.Agent {
 			yours++
-			p.Involvement = "You answer it with execute_step."
+		}
+		if f := step.ForEach; f != nil {
+			p.ForEach = &forEach{f.In, f.Batch, f.Concurrency}
 		}
 		if step.Gate != nil {
 			p.PossibleGate = &possibleGate{step.Gate.Choices}
-			p.Involvement += " A person then decides at its gate."
 		}
 		out.Steps = append(out.Steps, p)
 	}
 	out.Summary = fmt.Sprintf("You answer %d of the %d steps; the engine runs the rest.", yours, len(def.Steps))
 	return out, nil
+}
+
+// involvement tells an agent what a step asks of it.
+func involvement(step *definition.Step) string {
+	var text string
+	switch {
+	case step.Kind != definition.Agent:
+		text = "None: the engine runs it."
+	case step.ForEach != nil:
+		text = "You answer it with execute_step, once for each item: send the item that call_with gives."
+	default:
+		text = "You answer it with execute_step."
+	}
+	if step.Kind == definition.Agent && step.Loops != nil {
+		text += " It may come back with feedback: send the pass that call_with gives."
+	}
+	if step.Gate != nil {
+		text += " A person then decides at its gate."
+	}
+	if step.Repeat != nil {
+		text += fmt.Sprintf(" It may send the run back to step %q, for at most %d passes.", step.Repeat.From, step.Repeat.Max)
+	}
+	return text
 }

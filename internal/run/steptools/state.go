@@ -37,6 +37,7 @@ type stateOut struct {
 	NextActions       []run.Action `json:"next_actions"`
 	NextActionsStatus string       `json:"next_actions_status"`
 
+	Progress         []run.StepProgress      `json:"progress,omitempty"`
 	PendingGate      *pendingGate            `json:"pending_gate,omitzero"`
 	TerminalReason   string                  `json:"terminal_reason,omitzero"`
 	SealedByArm      engine.Arm              `json:"sealed_by_arm,omitzero"`
@@ -145,7 +146,7 @@ func (s *Service) state(ctx context.Context, call *ops.Call, in *stateIn) (*stat
 		InProgressSteps: stepsWhere(r, func(st *engine.Step) bool { return st.Status != engine.Pending && !st.Status.Settled() }),
 		DefaultedSteps:  stepsWhere(r, func(st *engine.Step) bool { return st.Defaulted }),
 		EvidenceCount:   st.Evidence, CreatedAt: st.CreatedAt, UpdatedAt: st.UpdatedAt, Params: r.Params(),
-		RerunOf: st.Start.RerunOf, ParentRunID: st.Start.Parent,
+		RerunOf: st.Start.RerunOf, ParentRunID: st.Start.Parent, Progress: r.AllProgress(),
 	}
 	out.addSteps(r, call.Now)
 	out.addQuestion(r, call.Now)
@@ -165,7 +166,7 @@ func (out *stateOut) addSteps(r *run.Run, now stamp.Time) {
 		if len(st.Attempts) > 0 && (last == nil || cmp.Or(cmp.Compare(st.Seq, last.Seq), st.Order-last.Order) > 0 || st.Status == engine.Gated) {
 			last, out.LastStep = st, &step.Name
 		}
-		switch {
+		switch st = st.Foremost(); {
 		case st.Skip != nil:
 			out.SkipDetails[step.Name] = st.Skip
 		case st.Block != nil && !st.Block.Expected:
@@ -263,7 +264,7 @@ func stepRecords(r *run.Run) map[string]*stepRecord {
 	}
 	for _, q := range r.State.Closed {
 		record, d := records[q.Step], q.Decision
-		if record == nil || d.Choice == "" {
+		if record == nil || d.Choice == "" || q.Pass != r.State.Of(r.Def.Step(q.Step)).Pass {
 			continue
 		}
 		answer := answerRecord{Choice: d.Choice, AnsweredBy: actorOf(engine.Actor{Name: d.By}), RespondedBy: d.Note, ClaimProof: d.Proof, Relayed: d.Relayed}

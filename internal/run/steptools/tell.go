@@ -59,12 +59,17 @@ func (t *telling) tell(r *run.Run) (*Envelope, error) {
 	e.NextActions = r.NextActions(t.since)
 	failed := t.settlements(&e, r)
 	for _, action := range e.NextActions {
-		if step := r.Def.Step(action.Instruction.Params.Command); step != nil {
-			if gaps := r.Gaps(r.State.Task(step)); gaps != "" {
+		fixed := action.Instruction.Params
+		if step := r.Def.Step(fixed.Command); step != nil && fixed.RunID == r.State.ID {
+			if gaps := r.Gaps(Turn{Pass: fixed.Pass, Item: fixed.Item}.task(step)); gaps != "" && !slices.Contains(e.Warnings, gaps) {
 				e.Warnings = append(e.Warnings, gaps)
 			}
 		}
 	}
+	e.Progress = slices.DeleteFunc(r.AllProgress(), func(p run.StepProgress) bool {
+		st := r.State.Of(r.Def.Step(p.Step))
+		return st.Status.Settled() || st.Status == engine.Pending && p.Until == 0
+	})
 	if q := r.OpenQuestion(); q != nil {
 		e.Status, e.StoppedStep, e.Gate = statusConfirm, q.Step, viewGate(r, q, t.since)
 		if !r.CanDecide(q) {
@@ -108,6 +113,9 @@ func (t *telling) settlements(e *Envelope, r *run.Run) (failed *definition.Step)
 		st := r.State.Of(step)
 		if st.Warning != "" {
 			e.Warnings = append(e.Warnings, st.Warning)
+		}
+		if fan := st.Fan; fan != nil && fan.Failed > 0 && st.Status != engine.Failed {
+			e.Warnings = append(e.Warnings, fmt.Sprintf("%d of the %d items of step %q failed. get_step_output says why.", fan.Failed, fan.Total, name))
 		}
 		e.SettledByDefault = e.SettledByDefault || st.Defaulted
 		switch {
@@ -162,7 +170,10 @@ func viewGate(r *run.Run, q *engine.Question, since int64) *gateView {
 	}
 	g.ResponseSpec.Choices = terms.Choices
 	if q.Kind == engine.KindGate {
-		g.AgentHint = r.Instructions(r.State.Task(r.Def.Step(q.Step)))
+		step := r.Def.Step(q.Step)
+		if g.AgentHint = r.Instructions(r.State.Task(step)); step.Repeat != nil {
+			g.SendsBack = slices.DeleteFunc(slices.Clone(terms.Choices), func(choice string) bool { return !terms.SendsBack(choice) })
+		}
 	}
 	if terms.ReminderSeconds > 0 {
 		g.FirstReminder = q.OpenedAt.Add(time.Duration(terms.ReminderSeconds) * time.Second)

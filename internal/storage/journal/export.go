@@ -62,10 +62,11 @@ func (l line) appendTo(text []byte) []byte {
 	return append(append(text, jsonx.Must(&l)...), '\n')
 }
 
-// Place is a point in an export: so many bytes into the lines of an entry.
+// Place is a point in an export: so many bytes into one of an entry's lines.
+// An entry may name thousands of values, and a page reads only those that it holds.
 type Place struct {
-	Seq    int64
-	Offset int
+	Seq          int64
+	Line, Offset int
 }
 
 // Export is a run to write out. What is damaged goes out as it is, for VerifyExport to find.
@@ -84,21 +85,27 @@ func (e Export) Page(ctx context.Context, tx *store.Tx, from Place) (text []byte
 		if err != nil {
 			return nil, nil, err
 		}
-		if reads >= exportPageReads {
-			return text, &Place{Seq: r.Entry.Seq}, nil
-		}
-		lines, err := e.lines(ctx, tx, r)
-		if err != nil {
-			return nil, nil, err
-		}
-		start := min(from.Offset, len(lines))
-		if end := start + exportPageBytes - len(text); end < len(lines) {
-			for end > start && !utf8.RuneStart(lines[end]) {
-				end--
+		lines := e.lines(ctx, tx, r)
+		for i := from.Line; i < len(lines); i++ {
+			if reads >= exportPageReads {
+				return text, &Place{Seq: r.Entry.Seq, Line: i}, nil
 			}
-			return append(text, lines[start:end]...), &Place{r.Entry.Seq, end}, nil
+			l, err := lines[i]()
+			if err != nil {
+				return nil, nil, err
+			}
+			start := min(from.Offset, len(l))
+			if end := start + exportPageBytes - len(text); end < len(l) {
+				for end > start && !utf8.RuneStart(l[end]) {
+					end--
+				}
+				return append(text, l[start:end]...), &Place{r.Entry.Seq, i, end}, nil
+			}
+			if text, from.Offset = append(text, l[start:]...), 0; i < len(lines)-1 {
+				reads++
+			}
 		}
-		text, from.Offset, reads = append(text, lines[start:]...), 0, reads+len(r.apart())
+		from.Line = 0
 	}
 	if text == nil {
 		return nil, nil, ErrNotFound
@@ -106,27 +113,28 @@ func (e Export) Page(ctx context.Context, tx *store.Tx, from Place) (text []byte
 	return line{End: &ending{e.Reached}}.appendTo(text), nil, nil
 }
 
-func (e Export) lines(ctx context.Context, tx *store.Tx, r *Record) (text []byte, err error) {
+// lines returns a function for each line of a record, which reads what the line holds.
+func (e Export) lines(ctx context.Context, tx *store.Tx, r *Record) (lines []func() ([]byte, error)) {
 	if r.Entry.Seq == 0 {
-		hash, err := r.bundle()
-		if err != nil {
-			return nil, err
-		}
-		bundle, err := e.Bundle(hash)
-		if err != nil {
-			return nil, err
-		}
-		text = line{Format: exportFormat, RunID: e.RunID, Bundle: string(bundle)}.appendTo(text)
+		lines = append(lines, func() ([]byte, error) {
+			hash, err := r.bundle()
+			if err != nil {
+				return nil, err
+			}
+			bundle, err := e.Bundle(hash)
+			return line{Format: exportFormat, RunID: e.RunID, Bundle: string(bundle)}.appendTo(nil), err
+		})
 	}
 	for _, v := range r.apart() {
-		switch value, err := blob.Read(ctx, tx.DB().Blobs, valueKey(e.RunID, v.SHA256)); {
-		case err == nil:
-			text = line{SHA256: v.SHA256, Value: string(value)}.appendTo(text)
-		case !errors.Is(err, blob.ErrNotFound):
-			return nil, err
-		}
+		lines = append(lines, func() ([]byte, error) {
+			value, err := blob.Read(ctx, tx.DB().Blobs, valueKey(e.RunID, v.SHA256))
+			if errors.Is(err, blob.ErrNotFound) {
+				return nil, nil
+			}
+			return line{SHA256: v.SHA256, Value: string(value)}.appendTo(nil), err
+		})
 	}
-	return line{Record: jsonx.Must(r)}.appendTo(text), nil
+	return append(lines, func() ([]byte, error) { return line{Record: jsonx.Must(r)}.appendTo(nil), nil })
 }
 
 // Exported is an export that is being read.

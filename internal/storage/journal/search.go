@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/storage/store"
@@ -16,14 +15,7 @@ func Search(ctx context.Context, tx *store.Tx, runID string, last int64, reached
 	low, high := int64(0), last+1
 	for stride := int64(1); low < high; stride = min(2*stride, last+1) {
 		probe := max(high-stride, (low+high)/2)
-		item, err := tx.Get(ctx, store.Key{PK: partition(runID), SK: sortKey(probe)})
-		if errors.Is(err, store.ErrNotFound) {
-			return 0, broken("entry %d is missing", probe)
-		}
-		if err != nil {
-			return 0, err
-		}
-		r, err := decode(&item)
+		r, err := record(ctx, tx, runID, probe)
 		if err != nil {
 			return 0, err
 		}
