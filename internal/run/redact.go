@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -69,7 +70,12 @@ func (r *Run) Report(task engine.Task, claimID string, result engine.Result) boo
 	return r.Turn.Report(task, claimID, result)
 }
 
-func marked(raw jsonx.Raw) bool { return bytes.Contains(raw, []byte(secrets.Redacted)) }
+// escapedMarker is the marker as a request's path holds it.
+var escapedMarker = []byte(url.QueryEscape(secrets.Redacted))
+
+func marked(raw jsonx.Raw) bool {
+	return bytes.Contains(raw, []byte(secrets.Redacted)) || bytes.Contains(raw, escapedMarker)
+}
 
 // redactedAt reports whether a secret may have been taken out of a step's output. A caller's
 // answer is refused instead, so a marker in one is what the caller wrote.

@@ -23,7 +23,7 @@ const (
 
 var (
 	pooled = newTransport(&net.Dialer{Timeout: dialTimeout}, http.ProxyFromEnvironment, true)
-	// Unpooled is for writes. net/http sends a request again when a reused connection dies, and takes
+	// Unpooled is for deliveries. net/http sends a request again when a reused connection dies, and takes
 	// an Idempotency-Key as leave to do so for a write. It never does on a new connection.
 	Unpooled = newTransport(&net.Dialer{Timeout: dialTimeout}, http.ProxyFromEnvironment, false)
 	// PublicOnly is Unpooled for an address that no admin chose. A proxy would connect out of its dialer's sight.

@@ -85,7 +85,7 @@ func TooLarge(label string) error {
 	return Invalid(label, "the reply is over the limit of 4 MiB. Ask for less")
 }
 
-func networkError(r Request, connected bool, err error) error {
+func networkError(r Request, sent bool, err error) error {
 	// Other errors may quote the URL or the reply.
 	reason := "the connection ended without a valid reply"
 	if opErr, ok := errors.AsType[*net.OpError](err); ok {
@@ -93,7 +93,7 @@ func networkError(r Request, connected bool, err error) error {
 	} else if certErr, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		reason = certErr.Err.Error()
 	}
-	if r.Write && connected {
+	if r.Write && sent {
 		return fault.New(http.StatusBadGateway, "ADAPTER_REQUEST_FAILED",
 			"%s: %s gave no whole reply (%s). The request may have taken effect: check there before running the step again.",
 			r.Label, r.URL.Host, reason)

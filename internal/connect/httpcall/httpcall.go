@@ -9,12 +9,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
-	"sync/atomic"
+	"slices"
 
 	"github.com/stepwell/stepwell/internal/connect/adapter"
-	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
@@ -25,15 +23,19 @@ type Request struct {
 	Method string
 	URL    *url.URL
 	Header http.Header
-	// Body is JSON, or nil.
-	Body jsonx.Raw
+	// Body is JSON unless Header names another type, or nil.
+	Body []byte
 	// Write says that the request may change something.
 	Write bool
+	// Accept lists statuses that are the reply, even if they redirect.
+	Accept []int
 }
 
 // Reply is a whole reply, of any status.
 type Reply struct {
-	Label  string
+	Label string
+	// URL is the address that answered, after any redirect.
+	URL    *url.URL
 	Status int
 	Header http.Header
 	Body   []byte
@@ -41,20 +43,20 @@ type Reply struct {
 
 // send follows only what is still the same request to the same service. Its error is a *fault.Error.
 func (r Request) send(req *http.Request) (*http.Response, error) {
+	var d dispatch
 	client := Client{Follow: func(next, first *http.Request) error {
-		if next.Method != first.Method || !SameOrigin(next.URL, first.URL) {
+		if next.Method != first.Method || !SameOrigin(next.URL, first.URL) || slices.Contains(r.Accept, next.Response.StatusCode) {
 			return http.ErrUseLastResponse
 		}
+		d.redirected()
 		return nil
 	}}
 	if r.Write {
-		client.Transport = Unpooled
+		client.Transport, req = writes, d.attach(req)
 	}
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	resp, err := client.Do(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	resp, err := client.Do(req)
 	if err != nil {
-		return nil, networkError(r, connected.Load(), err)
+		return nil, networkError(r, d.mayHaveArrived(), err)
 	}
 	return resp, nil
 }
@@ -95,5 +97,5 @@ func (r Request) exchange(req *http.Request) (*Reply, error) {
 	if err != nil {
 		return nil, networkError(r, true, err)
 	}
-	return &Reply{Label: r.Label, Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
+	return &Reply{Label: r.Label, URL: resp.Request.URL, Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
 }

@@ -117,6 +117,7 @@ type Step struct {
 	Method    string    `json:"service_method,omitzero"`
 	Operation string    `json:"operation,omitzero"`
 	InputMap  *InputMap `json:"input_map,omitzero"`
+	Request   *Request  `json:"request,omitzero"`
 	Handler   string    `json:"handler,omitzero"`
 	Config    jsonx.Raw `json:"config,omitzero"`
 	// Workflow is the id of the one that a workflow step runs.
@@ -165,7 +166,12 @@ type Step struct {
 func (s *Step) Calls() bool { return s.Service != "" || s.Handler != "" || s.Kind == Child }
 
 // Writes reports whether the step asks a service for a change, or starts a run that may.
-func (s *Step) Writes() bool { return s.Kind == Child || s.Service != "" && s.Method != "fetch" }
+func (s *Step) Writes() bool {
+	if s.Request != nil {
+		return !IsRead(s.Request.Method)
+	}
+	return s.Kind == Child || s.Service != "" && s.Method != "fetch"
+}
 
 // Performs reports whether the step has work of its own, as guards and bare steps do not.
 func (s *Step) Performs() bool { return s.Kind == Agent || s.Calls() }

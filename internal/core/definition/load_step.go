@@ -38,6 +38,7 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 		"timeout_seconds":                                       {effective: []Kind{Auto, Agent, Finalizer}},
 		"max_tool_calls max_fan_out":                            {[]Kind{Agent}, []Kind{Auto, Guard, Finalizer}},
 		"abort_unless abort_message":                            {effective: []Kind{Guard}},
+		"request":                                               {effective: []Kind{Auto, Finalizer}},
 		"on_outcome":                                            {effective: []Kind{Finalizer}},
 
 		"agent_profile output_schema validation_exhaustion trace_schema trace_validation_mode": {effective: []Kind{Agent}},
@@ -87,6 +88,7 @@ func (l *loader) step(e entry, written block) *draft {
 	d.readRepeat()
 	d.readForEach()
 	l.call(d)
+	d.readRequest()
 	d.checkAsk()
 
 	switch kind {
@@ -143,7 +145,9 @@ func (l *loader) call(d *draft) {
 	d.Config = b.typed("config", mapNode).json()
 	d.TimeoutSeconds = b.positive("timeout_seconds", maxSeconds)
 	d.Idempotent = b.flag("idempotent")
-	d.InputMap = d.readInputMap()
+	if !b.has("request") {
+		d.InputMap = d.readInputMap()
+	}
 	d.readRetry()
 	method, operation := b.oneOf("service_method", "fetch", "create", "update", "delete"), b.text("operation")
 	if d.Service == "" {

@@ -10,7 +10,7 @@ import (
 const (
 	codeNoEffect   = "KEY_NO_EFFECT"
 	noModelTools   = "because a model is given no tools; call the server from an auto step, with the mcp adapter"
-	fixedOperation = "is not a template; pass the value in input_map, or have a handler make the call"
+	fixedOperation = "is not a template; with the http adapter, write it as request.path, and otherwise pass the value in input_map"
 )
 
 // unused warns of each of the keys that the block has.

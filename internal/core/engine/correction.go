@@ -59,6 +59,10 @@ func (t *Turn) correction(q *Question, output jsonx.Raw) (jsonx.Raw, *fault.Erro
 		return refuse("output holds the whole call. Send only its corrected input.")
 	case shapeOf(output) != shapeOf(shown):
 		return refuse("output replaces the whole of the gate's editable, so it must be %s.", shapeOf(shown))
+	case q.Before && step.ForEach == nil && step.Request != nil:
+		if err := definition.CheckCorrection(shown, output); err != nil {
+			return refuse("output is no correction of the request: %v.", err)
+		}
 	case q.Before && step.ForEach == nil && step.InputMap == nil:
 		output, violations = fitted(output, step.InputSchema)
 	case q.Before: // A list's items are checked as they open, and no schema is about a mapped input.

@@ -126,7 +126,7 @@ func (t *Turn) beginItem(task Task) {
 		return
 	}
 	if task.Kind != definition.Agent && task.InputSchema != nil {
-		if violations := task.InputSchema.Validate(t.CallParams(task)); len(violations) > 0 {
+		if violations := task.InputSchema.Validate(t.itemInput(task)); len(violations) > 0 {
 			t.failStep(task, invalid("VALIDATION_INPUT_SCHEMA", "The item's input does not fit the input_schema of step %q: %s.", task.Name, Explain(violations)))
 			return
 		}

@@ -120,6 +120,9 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		// Inputs are those of the first items.
 		Inputs []jsonx.Raw `json:"inputs,omitempty"`
 	}{Service: step.Service, Method: step.Method, Operation: step.Operation, Handler: step.Handler, Workflow: step.Workflow, Input: t.Read(q.Input)}
+	if step.Request != nil {
+		call.Method, call.Operation = "", "" // The input has the method and the path.
+	}
 	if step.ForEach != nil {
 		call.Items, call.MoreItems = firstOf(t.elements(q.Input))
 		for n := range min(countItems(step, len(t.elements(q.Input))), inputsShown) {

@@ -34,7 +34,10 @@ func (t *Turn) typo(task Task) *fault.Error {
 	if slices.ContainsFunc(t.Def.Fans, func(step *definition.Step) bool { fan := t.State.Of(step).Fan; return fan != nil && !fan.Gatherable() }) {
 		t.Def.Gaps(task.Step, s, t.At) // It reads every value that the task does.
 	}
-	return s.Problem(t.Def.Typo(task.Step, s))
+	if typo := s.Problem(t.Def.Typo(task.Step, s)); typo != nil {
+		return typo
+	}
+	return t.RequestError(task)
 }
 
 // gateMessage renders what a person is asked. A message with a hole in it is
@@ -76,6 +79,10 @@ func (t *Turn) CallParams(task Task) jsonx.Raw {
 }
 
 func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
+	if task.Request != nil {
+		request, _ := t.Scope(task).request()
+		return request
+	}
 	if task.InputMap != nil {
 		return task.InputMap.Resolve(t.Scope(task))
 	}
@@ -84,9 +91,17 @@ func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
 
 // itemParams is an item's input map. Without one it is the item itself, which has to be an object, or is put in one.
 func itemParams(s *Scope) jsonx.Raw {
+	if s.task.Request != nil {
+		request, _ := s.request()
+		return request
+	}
 	if s.task.InputMap != nil {
 		return s.task.InputMap.Resolve(s)
 	}
+	return s.itemObject()
+}
+
+func (s *Scope) itemObject() jsonx.Raw {
 	item := s.item(definition.RootItem)
 	if item.Kind() != '{' {
 		item = jsonx.Set(nil, "item", item)

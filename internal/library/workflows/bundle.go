@@ -43,6 +43,11 @@ type Bundle struct {
 func Check(src *project.Source) (*Bundle, definition.Diagnostics) {
 	b := &Bundle{Source: string(src.Text), Settings: src.Project.Settings, Root: src.Project.Root, Dir: src.Dir}
 	b, diagnostics := b.load(src.File, src.Read)
+	if b != nil {
+		for _, problem := range new(Service).misfits(b) {
+			b, diagnostics = nil, append(diagnostics, definition.Diagnostic{File: src.File, Line: 1, Column: 1, Code: "KEY_NOT_ALLOWED", Message: problem})
+		}
+	}
 	if b == nil || len(b.Def.Extensions) == 0 {
 		return b, diagnostics
 	}

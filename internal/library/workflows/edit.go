@@ -146,6 +146,9 @@ func (s *Service) replacement(ctx context.Context, call *ops.Call, sub Submissio
 	if !usable {
 		return nil, refuse(fmt.Sprintf("give a slug of 1 to %d letters, digits, hyphens, underscores and dots, not %.60q", maxName, slug))
 	}
+	if problems := s.misfits(e.bundle); problems != nil {
+		return nil, refuse(problems...)
+	}
 	if e.was != nil {
 		warnings = append(warnings, lostGuards(e.previous.Policy, e.bundle.Policy)...)
 	}

@@ -33,7 +33,7 @@ func (s *Service) paced(job run.Job, a project.Adapter, do func(context.Context)
 		key:     "service/" + digest.Of(jsonx.Must([]string{job.Step.Service, a.Use, string(a.Config)})),
 		rate:    ratelimit.Rate{PerSecond: limit.RequestsPerSecond, Burst: limit.Burst},
 	}
-	returning, timeout := job.Run.State.Of(job.Step).RetryAt != 0, job.Run.Timeout(job.Task)
+	returning, timeout := job.Run.State.For(job.Task).RetryAt != 0, job.Run.Timeout(job.Task)
 	return func(ctx context.Context) engine.Result {
 		// The step's time starts afresh once it has been admitted.
 		ctx = context.WithoutCancel(ctx)

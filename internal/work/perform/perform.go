@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/connect/adapter"
-	"github.com/stepwell/stepwell/internal/connect/adapter/builtin"
-	"github.com/stepwell/stepwell/internal/connect/adapter/filesystem"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -41,17 +41,29 @@ type Service struct {
 	Config
 	// supplied holds the handlers and adapters that sets of extensions were seen to have.
 	supplied sync.Map
+	// adapters are by kind, config and secrets; lent ones by run and step.
+	adapters *lru.Cache[[3]string, opened]
+	lent     *lru.Cache[[2]string, lent]
 }
 
 // New makes a Service.
-func New(cfg Config) *Service { return &Service{Config: cfg} }
+func New(cfg Config) *Service {
+	s := &Service{Config: cfg}
+	// Only a size below 1 is an error.
+	s.adapters, _ = lru.New[[3]string, opened](keptAdapters)
+	s.lent, _ = lru.New[[2]string, lent](keptAdapters)
+	return s
+}
 
 // Prepare opens the job's adapter. A missing secret or a bad configuration
 // blocks the step instead of failing it, so the run can go on once that is mended.
 func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
 	binding, block := s.Workflows.Bind(job.Bundle, job.Step)
 	if block != nil {
-		return nil, block, nil
+		return nil, blocked(job, block), nil
+	}
+	if misfit := binding.Misfit(job.Step); misfit != "" {
+		return failing(adapter.BadParams("Nothing was sent: %s.", misfit)), nil, nil
 	}
 	g := &grant{service: s, job: job, binding: binding}
 	if binding.Adapter.Use == "" {
@@ -67,27 +79,38 @@ func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engin
 	}
 	if err != nil {
 		name := job.Bundle.Def.Services[job.Step.Service].Adapter
-		return nil, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Step.Name, name, g.redactor().Text(err.Error()))), nil
+		return nil, blocked(job, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Step.Name, name, g.redactor().Text(err.Error())))), nil
 	}
-	req := adapter.Request{Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Task), IdempotencyKey: job.Run.StepKey(job.Task)}
-	return &run.Effect{ReadOnly: a.ReadOnly(req), Writes: !a.ReadOnly(req), Bytes: len(req.Params), Do: s.paced(job, binding.Adapter, func(ctx context.Context) engine.Result {
-		r := result(ctx, job, func() (jsonx.Raw, error) { return g.redact(a.Call(ctx, req)) })
+	req := adapter.Request{
+		Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Task), Rendered: job.Request != nil,
+		IdempotencyKey: job.Run.StepKey(job.Task),
+	}
+	if req.Params == nil {
+		// Nothing has checked a finalizer's request before now.
+		if err := job.Run.RequestError(job.Task); err != nil {
+			return failing(err), nil, nil
+		}
+	}
+	readOnly := a.ReadOnly(req)
+	return &run.Effect{ReadOnly: readOnly, Writes: !readOnly, Bytes: len(req.Params), Do: s.paced(job, binding.Adapter, func(ctx context.Context) engine.Result {
+		r := result(ctx, job, func() (jsonx.Raw, error) { return a.redact(a.Call(ctx, req)) })
 		// GitHub and Slack ask their clients to wait out a rate limit, and have done nothing with the call that met it.
 		r.Deferrable = (binding.Adapter.Use == "github" || binding.Adapter.Use == "slack") && r.Err != nil && r.Err.Code == engine.CodeRateLimited
 		return r
 	})}, nil, nil
 }
 
-func (s *Service) open(ctx context.Context, g *grant) (adapter.Adapter, error) {
-	b, binding := g.job.Bundle, g.binding
-	config, err := g.expand(ctx, binding.Adapter.Config)
-	if err != nil {
-		return nil, err
+// failing is the effect of a job that cannot be done, and sends nothing.
+func failing(err *fault.Error) *run.Effect {
+	return &run.Effect{ReadOnly: true, Do: func(context.Context) engine.Result { return engine.Result{Err: err} }}
+}
+
+// blocked keeps a step that has a request from runners, whose adapters would take that for their params.
+func blocked(job run.Job, block *engine.Block) *engine.Block {
+	if job.Request != nil {
+		block.Requirement.Name += " (built-in http)"
 	}
-	if s.Bucket != nil {
-		return builtin.Open(binding.Adapter.Use, config, filesystem.Bucket(s.Bucket))
-	}
-	return builtin.Open(binding.Adapter.Use, config, filesystem.Folder(b.Root, b.Dir, s.DataDir, binding.Secrets.DotenvPath(binding.Root)))
+	return block
 }
 
 // result turns what a call returned into what the journal may hold.

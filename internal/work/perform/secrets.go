@@ -2,12 +2,10 @@ package perform
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
-	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/library/project"
 	granting "github.com/stepwell/stepwell/internal/library/secretref"
@@ -55,19 +53,4 @@ func (g *grant) redactor() *secrets.Redactor {
 		return nil
 	}
 	return secrets.NewRedactor(g.used...)
-}
-
-// redact passes on what a call returned, less the values that were handed out.
-func (g *grant) redact(output jsonx.Raw, err error) (jsonx.Raw, error) {
-	r := g.redactor()
-	if err == nil {
-		return r.JSON(output), nil
-	}
-	known := fault.As(err)
-	if known == nil {
-		return nil, errors.New(r.Text(err.Error()))
-	}
-	clean := *known
-	clean.Message, clean.Details = r.Text(known.Message), r.JSON(known.Details)
-	return nil, &clean
 }

@@ -131,7 +131,7 @@ func list[T any](ctx context.Context, c *call, address *url.URL, size func(T) in
 			return nil, httpcall.TooLarge(c.label)
 		}
 		all = append(all, page...)
-		next := nextLink(strings.Join(reply.Header.Values("Link"), ","))
+		next := reply.NextPage()
 		if next == "" {
 			return all, nil
 		}
@@ -140,14 +140,4 @@ func list[T any](ctx context.Context, c *call, address *url.URL, size func(T) in
 		}
 	}
 	return nil, httpcall.Invalid(c.label, fmt.Sprintf("the list is over the limit of %d pages", maxPages))
-}
-
-// nextLink returns the target of rel="next" in a Link header, or "".
-func nextLink(header string) string {
-	for link := range strings.SplitSeq(header, "<") {
-		if target, attributes, ok := strings.Cut(link, ">"); ok && strings.Contains(attributes, `rel="next"`) {
-			return target
-		}
-	}
-	return ""
 }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/connect/httpcall"
 	"github.com/stepwell/stepwell/internal/connect/httpcall/charset"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -23,35 +25,79 @@ type wrapped struct {
 	Location string    `json:"location,omitzero"`
 }
 
+// answer is a reply whose body is decoded, and holds no access token. Its headers may.
+type answer struct {
+	*httpcall.Reply
+	// hide knows the access tokens that were sent.
+	hide *secrets.Redactor
+}
+
+// send makes a call, with an access token if the adapter has them. A 401 says that
+// nothing was performed, so the call is made once more, with a new token.
+func (s *service) send(ctx context.Context, call httpcall.Request) (a answer, err error) {
+	var sent *token
+	for renewed := false; ; renewed = true {
+		if s.tokens != nil {
+			if sent, err = s.tokens.other(ctx, sent); err != nil {
+				return a, err
+			}
+			call.Header = call.Header.Clone()
+			call.Header.Set("Authorization", "Bearer "+sent.AccessToken)
+			a.hide = sent.hide
+		}
+		if a.Reply, err = httpcall.Do(ctx, call); err != nil {
+			return a, err
+		}
+		if sent == nil || renewed || a.Status != http.StatusUnauthorized {
+			a.Body = a.hide.JSON(charset.Text(a.Reply))
+			return a, nil
+		}
+	}
+}
+
 // output judges a reply. A write that the service has accepted succeeds whatever its body, since it has taken effect.
-func (s *service) output(call httpcall.Request, reply *httpcall.Reply) (jsonx.Raw, error) {
-	if call.Write && pointsToResult(call, reply) {
-		return jsonx.Marshal(wrapped{Status: reply.Status, Location: s.credentials.Hide(reply.Header.Get("Location"))})
+func (s *service) output(call httpcall.Request, reply answer) (jsonx.Raw, error) {
+	if call.Write && pointsToResult(call, reply.Reply) {
+		return jsonx.Marshal(wrapped{Status: reply.Status, Location: s.credentials.Hide(reply.hide.Text(reply.Header.Get("Location")))})
 	}
 	if reply.Status/100 != 2 {
-		return nil, reply.Err(s.credentials.Quote(string(charset.Text(reply))))
+		return nil, s.failure(reply)
 	}
-	data := jsonx.Raw(bytes.TrimSpace(charset.Text(reply)))
-	if !utf8.Valid(data) {
-		if !call.Write {
-			return nil, httpcall.Invalid(reply.Label, "the reply is not UTF-8, and its Content-Type names no other charset. Have the service name it")
+	reply.Body = bytes.TrimSpace(reply.Body)
+	value, err := reply.value(true, call.Write)
+	if kind := value.Kind(); err != nil || kind == '{' || kind == '[' {
+		return value, err
+	}
+	return jsonx.Marshal(wrapped{Data: value, Status: reply.Status})
+}
+
+func (s *service) failure(reply answer) error {
+	return reply.Err(s.credentials.Quote(string(reply.Body)))
+}
+
+// value returns the body as JSON, or nil if it is empty. Unless JSON is expected, all but an
+// object or a list stays text. A lenient reading never fails: what it cannot parse is text too.
+func (a answer) value(expectJSON, lenient bool) (jsonx.Raw, error) {
+	text := a.Body
+	if !utf8.Valid(text) {
+		if !lenient {
+			return nil, httpcall.Invalid(a.Label, "the reply is not UTF-8, and its Content-Type names no other charset. Have the service name it")
 		}
-		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
 	}
+	data := jsonx.Raw(bytes.TrimSpace(text))
 	if len(data) == 0 {
-		return jsonx.Marshal(wrapped{Status: reply.Status})
+		return nil, nil
 	}
 	value, err := jsonx.Marshal(data)
 	switch kind := data.Kind(); {
-	case err != nil && !call.Write:
-		return nil, httpcall.Invalid(reply.Label,
-			fmt.Sprintf("the service accepted the request (HTTP %d), but its reply is not valid JSON (%s). Check base_url and the operation", reply.Status, flaw(data)))
-	case err != nil:
-		value = jsonx.Must(string(data))
-	case kind == '{', kind == '[':
+	case err == nil && (expectJSON || kind == '{' || kind == '['):
 		return value, nil
+	case expectJSON && !lenient:
+		return nil, httpcall.Invalid(a.Label,
+			fmt.Sprintf("the service accepted the request (HTTP %d), but its reply is not valid JSON (%s). Check base_url and the path", a.Status, flaw(data)))
 	}
-	return jsonx.Marshal(wrapped{Data: value, Status: reply.Status})
+	return jsonx.Must(string(text)), nil
 }
 
 // flaw says where and why data is not one JSON value, and quotes no more than a character of it.
