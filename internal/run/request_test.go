@@ -2,7 +2,6 @@ package run_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/testkit"
@@ -11,17 +10,16 @@ import (
 const requestStep = "\n  a: {execution: auto, uses_service: api, "
 
 func TestAGateShowsAndPinsAWholeRequest(t *testing.T) {
-	f := newFlow(t, requestStep+`gate: {edit: true}, input_map: run.params.list,
+	f := newFlow(t, requestStep+`gate: {}, input_map: run.params.list,
     request: {method: put, path: '/files/{{ run.params.name }}', query: {tag: run.params.list, force: true}, headers: {If-Match: run.params.name}, accept: [412]}}`,
 		func(_ string, _ int, body string) (int, string) { return http.StatusPreconditionFailed, body })
 	f.start(`{"name":"a/b c?:","list":[1,2]}`)
 	f.status("run.status=waiting_approval")
 	f.api.Got(t, 0)
 	const input = `{"method":"PUT","path":"/files/a%2Fb%20c%3F%3A","query":{"tag":[1,2],"force":true},"headers":{"If-Match":"a/b c?:"},"body":[1,2],"accept":[412]}`
-	card := f.card().Want(`payload={"service":"api","input":` + input + `}`)
-	f.Do(t, "approve_run", `"approvalId":%q,"output":%s`, card.Get("id").Str, strings.Replace(input, "/files/", "/users/", 1)).Refused("only its query and its body")
-	f.decide("approve_run", `,"output":`+strings.Replace(input, `"body":[1,2]`, `"body":[3]`, 1))
-	f.status("run.status=succeeded", "run.output.a.status=412", "run.output.a.body=[3]", "run.output.a.headers.content-length=3")
+	f.card().Want(`payload={"service":"api","input":` + input + `}`)
+	f.decide("approve_run", "")
+	f.status("run.status=succeeded", "run.output.a.status=412", "run.output.a.body=[1,2]", "run.output.a.headers.content-length=5")
 	if r := f.api.Got(t, 1)[0]; r.Method != http.MethodPut || r.RequestURI != "/files/a%2Fb%20c%3F%3A?force=true&tag=1&tag=2" || r.Header.Get("If-Match") != "a/b c?:" {
 		t.Errorf("sent %s %s %v", r.Method, r.RequestURI, r.Header)
 	}
@@ -72,15 +70,15 @@ func TestOnlyTheHTTPAdapterTakesARequest(t *testing.T) {
 }
 
 func TestAFinalizerMakesARequest(t *testing.T) {
-	const finalizer = "{execution: finalizer, on_outcome: always, uses_service: api, request: {method: DELETE, path: '/locks/{{ run.params.lock }}'}}"
+	const finalizer = "{execution: finalizer, on_outcome: always, uses_service: api, request: {method: DELETE, path: '/locks/{{ run.params.lock }}'}, input_map: {by: run.params.lock}}"
 	f := newFlow(t, "\n  a: {execution: auto}\n  unlock: "+finalizer, nil)
 	f.start(`{"lock":"a"}`)
 	f.status("run.status=succeeded")
-	if r := f.api.Got(t, 1)[0]; r.Method != http.MethodDelete || r.RequestURI != "/locks/a" {
+	if r := f.api.Got(t, 1)[0]; r.Method != http.MethodDelete || r.RequestURI != "/locks/a" || r.Body.Raw != `{"by":"a"}` {
 		t.Errorf("sent %s %s", r.Method, r.RequestURI)
 	}
 	f.start(`{}`)
 	f.status()
 	f.api.Got(t, 0)
-	testkit.Contains(t, f.Do(t, "get_run_state", `"run_id":%q`, f.id).Raw, "cannot stand in its path")
+	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want(`failed_steps=["unlock"]`)
 }

@@ -31,3 +31,15 @@ func TestARequestThatCannotBeMeantIsReported(t *testing.T) {
 		}
 	}
 }
+
+func TestACorrectionKeepsTheRequestsMethodAndPath(t *testing.T) {
+	const shown = `{"method":"PUT","path":"/a","query":{"n":1},"headers":{"X-A":"b"},"body":{"n":2},"accept":[404]}`
+	for change, allowed := range map[[2]string]bool{
+		{":1", ":3"}: true, {":2", ":3"}: true,
+		{"PUT", "DELETE"}: false, {"/a", "/b"}: false, {"X-A", "X-B"}: false, {"404", "500"}: false, {`{"n":1}`, "[]"}: false,
+	} {
+		if err := CheckCorrection([]byte(shown), []byte(strings.Replace(shown, change[0], change[1], 1))); (err == nil) != allowed {
+			t.Errorf("%v: %v", change, err)
+		}
+	}
+}

@@ -15,7 +15,7 @@ func TestRunsAndItemsShareATokenUntilItsSecretChanges(t *testing.T) {
 		fmt.Fprintf(w, `{"access_token":"for-%s"}`, secret)
 	})
 	api := testkit.Serve(t, testkit.Statuses())
-	hub := testkit.New(t, testkit.WithProject(testkit.Folder(t, "stepwell.yaml",
+	hub := testkit.New(t, testkit.Live(), testkit.WithProject(testkit.Folder(t, "stepwell.yaml",
 		`adapters: {api: {use: http, config: {base_url: "`+api.URL+`", auth: {type: oauth2, token_url: "`+login.URL+`", client_id: me, client_secret: "${secret:CLIENT}"}}}}`)))
 	hub.Register(t, testkit.Workflow("w", `services: {api: {adapter: api}}
 steps:
@@ -23,8 +23,7 @@ steps:
 	for _, secret := range []string{"first-secret", "second-secret"} {
 		hub.Do(t, "set_secret", `"key":"CLIENT","value":%q`, secret).OK()
 		for range 2 {
-			hub.Do(t, "start_run", `"workflow_id":"w","params":{"list":[1,2,3]}`).OK()
-			hub.Settle(t)
+			hub.Do(t, "start_run", `"workflow_id":"w","params":{"list":[1,2,3]}`).Want("run_phase=completed")
 		}
 		login.Got(t, 1)
 		for _, r := range api.Got(t, 6) {
