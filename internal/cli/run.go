@@ -81,8 +81,8 @@ var (
 	}
 	runRetry = declared{
 		use: "retry RUN", short: "Start a linked run that keeps the outputs from before the failed or named step",
-		tool: "retry_run", args: "runId", flags: "from=fromStep", switches: "confirm",
-		view: view{fields: "id=run.id retries=previousRun.id kept=keptSteps run.status run.waitingFor link=run.deepLink"},
+		tool: "retry_run", args: "runId", flags: "from=fromStep version", switches: "confirm dry-run",
+		view: view{fields: "id=run.id retries=previousRun.id version=run.workflowVersion;workflowVersion kept=keptSteps keptItems askAgain stepsToRun refused=refusal.message run.status run.waitingFor link=run.deepLink"},
 	}
 	runAdvance = declared{use: "advance RUN", short: "Do the steps that need no agent and no person", tool: "advance_run", args: "run_id", view: stepChanged}
 	runAbandon = declared{use: "abandon RUN", short: "End a run that is not at a gate", tool: "abandon_run", args: "run_id", flags: "reason", view: stepChanged}

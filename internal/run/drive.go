@@ -244,5 +244,8 @@ func (r *Run) StepKey(task engine.Task) string {
 	if task.Kind == engine.ErrandKind || task.Kind == definition.Finalizer && task.Service != "" {
 		line = r.State.ID // Each run owes its own.
 	}
+	if version, changed := r.State.Start.Rekeyed[task.Name]; changed {
+		line += fmt.Sprint("@", version)
+	}
 	return digest.Of([]byte(line + "/" + task.ID()))[:32]
 }

@@ -47,18 +47,23 @@ func (t *Turn) Performed(step *definition.Step) bool {
 //
 // An approval covers one performance. So each gate before a step that is done
 // again is asked again, if this run performed that step or if elsewhere says that another did.
-func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Step) bool) (kept []Kept) {
+func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Step) bool) []Kept {
+	return t.inheritance(from, elsewhere, make([]bool, len(t.Def.Steps)), nil)
+}
+
+// inheritance also does again the steps that are marked as changed, and asks again at the outdated gates.
+func (t *Turn) inheritance(from *definition.Step, elsewhere func(*definition.Step) bool, changed []bool, outdated []int) (kept []Kept) {
 	var roots []int
 	for i, step := range t.Def.Steps {
 		st := t.State.Of(step)
 		passedOver := st.Skip != nil && slices.Contains([]string{SkipWhenFalse, SkipUnsatisfiable, SkipNoGoAhead}, st.Skip.Kind)
 		// Kept, a refusal that stopped the run would stop its retry too.
 		stopped := t.refused(step) && (t.State.End.Phase == PhaseAborted || t.State.End.RefusedAt != "")
-		if step == from || stopped || st.Status != Completed && !passedOver {
+		if step == from || changed[i] || stopped || st.Status != Completed && !passedOver {
 			roots = append(roots, i)
 		}
 	}
-	redo, spent := t.redone(roots, from, elsewhere)
+	redo, spent := t.redone(roots, outdated, from, elsewhere)
 	for i, step := range t.Def.Steps {
 		switch st := t.State.Of(step); {
 		case step.Kind == definition.Finalizer:
@@ -99,7 +104,7 @@ func (t *Turn) resumes(step, from *definition.Step, redo []bool) bool {
 }
 
 // redone marks the steps that a retry from roots does again, and those whose approvals do not cover that.
-func (t *Turn) redone(roots []int, from *definition.Step, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
+func (t *Turn) redone(roots, outdated []int, from *definition.Step, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
 	redo = t.Def.Downstream(roots...)
 	var repeated []int
 	for i, step := range t.Def.Steps {
@@ -108,10 +113,13 @@ func (t *Turn) redone(roots []int, from *definition.Step, elsewhere func(*defini
 		}
 	}
 	spent = t.Def.Upstream(repeated...)
+	for _, i := range outdated {
+		spent[i] = true
+	}
 	for _, gate := range t.Def.Gates {
 		// A step that was refused before it was performed has no output to ask about.
 		if spent[gate.Index] && !redo[gate.Index] && t.State.mustAsk(gate) && t.refused(gate) {
-			return t.redone(append(roots, gate.Index), from, elsewhere)
+			return t.redone(append(roots, gate.Index), outdated, from, elsewhere)
 		}
 	}
 	return redo, spent

@@ -21,6 +21,8 @@ type Started struct {
 	Item string `json:"item,omitzero"`
 	// Lineage is the first run in a line of retries, whose steps' idempotency keys they all share.
 	Lineage string `json:"lineage,omitzero"`
+	// Rekeyed has, for each step that has since been given new keys, the version in which it changed.
+	Rekeyed map[string]int `json:"rekeyed,omitempty"`
 	// Retries counts the runs before this one in that line.
 	Retries   int       `json:"retries,omitzero"`
 	Origin    Origin    `json:"origin,omitzero"`

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
-	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
@@ -19,14 +18,10 @@ type rerunIn struct {
 	Options
 }
 
-type retryIn struct {
-	RunID    string `json:"runId" required:"true"`
-	FromStep string `json:"fromStep" doc:"Do this step and those after it again too"`
-	Confirm  bool   `json:"confirm" doc:"Retry even though another retry has succeeded, got further or is open. Ask the user first"`
-}
-
 type againOut struct {
-	run.Reply
+	// Reply is set, unless RetryPlan is.
+	*run.Reply
+	*RetryPlan
 	PreviousRun run.Row  `json:"previousRun"`
 	Deduped     bool     `json:"deduped,omitzero"`
 	KeptSteps   []string `json:"keptSteps,omitempty"`
@@ -84,79 +79,10 @@ func (s *Service) afresh(ctx context.Context, call *ops.Call, old *run.Run, in *
 	return s.request(ctx, call, n)
 }
 
-func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*againOut, error) {
-	old, err := s.runs.Open(ctx, call, in.RunID)
-	if err != nil {
-		return nil, err
-	}
-	from := old.Def.Step(in.FromStep)
-	switch {
-	case in.FromStep != "" && (from == nil || from.Kind == definition.Finalizer):
-		return nil, fault.Invalid("The run has no step %.100q to start from. get_run_flow lists its steps.", in.FromStep)
-	case old.State.Start.ChildOf != nil:
-		return nil, fault.Conflict("This is a child run, and nothing would take its result. Retry run %s, which retries the children that failed.", old.State.Start.Ancestors()[0])
-	case old.State.End == nil:
-		return nil, fault.Conflict("The run has not ended. Let it end, or call cancel_run first.")
-	case old.State.Outlook(old.Def).Busy:
-		return nil, fault.Conflict("Steps of the run are still finishing. Retry it once they have.").Retry(0)
-	case old.State.End.Succeeded() && from == nil:
-		return nil, fault.Conflict("The run succeeded. Name fromStep, or call rerun_workflow_run.")
-	}
-	// The old version runs again, but only if the workflow may still be run at all.
-	current, err := s.runs.Runnable(ctx, call, old.State.Start.Workflow)
-	if err != nil {
-		return nil, err
-	}
-	bundle, err := old.Bundle(ctx)
-	if err != nil {
-		return nil, err
-	}
-	line, err := s.lineOf(ctx, call, old)
-	if err != nil {
-		return nil, err
-	}
-	was := old.State.Start
-	req := run.Request{
-		Target: run.Target{Bundle: bundle, Version: was.Version, Approval: current.Approval, Concurrency: current.Def.Concurrency}, Params: old.Params(),
-		Kept:     old.Inheritance(from, line.beside(old)),
-		Attended: was.Answerer == engine.ByCaller, Briefing: old.Briefing(),
-		Started: engine.Started{
-			Parent: old.State.ID, RerunOf: old.State.ID, Lineage: line.ID, Retries: was.Retries + 1,
-			Origin: engine.Origin{Type: "hub-retry", Label: call.Caller.Name}, Execution: was.Execution, Budget: was.Budget, Item: old.State.Item,
-		},
-	}
-	if was.Starter != nil {
-		req.Attended = was.Starter.Attended
-	}
-	if err := old.Err(); err != nil {
-		return nil, err
-	}
-	var refusal error
-	if !in.Confirm {
-		refusal = line.refuseRepeat(ctx, call, old)
-		if write, rollback := old.Undone(req.Kept); write != nil && refusal == nil {
-			refusal = fault.Conflict("Step %q ran after the failure and may have undone step %q, which a retry would keep. "+
-				"Call rerun_workflow_run to start afresh, or pass confirm if %[2]q still holds.", rollback.Name, write.Name).Coded("rolled_back")
-		}
-	}
-	out, err := s.again(ctx, call, old, retryIntent(in.RunID, in.FromStep), req, refusal)
-	if err == nil && !out.Deduped {
-		line.Latest, line.Retries = out.Run.ID, append(line.Retries, out.Run.ID)
-		lines.Put(call.Tx, line)
-	}
-	return out, err
-}
-
 // again starts req as old's successor, unless the same intent has a run that is still open.
 // A refusal, if there is one, stops only a new run.
 func (s *Service) again(ctx context.Context, call *ops.Call, old *run.Run, intent jsonx.Raw, req run.Request, refusal error) (*againOut, error) {
-	summary, id := old.Summary(), definition.EvidenceHash(intent)
-	out := &againOut{PreviousRun: summary.Row(call)}
-	for _, k := range req.Kept {
-		if k.Whole() {
-			out.KeptSteps = append(out.KeptSteps, k.Step.Name)
-		}
-	}
+	out, id := previously(call, old, req), definition.EvidenceHash(intent)
 	last, err := successors.Get(ctx, call.Tx, id)
 	if err != nil {
 		return nil, err
@@ -177,8 +103,21 @@ func (s *Service) again(ctx context.Context, call *ops.Call, old *run.Run, inten
 		}
 		successors.Put(call.Tx, &successor{id, r.State.ID})
 	}
-	out.Reply, err = r.Reply()
+	reply, err := r.Reply()
+	out.Reply = &reply
 	return out, err
+}
+
+// previously begins the reply with what req takes from old.
+func previously(call *ops.Call, old *run.Run, req run.Request) *againOut {
+	summary := old.Summary()
+	out := &againOut{PreviousRun: summary.Row(call)}
+	for _, k := range req.Kept {
+		if k.Whole() {
+			out.KeptSteps = append(out.KeptSteps, k.Step.Name)
+		}
+	}
+	return out
 }
 
 // succeed starts req and notes it in old's journal.

@@ -44,7 +44,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 	rerun.Aliases, rerun.OpenWorld, rerun.Status = []string{"rerun_run"}, true, http.StatusAccepted
 	ops.Add(reg, ops.Op[rerunIn, againOut]{Spec: rerun, Handle: s.rerun})
 
-	retry := write("retry_run", "/runs/{runId}/retry", "Start a linked run that keeps the outputs before the failed or named step, and does the rest again.")
+	retry := write("retry_run", "/runs/{runId}/retry", "Start a linked run that keeps the outputs before the failed or named step, and does the rest again. With version: current it goes on under the mended workflow.")
 	retry.OpenWorld, retry.Status = true, http.StatusAccepted
 	ops.Add(reg, ops.Op[retryIn, againOut]{Spec: retry, Handle: s.retry})
 
