@@ -119,12 +119,15 @@ func (t *Turn) heirs(next *definition.Definition, step *definition.Step) []*defi
 	})
 }
 
+// CodeWriteRepeats is the code of the refusal for Revised.Repeats.
+const CodeWriteRepeats = "write_would_repeat"
+
 // Refusal returns why the retry must not start, or nil.
 func (r Revised) Refusal() *fault.Error {
 	if r.Repeats == nil {
 		return nil
 	}
-	return denied("write_would_repeat", "Step %q has already written, and under the current version it would be performed again: it, or a step before it, has changed or did not complete. "+
+	return denied(CodeWriteRepeats, "Step %q has already written, and under the current version it would be performed again: it, or a step before it, has changed or did not complete. "+
 		"Undo that change, or pass fromStep (--from on the command line) with this step or one before it to repeat it on purpose.", r.Repeats[0]).With(struct {
 		Steps []string `json:"steps"`
 	}{r.Repeats})

@@ -137,10 +137,14 @@ func within(share engine.Budget, params jsonx.Raw) engine.Budget {
 // succeed gives req the task's next id, and makes it a retry of the task's last child if that has work to take up.
 func (v *visit) succeed(ctx context.Context, task engine.Task, req *run.Request) error {
 	last, err := v.lastChild(ctx, task, req)
-	if last == nil || last.State.Start.Bundle != req.Target.Hash {
+	if last == nil {
 		return err
 	}
-	if params, _ := req.Target.Def.ParamsSchema.Fill(req.Params); !bytes.Equal(jsonx.Must(params), last.Params()) {
+	mended := last.State.Start.Bundle != req.Target.Hash
+	if mended && !v.parent.State.Pin(task.Step).Resumes {
+		return nil
+	}
+	if params, _ := last.Def.ParamsSchema.Fill(req.Params); !bytes.Equal(jsonx.Must(params), last.Params()) {
 		return last.Err()
 	}
 	was := last.State.Start
@@ -148,11 +152,23 @@ func (v *visit) succeed(ctx context.Context, task engine.Task, req *run.Request)
 	if (own || v.parent.State.Pin(task.Step).Resumes) && last.Standing().Over() && !last.State.End.Succeeded() {
 		// A child of any other run in the line may have had its approvals spent by a run that is gone.
 		direct := own || was.ChildOf.ParentID() == v.parent.State.Start.RerunOf && !v.parent.State.Pin(task.Step).Overtaken
-		kept := last.Inheritance(nil, func(*definition.Step) bool { return !direct })
-		if write, _ := last.Undone(kept); write != nil {
+		elsewhere := func(*definition.Step) bool { return !direct }
+		taken, briefing := engine.Revised{Rekeyed: was.Rekeyed}, last.Briefing()
+		if !mended {
+			taken.Kept = last.Inheritance(nil, elsewhere)
+		} else if taken, err = v.runs.Revise(ctx, v.asStarter(), last, req.Target, "", elsewhere); err != nil {
+			return err
+		} else {
+			briefing = nil
+		}
+		if write, _ := last.Undone(taken.Kept); write != nil {
 			return last.Err() // After a rollback the work is new, and so are its idempotency keys.
 		}
-		req.Kept, req.Briefing = kept, last.Briefing()
+		if taken.Repeats != nil {
+			return fault.Conflict("Its step %q has already written, and the current version of workflow %q would perform it again. Undo that change, "+
+				"or retry with fromStep %q to start the child afresh.", taken.Repeats[0], task.Workflow, task.Name).Coded(engine.CodeWriteRepeats)
+		}
+		req.Kept, req.Briefing, req.Started.Rekeyed = taken.Kept, briefing, taken.Rekeyed
 	}
 	req.Started.RerunOf, req.Started.Lineage, req.Started.Retries = last.State.ID, cmp.Or(was.Lineage, last.State.ID), was.Retries+1
 	return last.Err()
