@@ -26,6 +26,7 @@ import (
 	"github.com/stepwell/stepwell/internal/run/artifacts"
 	"github.com/stepwell/stepwell/internal/run/children"
 	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/run/pool"
 	"github.com/stepwell/stepwell/internal/run/secretwait"
 	"github.com/stepwell/stepwell/internal/run/steptools"
 	"github.com/stepwell/stepwell/internal/run/usage"
@@ -72,14 +73,12 @@ func (a *App) wireRuns() {
 // wireUnattended wires what starts, moves and reports on runs that no agent is driving.
 func (a *App) wireUnattended() {
 	a.Answers = &modelanswer.Service{Model: a.Settings.Model, Secrets: a.Secrets, LocalKey: a.Settings.ModelKey}
-	if a.Answers.Model != nil {
-		// The runners' Preparer comes later, and gets only the runs that the model leaves.
-		a.Runs.Preparers = append(a.Runs.Preparers, a.Answers.Assign)
-		a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "model", Inspect: a.Answers.Inspect})
-	}
+	// The runners' Preparer comes later, and gets only the runs that the model leaves.
+	a.Runs.Preparers = append(a.Runs.Preparers, a.Answers.Assign)
+	a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "model", Inspect: a.Answers.Inspect})
 
 	a.Schedules = declare(a, schedules.New(a.Runs))
-	a.Schedules.Answered = a.Answers.Covers
+	a.Schedules.Answered, a.Schedules.Unanswerable = a.Answers.Covers, a.Answers.Missing
 	a.Workflows.OnDisable = append(a.Workflows.OnDisable, a.Schedules.WorkflowDisabled)
 
 	a.Approvals = declare(a, approvals.New(a.Runs))
@@ -101,9 +100,9 @@ func (a *App) wireUnattended() {
 	a.Runners.HookWithdrawn = hookprofiles.Withdrawn
 	a.Artifacts.RequireClaim, a.Control.RequireClaim = a.Runners.RequireClaim, a.Runners.RequireClaim
 	a.Answers.InRepo = a.Runners.InRepo
-	// The last Preparer: runners get the agent steps that no model has taken.
-	a.Runs.Preparers = append(a.Runs.Preparers, a.Runners.Prepare)
-	a.Runs.Observers = append(a.Runs.Observers, a.Runners)
+	// Runners get the agent steps that no model has taken, and the pool what they leave.
+	a.Runs.Preparers = append(a.Runs.Preparers, a.Runners.Prepare, pool.Prepare)
+	a.Runs.Observers = append(a.Runs.Observers, a.Runners, declare(a, &pool.Service{Runs: a.Runs}))
 	a.Control.Inspectors = append(a.Control.Inspectors, a.Runners.Inspector())
 }
 

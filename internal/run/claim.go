@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -13,19 +14,26 @@ import (
 // So every reply can offer next_task as it was called, also once the run has forgotten the claim.
 type Claim string
 
-// claimSeparator is in no id and no workflow's name.
-const claimSeparator = "+"
-
 // NewClaim makes a Claim.
 func NewClaim(id string, workflows []string) Claim {
-	return Claim(strings.Join(append([]string{id}, workflows...), claimSeparator))
+	if len(workflows) > 0 {
+		id += "?" + url.Values{"w": workflows}.Encode()
+	}
+	return Claim(id)
 }
 
 // ID returns the engine's id for the claim.
-func (c Claim) ID() string { return strings.Split(string(c), claimSeparator)[0] }
+func (c Claim) ID() string {
+	id, _, _ := strings.Cut(string(c), "?")
+	return id
+}
 
 // Workflows returns those that the agent asked for; none means all.
-func (c Claim) Workflows() []string { return strings.Split(string(c), claimSeparator)[1:] }
+func (c Claim) Workflows() []string {
+	_, query, _ := strings.Cut(string(c), "?")
+	values, _ := url.ParseQuery(query) // They only fill in a suggestion.
+	return values["w"]
+}
 
 // ClaimEnded is the refusal of a claim that is not held.
 func ClaimEnded() *fault.Error {
@@ -52,7 +60,7 @@ func (r *Run) ClaimedAction(task engine.Task, claim Claim) Action {
 
 // poolActions are for whoever drives a run with tasks that are the pool's.
 func (r *Run) poolActions(o engine.Outlook) (actions []Action) {
-	if task, since := r.NextInPool(); since != 0 && r.State.For(task).NeedsClaim() {
+	if task, since := r.State.NextInPool(r.Def); since != 0 && r.State.For(task).NeedsClaim() {
 		actions = append(actions, NextTaskAction([]string{r.Def.ID}, "Step "+task.Name+" is for the pool. If you are one of its agents, claim a task, and come back to this run with advance_run."))
 	}
 	if !o.Busy {

@@ -11,7 +11,7 @@ func (s *Service) Declare(reg *ops.Registry) {
 	ops.Add(reg, ops.Op[verifyIn, Verdict]{
 		Spec: ops.Spec{
 			Name: "verify_run", Description: "Recheck a run's hash-chained record. Keep headHash elsewhere to prove later that nothing was rewritten.",
-			Method: http.MethodGet, Path: "/runs/{runId}/verify", Toolset: "runs", Core: true,
+			Method: http.MethodGet, Path: "/runs/{runId}/verify", Toolset: "runs",
 		},
 		Handle: s.verify,
 	})

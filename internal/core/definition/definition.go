@@ -8,8 +8,6 @@
 package definition
 
 import (
-	"slices"
-
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
@@ -47,11 +45,6 @@ type Definition struct {
 
 // Step returns the named step, or nil.
 func (d *Definition) Step(name string) *Step { return d.byName[name] }
-
-// HasAgentSteps reports whether a run needs someone to answer.
-func (d *Definition) HasAgentSteps() bool {
-	return slices.ContainsFunc(d.Steps, func(step *Step) bool { return step.Kind == Agent })
-}
 
 // Protocol replaces parts of the standard briefing.
 type Protocol struct {

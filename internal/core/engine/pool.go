@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
@@ -26,12 +27,12 @@ func (s *Step) pooled() bool {
 func (s *Step) NeedsClaim() bool { return s.pooled() && (s.Posting.To == ByPool || s.Taken != nil) }
 
 // NextInPool returns the task that has been ready for the pool the longest, and since when. That is zero if none is ready.
-func (t *Turn) NextInPool() (next Task, since stamp.Time) {
-	if !t.State.moving() {
+func (s *State) NextInPool(def *definition.Definition) (next Task, since stamp.Time) {
+	if !s.moving() {
 		return next, 0
 	}
-	for task := range t.State.Tasks(t.Def) {
-		if st := t.State.For(task); st.pooled() && st.Taken == nil && (since == 0 || st.Posting.Since < since) {
+	for task := range s.Tasks(def) {
+		if st := s.For(task); st.pooled() && st.Taken == nil && (since == 0 || st.Posting.Since < since) {
 			next, since = task, st.Posting.Since
 		}
 	}

@@ -71,10 +71,13 @@ func misfit(def *definition.Definition, input jsonx.Raw) *defect {
 
 // undriven warns when a run of the workflow would wait for an agent that no schedule supplies.
 func (s *Service) undriven(b *workflows.Bundle) []string {
-	if s.Answered(b) || !b.Def.HasAgentSteps() {
+	if err := s.Unanswerable(b); err != nil {
+		return []string{err.Error()}
+	}
+	if s.Answered(b) || b.Def.AnsweredBy(definition.ByRun) == nil {
 		return nil
 	}
-	return []string{"The workflow has agent steps, and no model answers them (see STEPWELL_MODEL). Each run waits until a runner or an agent drives it; see list_attention_runs."}
+	return []string{"The workflow has agent steps, and no model answers them (see STEPWELL_MODEL). Each run waits until a runner takes them, or an agent that calls next_task; see list_attention_runs."}
 }
 
 func alertBroken(call *ops.Call, title, reason string, ids ...string) {

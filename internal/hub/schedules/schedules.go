@@ -23,7 +23,9 @@ import (
 type Service struct {
 	// Answered reports whether a workflow's agent steps are answered unasked. It is set once, while wiring.
 	Answered func(*workflows.Bundle) bool
-	runs     *run.Service
+	// Unanswerable, set with it, says why no run of a workflow can start for lack of a model.
+	Unanswerable func(*workflows.Bundle) error
+	runs         *run.Service
 }
 
 // New makes a Service.

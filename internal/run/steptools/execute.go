@@ -27,8 +27,9 @@ type executeIn struct {
 
 // Turn tells one turn at a step from the others, as call_with does.
 type Turn struct {
-	Pass int  `json:"pass" min:"1"`
-	Item *int `json:"item" min:"0"`
+	Pass  int       `json:"pass" min:"1"`
+	Item  *int      `json:"item" min:"0"`
+	Claim run.Claim `json:"claim"`
 }
 
 // task takes a call without a pass to be for the first, so that a late copy of it answers no other.
@@ -51,6 +52,9 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 	}
 	t := news(in.Command, r)
 	r.Tick()
+	if in.Claim != "" {
+		return t.executeClaimed(ctx, call, r, in, writer)
+	}
 	step := r.Def.Step(in.Command)
 	if r.State.End != nil {
 		return t.tooLate(ctx, call, r, step)
@@ -69,7 +73,15 @@ func (s *Service) execute(ctx context.Context, call *ops.Call, in *executeIn) (*
 		return t.block(ctx, call, r, whyNotEligible(r, task))
 	case task.Item == 0 && r.Unmet(step) != "":
 		return t.block(ctx, call, r, fmt.Sprintf("Step %q cannot run yet: %s.", step.Name, r.Unmet(step)))
+	case r.State.For(task).NeedsClaim():
+		return t.refuse(ctx, call, r, claimRequired(r, task))
 	}
+	return t.record(ctx, call, r, task, in, writer)
+}
+
+// record gives the engine an answer for a task that may take one.
+func (t *telling) record(ctx context.Context, call *ops.Call, r *run.Run, task engine.Task, in *executeIn, writer string) (*Envelope, error) {
+	step := task.Step
 	// A skeleton that breaks the schema gets the schema's own refusal, which says more.
 	if schema := cmp.Or(step.InputSchema, step.OutputSchema); step.Kind == definition.Agent && schema.Unfilled(in.Params) && schema.Validate(in.Params) == nil {
 		return t.refuse(ctx, call, r, fault.Invalid("The params for step %q are the placeholders of call_with, unchanged. Fill them in and call execute_step again. "+

@@ -12,6 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/storage/store"
@@ -108,18 +109,19 @@ type traceIn struct {
 }
 
 type traceOut struct {
-	Status         string   `json:"status"`
-	BufferCount    int      `json:"buffer_count"`
-	BufferBytes    int      `json:"buffer_bytes"`
-	LimitCount     int      `json:"limit_count"`
-	LimitBytes     int      `json:"limit_bytes"`
-	FinalEntries   int      `json:"final_limit_entries"`
-	FinalBytes     int      `json:"final_limit_bytes"`
-	FileCount      int      `json:"file_count"`
-	FileBytes      int      `json:"file_bytes"`
-	FileLimitCount int      `json:"file_limit_count"`
-	FileLimitBytes int      `json:"file_limit_bytes"`
-	Warnings       []string `json:"warnings,omitempty"`
+	Status         string     `json:"status"`
+	BufferCount    int        `json:"buffer_count"`
+	BufferBytes    int        `json:"buffer_bytes"`
+	LimitCount     int        `json:"limit_count"`
+	LimitBytes     int        `json:"limit_bytes"`
+	FinalEntries   int        `json:"final_limit_entries"`
+	FinalBytes     int        `json:"final_limit_bytes"`
+	FileCount      int        `json:"file_count"`
+	FileBytes      int        `json:"file_bytes"`
+	FileLimitCount int        `json:"file_limit_count"`
+	FileLimitBytes int        `json:"file_limit_bytes"`
+	ClaimExpiresAt stamp.Time `json:"claim_expires_at,omitzero"`
+	Warnings       []string   `json:"warnings,omitempty"`
 }
 
 func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) (*traceOut, error) {
@@ -131,7 +133,7 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	if err != nil {
 		return nil, err
 	}
-	task, err := traceable(r, in.StepID, in.Turn)
+	task, err := tracedTask(r, in)
 	if err != nil {
 		return nil, err
 	}
@@ -144,14 +146,24 @@ func (s *Service) appendTrace(ctx context.Context, call *ops.Call, in *traceIn) 
 	}
 	out := b.measure(writer)
 	fullness := max(float64(out.BufferCount)/writerEntries, float64(out.BufferBytes)/writerBytes, float64(out.FileCount)/bufferEntries, float64(out.FileBytes)/bufferBytes)
+	if taken := r.State.For(task).Taken; taken != nil {
+		out.ClaimExpiresAt = taken.Until
+	}
 	if fullness > 1 {
+		// An error commits nothing, and the claim is renewed all the same.
+		if err := r.Save(ctx); err != nil {
+			return nil, err
+		}
+		if err := call.Tx.Commit(ctx); err != nil {
+			return nil, err
+		}
 		return nil, fault.TooLarge("The trace buffer takes %d entries and %d bytes from one writer, and these do not fit. Answer the step, or send fewer.", writerEntries, writerBytes).Coded("BUFFER_FULL")
 	}
 	if fullness >= 0.8 {
 		out.Warnings = []string{fmt.Sprintf("The trace buffer is %.0f%% full.", fullness*100)}
 	}
 	if len(in.Entries) == 0 {
-		return out, nil
+		return out, r.Save(ctx)
 	}
 	r.NoteTrace(task)
 	if err := r.Save(ctx); err != nil {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ func (a *attempt) post(ctx context.Context, what string, body, reply any) error 
 // run does the task within work, and tells the hub within lease.
 func (a *attempt) run(lease, work context.Context) {
 	c := a.claim
-	log := a.Log.With("run_id", c.RunID, "task", c.Task)
+	log := a.Log.With("run_id", c.RunID, "task", c.Under(c.Task))
 	log.InfoContext(lease, "task taken")
 	limit := time.Duration(c.TimeoutMs) * time.Millisecond
 	work, cancel := context.WithTimeoutCause(work, limit, errTimeout)
@@ -119,6 +120,12 @@ func (a *attempt) prepare() {
 	a.environ = append(a.environ,
 		"STEPWELL_RUN_ID="+c.RunID, "STEPWELL_STEP="+c.Task, "STEPWELL_IDEMPOTENCY_KEY="+c.IdempotencyKey,
 		"STEPWELL_ARTIFACTS_DIR="+a.artifactsDir(), "STEPWELL_USAGE_FILE="+a.usageFile())
+	if c.Pass != 0 {
+		a.environ = append(a.environ, "STEPWELL_PASS="+strconv.Itoa(c.Pass))
+	}
+	if c.Item != nil {
+		a.environ = append(a.environ, "STEPWELL_ITEM="+strconv.Itoa(*c.Item))
+	}
 }
 
 // missingSecrets are those that neither the hub nor the runner's env has.

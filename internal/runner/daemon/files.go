@@ -81,6 +81,9 @@ func (a *attempt) upload(ctx context.Context, name string) error {
 	} else if held, err := a.redactor.Scan(io.NewSectionReader(file, 0, 1<<62)); err != nil || len(held) > 0 {
 		return cmp.Or(err, errors.New("it holds a secret or a value of the runner's env, and is binary or too large to be redacted"))
 	}
+	if c := a.claim; c.Turn != (protocol.Turn{}) {
+		name = path.Join(c.Under(c.Task), name) // Every pass and item writes the same names.
+	}
 	in := struct {
 		Name     string  `json:"name"`
 		MimeType string  `json:"mimeType"`

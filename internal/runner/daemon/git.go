@@ -132,7 +132,7 @@ func (w *worktree) keep(ctx context.Context) (commit string, err error) {
 	}
 	changed, err := w.run(ctx, "diff", "--cached", "--name-only")
 	if err == nil && changed != "" {
-		_, err = w.git(ctx, w.cwd, fmt.Sprintf("Do step %s of %s\n\nRun %s\n", w.claim.Task, w.claim.Workflow, w.claim.RunID), "commit", "--file=-")
+		_, err = w.git(ctx, w.cwd, fmt.Sprintf("Do step %s of %s\n\nRun %s\n", w.claim.Under(w.claim.Task), w.claim.Workflow, w.claim.RunID), "commit", "--file=-")
 	}
 	if err != nil {
 		return "", err

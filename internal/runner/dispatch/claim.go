@@ -14,6 +14,16 @@ import (
 
 const outputsBytes = 256 << 10
 
+func turnOf(task engine.Task) (turn protocol.Turn) {
+	if task.Loops != nil {
+		turn.Pass = task.Pass + 1
+	}
+	if task.Item != 0 {
+		turn.Item = new(task.Item - 1)
+	}
+	return turn
+}
+
 // hand describes a task that r has leased to rn, and saves r.
 func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.Run, task engine.Task) (*protocol.Claim, error) {
 	job, err := r.Job(ctx, task)
@@ -25,6 +35,7 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.R
 		Ref: protocol.Ref{RunID: r.State.ID, ClaimID: lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task), Input: params,
 		LeaseMs: lease.Until.Sub(call.Now).Milliseconds(), Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
 	}
+	c.Turn = turnOf(task)
 	if c.Repo != "" {
 		c.TargetBranch = inputText(params, "targetBranch")
 		if c.Revision, err = latest(ctx, call, r.State.ID); err != nil {

@@ -46,7 +46,7 @@ func (s *Service) log(ctx context.Context, call *ops.Call, in *protocol.LogLines
 	if task == nil || len(in.Lines) == 0 {
 		return &protocol.Receipt{Accepted: task != nil}, err
 	}
-	batch := &Batch{RunID: in.RunID, Seq: 1, At: max(call.Now, r.State.UpdatedAt), Task: task.Name}
+	batch := &Batch{RunID: in.RunID, Seq: 1, At: max(call.Now, r.State.UpdatedAt), Task: turnOf(*task).Under(task.Name)}
 	for last, err := range logOf(in.RunID).All(ctx, call.Tx, store.Query{Descending: true, Limit: 1}) {
 		if err != nil || last.Size > maxLogBytes {
 			return &protocol.Receipt{Accepted: true}, err
@@ -55,7 +55,7 @@ func (s *Service) log(ctx context.Context, call *ops.Call, in *protocol.LogLines
 		break
 	}
 	for _, line := range in.Lines {
-		if batch.Size += len(line) + len(task.Name) + lineOverhead; batch.Size > maxLogBytes {
+		if batch.Size += len(line) + len(batch.Task) + lineOverhead; batch.Size > maxLogBytes {
 			batch.Lines = append(batch.Lines, "(The run's log is full at 1 MiB, and later lines are dropped. Write long output to an artifact.)")
 			break
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
@@ -113,7 +114,7 @@ func (s *Service) InRepo(ctx context.Context, call *ops.Call, req *run.Request) 
 
 // Prepare is the run.Preparer that gives runners the agent steps of a run that nobody attends. It goes after the models'.
 func (s *Service) Prepare(ctx context.Context, call *ops.Call, req *run.Request) (err error) {
-	if req.Attended || !req.Target.Def.HasAgentSteps() {
+	if req.Attended || req.Target.Def.AnsweredBy(definition.ByRun) == nil {
 		return nil
 	}
 	p := place(req.Target.Bundle, req.Started.Execution, req.Params)
@@ -136,7 +137,7 @@ func (s *Service) inspect(ctx context.Context, call *ops.Call, req control.Reque
 	b := n.Run.Target.Bundle
 	p := place(b, n.Run.Started.Execution, req.Input)
 	needs := s.needs(b, p)
-	if len(needs) == 0 && (p.Repo == "" || !b.Def.HasAgentSteps()) {
+	if len(needs) == 0 && (p.Repo == "" || b.Def.AnsweredBy(definition.ByRun) == nil) {
 		return nil
 	}
 	all, err := readFleet(ctx, call)
@@ -162,7 +163,7 @@ func (s *Service) inspect(ctx context.Context, call *ops.Call, req control.Reque
 
 // needs lists what a run cannot do without a runner. A missing adapter is the project's to mend, and has its own warning.
 func (s *Service) needs(b *workflows.Bundle, p placement) (needs []engine.Requirement) {
-	if p.directed() && b.Def.HasAgentSteps() {
+	if p.directed() && b.Def.AnsweredBy(definition.ByRun) != nil || b.Def.AnsweredBy(definition.ByRunner) != nil {
 		needs = append(needs, needsAgent)
 	}
 	for _, step := range b.Def.Steps {

@@ -135,7 +135,8 @@ func (s *Service) find(ctx context.Context, call *ops.Call, rn *record, cursor s
 			ops.Logger(ctx).WarnContext(ctx, "an offered run cannot be read", "run_id", o.RunID, "error", err)
 			continue
 		}
-		// Steps on a repository take turns, so that each sees the last one's commit.
+		r.Tick() // A task whose deadline has passed is no longer on offer.
+		// Steps and items on a repository take turns, so that each sees the last one's commit.
 		if hasRepo && r.State.Outlook(r.Def).Leased {
 			continue
 		}

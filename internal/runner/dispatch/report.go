@@ -60,7 +60,7 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *protocol.Repor
 			result.Err.Details = f.Details
 		}
 	} else if in.Commit != "" && task.Kind != engine.ErrandKind {
-		if err := revise(ctx, call, in.RunID, task.Name, in.Commit); err != nil {
+		if err := revise(ctx, call, in.RunID, *task, in.Commit); err != nil {
 			return nil, err
 		}
 	}

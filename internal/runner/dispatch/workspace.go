@@ -28,7 +28,7 @@ func latest(ctx context.Context, call *ops.Call, runID string) (*protocol.Revisi
 	return &w.Revisions[len(w.Revisions)-1], nil
 }
 
-func revise(ctx context.Context, call *ops.Call, runID, step, commit string) error {
+func revise(ctx context.Context, call *ops.Call, runID string, task engine.Task, commit string) error {
 	w, err := workspaces.Get(ctx, call.Tx, runID)
 	if err != nil {
 		return err
@@ -36,12 +36,21 @@ func revise(ctx context.Context, call *ops.Call, runID, step, commit string) err
 	if w == nil {
 		w = &workspace{RunID: runID}
 	}
-	w.Revisions = append(w.Revisions, protocol.Revision{Step: step, Branch: protocol.BranchOf(runID), Commit: commit})
+	// A retry keeps a step's items together, so the last one's commit stands for them all.
+	if n := len(w.Revisions); n > 0 && task.Item != 0 && w.Revisions[n-1].Step == task.Name && w.Revisions[n-1].Pass == task.Pass {
+		w.Revisions = w.Revisions[:n-1]
+	}
+	w.Revisions = append(w.Revisions, protocol.Revision{Step: task.Name, Pass: task.Pass, Branch: protocol.BranchOf(runID), Commit: commit})
 	workspaces.Put(call.Tx, w)
 	return nil
 }
 
-// inherit gives a new run that retries another the commits of the steps whose outputs it keeps.
+// keeps reports whether a run that has just started holds some of what a step did in a pass.
+func keeps(st *engine.Step, pass int) bool {
+	return pass < st.Pass || st.Status == engine.Completed || st.Fan != nil && st.Fan.Done > 0
+}
+
+// inherit gives a new run that retries another the commits of the passes, items and steps whose outputs it keeps.
 func inherit(ctx context.Context, call *ops.Call, r *run.Run) error {
 	if r.State.Start.Retries == 0 {
 		return nil
@@ -52,7 +61,7 @@ func inherit(ctx context.Context, call *ops.Call, r *run.Run) error {
 	}
 	if redone := slices.IndexFunc(w.Revisions, func(rev protocol.Revision) bool {
 		step := r.Def.Step(rev.Step)
-		return step == nil || r.State.Of(step).Status != engine.Completed
+		return step == nil || !keeps(r.State.Of(step), rev.Pass)
 	}); redone >= 0 {
 		w.Revisions = w.Revisions[:redone]
 	}

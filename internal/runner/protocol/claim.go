@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"strconv"
+
 	"github.com/stepwell/stepwell/internal/connect/handler"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/prompt"
@@ -19,6 +21,7 @@ type Claim struct {
 	Task           string `json:"task"`
 	TimeoutMs      int64  `json:"timeoutMs"`
 	IdempotencyKey string `json:"idempotencyKey"`
+	Turn
 	// LeaseMs is how long the lease lasts from the poll.
 	LeaseMs int64 `json:"leaseMs"`
 	// Input is the run's. A Handler has it as its RunParams instead.
@@ -40,6 +43,23 @@ type Claim struct {
 	// SecretEnv holds the declared secrets, and MissingSecrets names those that the hub cannot give.
 	SecretEnv      map[string]string `json:"secretEnv,omitempty"`
 	MissingSecrets []string          `json:"missingSecrets,omitempty"`
+}
+
+// Turn tells a step's tasks apart. Pass counts from 1, and is set in a loop. Item is an index.
+type Turn struct {
+	Pass int  `json:"pass,omitzero"`
+	Item *int `json:"item,omitzero"`
+}
+
+// Under puts the turn after a step's name, as in draft/pass-2/item-0. It names a task's log lines and its artifacts' folder.
+func (t Turn) Under(step string) string {
+	if t.Pass != 0 {
+		step += "/pass-" + strconv.Itoa(t.Pass)
+	}
+	if t.Item != nil {
+		step += "/item-" + strconv.Itoa(*t.Item)
+	}
+	return step
 }
 
 // Code is a workflow's source, in the version that the run is pinned to.
@@ -68,7 +88,9 @@ type PromoteConfig struct {
 
 // Revision is a run's work after a step. It is on the remote, so any runner with the repository can go on from it.
 type Revision struct {
-	Step   string `json:"step"`
+	Step string `json:"step"`
+	// Pass counts the step's earlier turns.
+	Pass   int    `json:"pass,omitzero"`
 	Branch string `json:"branch"`
 	Commit string `json:"commit"`
 }

@@ -1,4 +1,4 @@
-// Package modelanswer has a model answer the agent steps of runs that nobody attends.
+// Package modelanswer has a model answer the agent steps of runs that nobody attends, and those that ask for it.
 //
 // One attempt is one answer: the engine checks it and counts refusals as it does
 // a caller's. A model is given no tool, so it can do nothing else, and above all
@@ -12,13 +12,17 @@ import (
 
 	"github.com/stepwell/stepwell/internal/access/secrets"
 	"github.com/stepwell/stepwell/internal/connect/model"
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/run/control"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
+
+const codeMissing = "model_missing"
 
 // Service decides which runs the model answers.
 type Service struct {
@@ -31,9 +35,17 @@ type Service struct {
 	InRepo func(ctx context.Context, call *ops.Call, req *run.Request) (bool, error)
 }
 
-// Covers reports whether the model answers the workflow's runs, unless a run says otherwise.
+// Covers reports whether the model answers the workflow's steps that have no answered_by, unless a run says otherwise.
 func (s *Service) Covers(b *workflows.Bundle) bool {
-	return s.Model != nil && len(b.Policy.RunnerTags) == 0 && b.Def.HasAgentSteps()
+	return s.Model != nil && len(b.Policy.RunnerTags) == 0 && b.Def.AnsweredBy(definition.ByRun) != nil
+}
+
+// Missing refuses a workflow that asks for a model, if there is none.
+func (s *Service) Missing(b *workflows.Bundle) error {
+	if step := b.Def.AnsweredBy(definition.ByModel); step != nil && s.Model == nil {
+		return fault.Conflict("Step %q says answered_by: model, and the hub has no model. Ask the operator to set STEPWELL_MODEL.", step.Name).Coded(codeMissing)
+	}
+	return nil
 }
 
 func (s *Service) takes(ctx context.Context, call *ops.Call, req *run.Request) (bool, error) {
@@ -47,6 +59,9 @@ func (s *Service) takes(ctx context.Context, call *ops.Call, req *run.Request) (
 
 // Assign is the run.Preparer that gives a run's agent steps to the model.
 func (s *Service) Assign(ctx context.Context, call *ops.Call, req *run.Request) error {
+	if err := s.Missing(req.Target.Bundle); err != nil {
+		return err
+	}
 	taken, err := s.takes(ctx, call, req)
 	if taken {
 		req.Started.Answerer = engine.ByModel
@@ -56,7 +71,12 @@ func (s *Service) Assign(ctx context.Context, call *ops.Call, req *run.Request) 
 
 // Inspect is the preflight check that the model can answer the run, and within its budget.
 func (s *Service) Inspect(ctx context.Context, call *ops.Call, _ control.Request, n *control.Negotiation) error {
-	if taken, err := s.takes(ctx, call, &n.Run); !taken {
+	b := n.Run.Target.Bundle
+	if err := s.Missing(b); err != nil {
+		n.Block(codeMissing, "%s", err.Error())
+		return nil
+	}
+	if taken, err := s.takes(ctx, call, &n.Run); err != nil || !taken && b.Def.AnsweredBy(definition.ByModel) == nil {
 		return err
 	}
 	if problem := s.unenforceable(n.Run.Started.Budget); problem != "" {

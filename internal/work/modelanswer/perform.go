@@ -45,8 +45,12 @@ func (p Performer) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engi
 		return outcome(engine.Result{Pause: &engine.Pause{Reason: secretwait.PauseReason, Message: p.keyMissing()}}), nil, secretwait.Note(ctx, job, p.Model.KeyName())
 	}
 	req := request(r, job.Task, p.Model)
-	backoff := firstWait << min(len(r.State.Of(job.Step).Attempts), maxDoublings)
-	return &run.Effect{ReadOnly: true, Do: func(ctx context.Context) engine.Result {
+	backoff := firstWait << min(len(r.State.For(job.Task).Attempts), maxDoublings)
+	size := len(req.System)
+	for _, m := range req.Messages {
+		size += len(m.Text)
+	}
+	return &run.Effect{ReadOnly: true, Bytes: size, Do: func(ctx context.Context) engine.Result {
 		reply, err := p.Connect(key).Complete(ctx, req)
 		if err != nil {
 			return p.failure(err, backoff)
