@@ -294,3 +294,15 @@ func TestAStepForAModelNeedsOne(t *testing.T) {
 	h.Do(t, "preflight_workflow", `"id":"w"`).Want("~model_missing")
 	h.Do(t, "start_run", `"workflow_id":"w"`).Refused("STEPWELL_MODEL")
 }
+
+func TestThePoolAnswersChildRuns(t *testing.T) {
+	h := newHub(t, plain)
+	h.Register(t, testkit.Workflow("parent", "steps:\n  all: {description: All., execution: workflow, workflow: w, for_each: {in: run.params.list}}"))
+	id := h.launch("parent", `{"list":[{},{}]}`)
+	h.Settle(t)
+	for range 2 {
+		h.follow(h.next(), `{"by":"me"}`).Want("run_phase=completed")
+	}
+	h.Settle(t)
+	h.status(id, "run.status=succeeded", "run.output.all.count=2")
+}
