@@ -85,6 +85,9 @@ func mermaid(steps []*definition.Step) string {
 	for i, step := range steps {
 		places[step.Name] = i
 		kind, shape := mermaidText(string(step.Kind)), cmp.Or(shapes[step.Kind], [2]string{"([", "])"})
+		if step.AnsweredBy != definition.ByRun {
+			kind += ", by a " + step.AnsweredBy
+		}
 		if step.ForEach != nil {
 			kind += ", for each of " + mermaidText(step.ForEach.In.String())
 		}

@@ -47,6 +47,15 @@ func (r *Run) Progress(step *definition.Step) (p Progress) {
 			say("%d failed", fan.Failed)
 		}
 	}
+	if st.Taken != nil {
+		say("claimed by %s", st.Taken.Holder)
+	} else if st.NeedsClaim() {
+		say("waits for the pool")
+	}
+	if st.Posting != nil && st.Posting.Deadline != 0 && st.Status != engine.Gated {
+		p.Until = st.Posting.Deadline
+		say("to be answered by %s", p.Until)
+	}
 	p.Text = strings.Join(words, ", ")
 	return p
 }

@@ -107,7 +107,7 @@ func TestEditorSchemaAgreesOnFiles(t *testing.T) {
 		head + "steps: {run: {description: d, execution: agent}}",
 		head + "steps: {a: {description: d, execution: manual}}",
 		head + "steps: {a: {description: d, execution: guard}}",
-		head + "steps: {a: {description: d, execution: agent, timeout_seconds: 5}}",
+		head + "steps: {a: {description: d, execution: agent, answered_by: nobody}}",
 		head + "steps: {a: {description: d, execution: auto, retry: {max_attempts: 0}}}",
 	} {
 		def, _ := Load("w.yaml", []byte(source), nil)

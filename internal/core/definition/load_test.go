@@ -103,7 +103,7 @@ func TestLoadRefuses(t *testing.T) {
 		{one("auto, retry: {max_attempts: 0}"), "whole number"},
 		{one("auto, retry: {on_timeout: true}"), "needs idempotent"},
 		{one("auto, output_schema: {}"), "not allowed with execution: auto"},
-		{one("agent, timeout_seconds: 1"), "not allowed with execution: agent"},
+		{one("agent, idempotent: true"), "not allowed with execution: agent"},
 		{one("agent, agent_profile: x"), "profiles/x.md"},
 		{one("agent, tools: ['m:t'], input_schema: {}"), "not under mcp_servers"},
 		{one("agent, tool_timeout: 5"), "needs tools"},

@@ -104,7 +104,7 @@ func TestEveryViewOfARun(t *testing.T) {
 	h.decide(id, "approve", "Fine")
 	h.Do(t, "put_artifact", `{"runId":%q,"name":"note.txt","content":"Bees"}`, id).OK()
 	events := h.read("get_run_events", id)
-	events.Want("events.#.seq=[1,2,3,4,5,6,7,8,9]", "total=9", `events.#.type=["run.created","run.started","workflow.step","workflow.step",`+
+	events.Want("events.#.seq=[1,2,3,4,5,6,7,8,9,10]", "total=10", `events.#.type=["run.created","run.started","workflow.step","workflow.step","workflow.step",`+
 		`"approval.requested","approval.approved","workflow.step","run.succeeded","artifact.created"]`)
 	if strings.Contains(events.Raw, "private") {
 		t.Errorf("events hold an input or an output: %s", events.Raw)
@@ -117,7 +117,7 @@ func TestEveryViewOfARun(t *testing.T) {
 		"artifacts.0.name=note.txt", "flow.counts.completed=3", "diagnostics=", "truncated=")
 
 	again := h.read("rerun_workflow_run", id).Get("run.id").Str
-	h.read("get_run_events", again).Want(`events.#.type=["run.created","run.rerun_of","run.started"]`, "events.1.data.runId="+id)
+	h.read("get_run_events", again).Want(`events.#.type=["run.created","run.rerun_of","run.started","workflow.step"]`, "events.1.data.runId="+id)
 	h.Do(t, "get_run_handoff", `{"runId":"none"}`).Want("status=404")
 }
 
@@ -185,7 +185,7 @@ func TestPagesOfALongRunAgreeWithTheWhole(t *testing.T) {
 		if err := jsonx.Unmarshal([]byte(`{"runStartApproval":true}`), &target.Approval); err != nil {
 			return err
 		}
-		r, err := h.Runs.Start(t.Context(), call, run.Request{Target: target, Started: engine.Started{Origin: engine.Origin{Type: "schedule", ScheduleID: "s"}}})
+		r, err := h.Runs.Start(t.Context(), call, run.Request{Target: target, Attended: true, Started: engine.Started{Origin: engine.Origin{Type: "schedule", ScheduleID: "s"}}})
 		id = r.State.ID
 		return err
 	})

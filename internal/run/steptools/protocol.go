@@ -115,6 +115,10 @@ func involvement(step *definition.Step) string {
 	switch {
 	case step.Kind != definition.Agent:
 		text = "None: the engine runs it."
+	case step.AnsweredBy == definition.ByPool:
+		text = "Whichever agent claims it with next_task answers it, with the claim that call_with gives."
+	case step.AnsweredBy != definition.ByRun:
+		text = "None: a " + step.AnsweredBy + " answers it."
 	case step.ForEach != nil:
 		text = "You answer it with execute_step, once for each item: send the item that call_with gives."
 	default:
@@ -122,6 +126,9 @@ func involvement(step *definition.Step) string {
 	}
 	if step.Kind == definition.Agent && step.Loops != nil {
 		text += " It may come back with feedback: send the pass that call_with gives."
+	}
+	if step.Kind == definition.Agent && step.TimeoutSeconds > 0 {
+		text += fmt.Sprintf(" It fails unless it is answered within %d s.", step.TimeoutSeconds)
 	}
 	if step.Gate != nil {
 		text += " A person then decides at its gate."
