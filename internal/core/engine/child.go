@@ -147,7 +147,7 @@ func (s *State) draws(step *definition.Step) int {
 	switch st := s.Of(step); {
 	case st.Status.Settled(), st.OpenChild() != nil:
 		return 0
-	case step.Kind == definition.Agent && s.Start.Answerer != ByCaller:
+	case step.Kind == definition.Agent && s.Answerer(step).Unasked():
 		return 1
 	case step.Kind != definition.Child:
 		return 0
