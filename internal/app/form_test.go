@@ -121,3 +121,26 @@ func TestFormsAreOnlyForThoseWhoCanShowAndDecide(t *testing.T) {
 		}
 	}
 }
+
+func TestAFormTakesValuesAndACorrection(t *testing.T) {
+	c := atGate(t)
+	c.Register(t, testkit.Workflow("pay", `
+steps:
+  ask:
+    description: d
+    execution: auto
+    gate: {edit: true, form: {required: [centre], properties: {centre: {type: string, pattern: '^C'}, comment: {type: integer}}}}`))
+	started := c.call("start_run", `"arguments":{"workflow_id":"pay","params":{"amount":1}}`).Get("result.structuredContent")
+	c.run = started.Get("run_id").Str
+	form := c.ask()
+	form.Get("inputRequests.gate.params.requestedSchema").Want(`required=["choice"]`, "properties.centre.type=string", "properties.centre.pattern=",
+		`properties.values\.comment.type=integer`, `properties.output.default={"amount":1}`)
+	answer := func(content string) testkit.Reply {
+		return c.answer(form.Get("requestState").Str, `{"action":"accept","content":{"choice":"approve",`+content+`}}`)
+	}
+	answer(`"centre":""`).Want("result.structuredContent.error_code=VALIDATION_INPUT_SCHEMA")
+	answer(`"centre":"C1","output":"{amount: 2"`).Want("result.isError=true")
+	answer(`"centre":"C1","values.comment":5,"comment":"Fine","output":"{\"amount\":2}"`).Want("result.structuredContent.run_phase=completed")
+	c.Do(t, "get_approval", `"approvalId":%q`, started.Get("gate.gate_id").Str).Get("approval").
+		Want(`values={"centre":"C1","comment":5}`, "comment=Fine", "output.amount=2")
+}

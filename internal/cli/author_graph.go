@@ -96,6 +96,9 @@ func mermaid(steps []*definition.Step) string {
 		} else if step.Gate != nil {
 			kind += ", then a gate"
 		}
+		if step.Gate != nil && step.Gate.Branch {
+			kind += " on its branch"
+		}
 		fmt.Fprintf(&b, "  s%d%s\"%s<br>%s\"%s\n", i, shape[0], mermaidText(step.Name), kind, shape[1])
 	}
 	for i, step := range steps {

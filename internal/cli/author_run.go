@@ -181,20 +181,7 @@ func (r *handRun) move(ctx context.Context) error {
 	case tool == "execute_step" && r.reply.Get("status").Str != "blocked":
 		return r.answer(ctx, action, fixed)
 	case tool == "submit_human_response":
-		gate := r.reply.Get("gate")
-		r.say("\n== "+cmp.Or(gate.Get("step_name").Str, "Approval")+": your decision", cmp.Or(gate.Get("display").Str, gate.Get("preview|@pretty").Raw))
-		choice, err := r.choose(ctx, textsIn(gate.Get("choices")))
-		if err != nil {
-			return err
-		}
-		if slices.Contains(textsIn(gate.Get("sends_back")), choice) {
-			comment, err := r.ask(ctx, "What should change")
-			if err != nil {
-				return err
-			}
-			fixed = jsonx.Set(fixed, "comment", jsonx.Must(comment))
-		}
-		return r.send(ctx, tool, jsonx.Set(fixed, "choice", jsonx.Must(choice)))
+		return r.decide(ctx, fixed)
 	case r.reply.Get("gate").Exists():
 		return errors.New(strings.TrimSpace("someone else must decide the gate. " + r.reply.Get("gate.console_url").Str))
 	case r.reply.Get("next_actions.#(instruction.tool==advance_run)").Exists():

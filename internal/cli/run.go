@@ -93,7 +93,7 @@ var (
 func runRespondCommand() *cobra.Command {
 	return declared{
 		use: "respond RUN", short: "Answer a gate", example: "  stepwell run respond RUN --gate GATE --choice approve",
-		tool: "submit_human_response", args: "run_id", flags: "gate=gate_id choice by=responded_by", view: stepChanged,
+		tool: "submit_human_response", args: "run_id", flags: "gate=gate_id choice values output by=responded_by", view: stepChanged,
 		prepare: func(cmd *cobra.Command, _ *hub, args jsonx.Raw) (jsonx.Raw, error) {
 			if !cmd.Flags().Changed("gate") || !cmd.Flags().Changed("choice") {
 				return nil, errors.New("give --gate and --choice; `stepwell run inspect` shows the open gate and its choices")

@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/prompt"
-	"github.com/stepwell/stepwell/internal/ops"
 )
 
 // Action is one call that moves a run on.
@@ -47,6 +45,7 @@ type Arguments struct {
 	ClaimToken  string    `json:"claim_token,omitzero"`
 	Params      jsonx.Raw `json:"params,omitzero"`
 	Choice      string    `json:"choice,omitzero"`
+	Values      jsonx.Raw `json:"values,omitzero"`
 	Claim       Claim     `json:"claim,omitzero"`
 	Workflows   []string  `json:"workflows,omitempty"`
 	WaitSeconds int       `json:"waitSeconds,omitzero"`
@@ -65,8 +64,8 @@ func (r *Run) ownActions(since int64) []Action {
 	if r.State.End != nil {
 		return nil
 	}
-	if q := r.OpenQuestion(); q != nil {
-		return []Action{r.answerAction(q, since)}
+	if r.State.Blocker() != nil {
+		return r.questionActions(since)
 	}
 	if r.WaitingFor() == engine.ForPlace {
 		return []Action{r.advanceAction("The run is queued behind others with the same concurrency key.")}
@@ -95,11 +94,12 @@ func (r *Run) ownActions(since int64) []Action {
 		}
 		actions = append(actions, a)
 	}
+	actions = append(actions, r.questionActions(since)...)
 	outlook := r.State.Outlook(r.Def)
 	if outlook.Pooled && r.State.Pause == nil {
 		actions = append(actions, r.poolActions(outlook)...)
 	}
-	if outlook.Busy {
+	if outlook.Busy && !slices.ContainsFunc(actions, func(a Action) bool { return a.Instruction.Tool == "advance_run" }) {
 		actions = append(actions, r.advanceAction("Automatic steps are under way."))
 	}
 	return actions
@@ -148,43 +148,3 @@ func (r *Run) advanceAction(orientation string) Action {
 		HumanReadable: "Call advance_run to wait for the run to move.", Orientation: orientation,
 	}
 }
-
-func (r *Run) answerAction(q *engine.Question, since int64) Action {
-	if !r.CanDecide(q) {
-		where := r.QuestionURL(q)
-		if r.call.Caller.Agent {
-			where = ops.HowToDecide(q.ID)
-		}
-		return r.advanceAction(strings.TrimSpace("A person must decide first. Show them the question, then wait. " + where))
-	}
-	fixed := Arguments{RunID: r.State.ID, GateID: q.ID}
-	if q.Seq >= since {
-		fixed.ClaimToken = q.Token
-	}
-	choices := q.Terms(r.Def).Choices
-	with := fixed
-	with.Choice = "<" + strings.Join(choices, "|") + ">"
-	return Action{
-		Instruction:   Instruction{Tool: "submit_human_response", Params: fixed, CallWith: with},
-		HumanReadable: fmt.Sprintf("Ask the person to choose: %s.", strings.Join(choices, ", ")),
-		Orientation:   "The run waits for a person. Relay their choice; never choose for them.",
-	}
-}
-
-// OpenQuestion returns the question to put to a person first, or nil.
-func (r *Run) OpenQuestion() *engine.Question {
-	if len(r.State.Open) == 0 || r.State.End != nil {
-		return nil
-	}
-	return cmp.Or(r.State.Gate(), r.State.Open[0])
-}
-
-// CanDecide reports whether the caller may answer q and has not yet.
-func (r *Run) CanDecide(q *engine.Question) bool {
-	caller := r.call.Caller
-	return (caller.Has(ops.Approvals) || r.call.Forms) && engine.MayDecide(q.Terms(r.Def), caller.Name) == nil &&
-		!slices.ContainsFunc(q.Votes, func(v *engine.Ballot) bool { return v.By == caller.Name })
-}
-
-// QuestionURL returns the console's page for q.
-func (r *Run) QuestionURL(q *engine.Question) string { return ConsoleURL(r.call, "approvals", q.ID) }

@@ -44,12 +44,14 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 	switch {
 	case s.End != nil:
 		return endStatus(t, s.End)
-	case slices.ContainsFunc(s.Open, func(q *engine.Question) bool { return q.Kind != engine.KindEscalation }):
+	case slices.ContainsFunc(s.Open, func(q *engine.Question) bool { return q.Kind != engine.KindEscalation && !q.Branch }):
 		return WaitingApproval
 	case waitingFor == engine.ForPlace:
 		return Queued
 	case s.Halted():
 		return Paused
+	case len(s.Open) > 0:
+		return WaitingApproval
 	case waitingFor == engine.ForRunner && !outlook.Leased:
 		return Queued
 	default:

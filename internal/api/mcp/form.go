@@ -85,14 +85,10 @@ func (s *Server) ask(ctx context.Context, m *message, reply gjson.Result) (*mcp.
 	if question == "" {
 		question = fmt.Sprintf("Decide on step %q of run %s: %.*s", gate.Get("step_name").Str, reply.Get("run_id").Str, maxShownRunes, gate.Get("preview").Raw)
 	}
-	return inputRequired(state, choiceForm(question, gate.Get("choices").Raw)), nil
-}
-
-// choiceForm takes choices as a JSON array. None is the default, so that submitting the form unread decides nothing.
-func choiceForm(question, choices string) mcp.ElicitationParams {
-	schema := fmt.Appendf(nil, `{"type":"object","required":["choice"],"properties":{"choice":{"type":"string","title":"Decision","enum":%s},`+
-		`"comment":{"type":"string","title":"Comment","maxLength":%d}}}`, choices, maxCommentRunes)
-	return mcp.ElicitationParams{Mode: mcp.ElicitationModeForm, Message: question, RequestedSchema: jsonx.Raw(schema)}
+	if gate.Get("edit").Bool() && gate.Get("display").Exists() {
+		question += fmt.Sprintf("\n\n%.*s", maxShownRunes, gate.Get("preview").Raw)
+	}
+	return inputRequired(state, choiceForm(question, gate.Get("choices").Raw, gate, gate.Get("preview"))), nil
 }
 
 func inputRequired(state string, form mcp.ElicitationParams) *mcp.CallToolResult {
@@ -113,7 +109,7 @@ func (s *Server) resume(ctx context.Context, m *message, state string, answer gj
 		return nil, err
 	}
 	if accepted(answer) {
-		d.Choice, d.Comment = answer.Get("content.choice").Str, answer.Get("content.comment").Str
+		d.take(answer.Get("content"))
 		return s.registry.Invoke(ctx, m.inPerson(), decidingTool, jsonx.Must(d))
 	}
 	// A rider that fails keeps the call from committing, which leaves only its view of the run.

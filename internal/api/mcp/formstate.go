@@ -26,11 +26,13 @@ type Forms struct {
 
 // decision is the arguments of decidingTool.
 type decision struct {
-	RunID      string `json:"run_id"`
-	GateID     string `json:"gate_id"`
-	ClaimToken string `json:"claim_token,omitzero"`
-	Choice     string `json:"choice,omitzero"`
-	Comment    string `json:"comment,omitzero"`
+	RunID      string    `json:"run_id"`
+	GateID     string    `json:"gate_id"`
+	ClaimToken string    `json:"claim_token,omitzero"`
+	Choice     string    `json:"choice,omitzero"`
+	Comment    string    `json:"comment,omitzero"`
+	Values     jsonx.Raw `json:"values,omitzero"`
+	Output     jsonx.Raw `json:"output,omitzero"`
 }
 
 type formState struct {

@@ -73,22 +73,27 @@ func cardForm(card gjson.Result) mcp.ElicitationParams {
 			question += fmt.Sprintf("\n\nThere is more: `stepwell approval show %s --local` prints it all.", card.Get("id").Str)
 		}
 	}
-	return choiceForm(question, card.Get("choices.#.id").Raw)
+	return choiceForm(question, card.Get("choices.#.id").Raw, card, card.Get("payload"))
 }
 
 // record gives the person's answer as the person, and replies in the manner of the tool that was called.
 func (s *Server) record(ctx context.Context, m *message, op *ops.Operation, card, content gjson.Result) (jsonx.Raw, error) {
-	d := decision{RunID: card.Get("runId").Str, GateID: card.Get("id").Str, Choice: content.Get("choice").Str, Comment: content.Get("comment").Str}
+	d := decision{RunID: card.Get("runId").Str, GateID: card.Get("id").Str}
+	d.take(content)
 	if !card.Get("blocksRun").Bool() {
 		tool, known := map[string]string{engine.ChoiceApprove: "approve_run", engine.ChoiceReject: "reject_run", engine.ChoiceChanges: "request_changes_run"}[d.Choice]
 		if !known {
 			return s.registry.Invoke(ctx, m.origin, m.tool, m.arguments)
 		}
+		if d.Choice != engine.ChoiceApprove {
+			d.Values = nil
+		}
 		return s.registry.Invoke(ctx, m.inPerson(), tool, jsonx.Must(struct {
-			ID      string `json:"approvalId"`
-			Comment string `json:"comment"`
-			Key     string `json:"idempotencyKey"`
-		}{d.GateID, d.Comment, ops.NewID("form")}))
+			ID      string    `json:"approvalId"`
+			Comment string    `json:"comment"`
+			Key     string    `json:"idempotencyKey"`
+			Values  jsonx.Raw `json:"values,omitzero"`
+		}{d.GateID, d.Comment, ops.NewID("form"), d.Values}))
 	}
 	d.ClaimToken = gjson.GetBytes(m.arguments, "claim_token").Str
 	reply, err := s.registry.Invoke(ctx, m.inPerson(), decidingTool, jsonx.Must(d))

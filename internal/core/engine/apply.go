@@ -55,6 +55,7 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 	case e.Resumed != nil:
 		s.Pause = nil
 	case e.Noted != nil:
+		s.applyCard(e.Noted.Card)
 	case e.Unfinished != nil:
 		s.Unfinished = *e.Unfinished
 	case e.Owed != nil:

@@ -20,6 +20,8 @@ type Note struct {
 	Message string `json:"message,omitzero"`
 	// Data is a small JSON object.
 	Data jsonx.Raw `json:"data,omitzero"`
+	// Card is set when the note tells of a card with a form.
+	Card *Card `json:"card,omitzero"`
 }
 
 // Note adds a note to the journal.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -58,7 +59,7 @@ func (t *Turn) correction(q *Question, output jsonx.Raw) (jsonx.Raw, *fault.Erro
 	case q.Before && step.ForEach == nil && jsonx.Member(shown, "input") == nil && sameJSON(jsonx.Set(output, "input", nil), jsonx.Set(t.Subject(q), "input", nil)):
 		return refuse("output holds the whole call. Send only its corrected input.")
 	case shapeOf(output) != shapeOf(shown):
-		return refuse("output replaces the whole of the gate's editable, so it must be %s.", shapeOf(shown))
+		return refuse(`the gate shows %s. Send the whole of it, corrected: as output if it is an object, and otherwise as output.data.`, shapeOf(shown))
 	case q.Before && step.ForEach == nil && step.Request != nil:
 		if err := definition.CheckCorrection(shown, output); err != nil {
 			return refuse("output is no correction of the request: %v.", err)
@@ -186,23 +187,27 @@ func (t *Turn) correct(q *Question, output jsonx.Raw) Value {
 
 // reopen asks again about a corrected value, as the votes so far were for another. The editor votes again too.
 func (t *Turn) reopen(q *Question, b Ballot, corrected Value) {
-	step, asked := t.Def.Step(q.Step), q.Asked
+	step := t.Def.Step(q.Step)
 	b.Choice, b.Values = "", Value{}
 	t.emit(Event{Step: q.Step, Decided: &Decision{Ballot: b, Via: ViaEdit}})
 	message, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) })
 	if err != nil {
 		message = step.Description
 	}
-	asked.Input, asked.Message, asked.Replaces = corrected, Value{}, q.ID
-	t.ask(q.Step, &asked, message, step.Gate.TimeoutSeconds)
+	// The message may quote the values that the step was made from, which the correction leaves as they were.
+	message = strings.TrimSpace(b.By + " has corrected this. What counts is the data, if this text differs.\n\n" + message)
+	t.askGate(step, &Asked{Before: q.Before, Input: corrected, Replaces: q.ID}, message)
 }
 
-// Successor returns the question that a correction put in the place of q, or nil.
-func (s *State) Successor(q *Question) *Question {
+// Successor returns the id of the question that a correction put in the place of q, if any.
+func (s *State) Successor(q *Question) string {
+	if q.Decision == nil || q.Decision.Via != ViaEdit {
+		return ""
+	}
 	for _, next := range slices.Concat(s.Open, s.Closed) {
 		if next.Replaces == q.ID {
-			return next
+			return next.ID
 		}
 	}
-	return nil
+	return ""
 }

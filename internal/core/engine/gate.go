@@ -51,13 +51,15 @@ func (t *Turn) askGate(step *definition.Step, asked *Asked, message string) {
 		t.failStep(t.State.Task(step), err)
 		return
 	}
-	if !asked.Before && (step.Loops != nil || step.Gate.Edit) {
+	if !asked.Before && asked.Input.IsZero() && (step.Loops != nil || step.Gate.Edit) {
 		asked.Input = t.placeApart(t.Glimpse(step)) // The card outlasts the pass, and a correction.
 	}
 	// The steps after a gate that is asked again may be kept ones, which would hold nothing back.
 	again := t.State.Of(step).Kept
 	asked.Kind, asked.Branch = KindGate, step.Gate.Branch && !again
-	asked.Fixed = step.Gate.Edit && (asked.Input.IsZero() || again && t.keptAfter(step))
+	fan := t.State.Of(t.Holder(step)).Fan
+	shownInPart := fan != nil && fan.size("") > editableBytes
+	asked.Fixed = step.Gate.Edit && (asked.Input.IsZero() || shownInPart || again && t.keptAfter(step))
 	t.ask(step.Name, asked, message, step.Gate.TimeoutSeconds)
 }
 
@@ -136,6 +138,14 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		call.Prompt = t.Prompt(t.State.Task(step))
 	}
 	return jsonx.Must(call)
+}
+
+// SubjectSize returns about how long Subject's result is, without reading it.
+func (t *Turn) SubjectSize(q *Question) int {
+	if q.Kind != KindGate || q.Before || !q.Input.IsZero() {
+		return q.Input.Len()
+	}
+	return t.OutputSize(t.Def.Step(q.Step))
 }
 
 func (t *Turn) openGate(step *definition.Step) error {

@@ -135,6 +135,8 @@ func (t *Turn) WaitingFor() Party {
 	}
 	below := t.childrenNeed()
 	switch o := t.State.Outlook(t.Def); {
+	case len(t.State.Open) > 0: // The other branches need no prompting, and a person does.
+		return ForPerson
 	case below == ForAgent, below == ForPerson:
 		return below
 	case o.InWorker:
@@ -145,8 +147,6 @@ func (t *Turn) WaitingFor() Party {
 		return below
 	case o.Pooled:
 		return ForPool
-	case len(t.State.Open) > 0:
-		return ForPerson
 	default:
 		return ForOperator
 	}

@@ -169,7 +169,7 @@ func (t *Turn) vote(b Ballot, declines bool) error {
 	case q.Counts(b):
 		return nil
 	case q.Decision != nil && q.Decision.Via == ViaEdit:
-		return denied("STATE_BLOCKED", "%s corrected what this gate showed, so it was opened afresh as %s. Show the person that one.", q.Decision.By, t.State.Successor(q).ID)
+		return denied("STATE_BLOCKED", "%s corrected what this gate showed, which closed it. Call get_run_state for the gate that is open now.", q.Decision.By)
 	case q.Decision != nil && (q.Decision.Choice != b.Choice || !b.within(&q.Decision.Ballot)):
 		return t.refuseDecided(q)
 	case q.Decision != nil:
@@ -183,18 +183,23 @@ func (t *Turn) cast(q *Question, terms *definition.Gate, b Ballot) error {
 	if err := Admit(terms, &b); err != nil {
 		return err
 	}
-	input, edited := q.Input, !b.Output.IsZero()
-	if edited {
+	input := q.Input
+	if !b.Output.IsZero() {
 		output, err := t.correction(q, b.Output.JSON)
 		if err != nil {
 			return err
 		}
-		input = t.correct(q, output)
+		if sameJSON(output, t.Editable(q)) {
+			b.Output = Value{} // It lacked only defaults.
+		} else {
+			input = t.correct(q, output)
+		}
 	}
 	b.Values, b.Output = t.Keep(b.Values.JSON), t.Keep(b.Output.JSON)
 	switch _, decides := Tally(terms, q.Votes, &b); {
-	case edited && terms.Quorum > 1:
+	case !b.Output.IsZero() && terms.Quorum > 1:
 		t.reopen(q, b, input)
+		t.advance()
 	case decides:
 		t.decide(q, &Decision{Ballot: b, Via: ViaPerson}, input)
 		t.advance()

@@ -43,6 +43,8 @@ type State struct {
 	Pause   *Pause      `json:"pause,omitzero"`
 	End     *Ended      `json:"end,omitzero"`
 	EndedAt stamp.Time  `json:"ended_at,omitzero"`
+	// Cards are the latest approvals with forms that callers have made about the run.
+	Cards []*Card `json:"cards,omitempty"`
 	// Settled counts settled steps, and Evidence attempts and decisions.
 	Settled  int `json:"settled,omitzero"`
 	Evidence int `json:"evidence,omitzero"`

@@ -69,10 +69,23 @@ func Tidy(terms *definition.Gate, b Ballot, shown jsonx.Raw) Ballot {
 			b.Values.JSON = values
 		}
 	}
+	if shown != nil && shown.Kind() != '{' {
+		output = unwrapped(output)
+	}
 	if output != nil && output.Kind() != 'n' && !sameJSON(output, shown) {
 		b.Output.JSON = jsonx.Must(output)
 	}
 	return b
+}
+
+// unwrapped takes a list or a single value out of the object that a tool's argument has to be.
+func unwrapped(output jsonx.Raw) jsonx.Raw {
+	for _, name := range []string{"items", "data"} {
+		if member := jsonx.Member(output, name); member != nil {
+			return member
+		}
+	}
+	return output
 }
 
 // Admit checks a Tidy ballot against what its question takes, and fills in the form's defaults.

@@ -278,6 +278,11 @@ func ballot(outcome, step string, b *engine.Ballot) Event {
 	if b.Choice != "" {
 		message = fmt.Sprintf("%s chose %s for %s", cmp.Or(b.By, "The timeout"), b.Choice, subject(step))
 	}
+	if !b.Output.IsZero() && b.Choice == "" {
+		message = fmt.Sprintf("%s corrected %s, so it is asked afresh", b.By, subject(step))
+	} else if !b.Output.IsZero() {
+		message += ", with a correction"
+	}
 	if b.Relayed {
 		message += ", as relayed by an agent"
 	}
@@ -307,6 +312,8 @@ func stepEvent(e *engine.Event, pass int) Event {
 		d.Status = "queued"
 	case e.Withheld != nil:
 		d.Status, d.Reason = "gated", "its adapter says that it writes"
+	case e.Corrected != nil:
+		d.Status = "corrected"
 	case e.Cleared != nil:
 		d.Status = "cleared"
 	case e.Offered != nil:

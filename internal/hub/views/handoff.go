@@ -71,6 +71,9 @@ type decision struct {
 	// AgreedBy are the others of a quorum who made the same choice.
 	AgreedBy string `json:"agreedBy,omitzero"`
 	Comment  string `json:"comment,omitzero"`
+	// Values are left to get_approval when they are long, as a correction always is.
+	Values jsonx.Raw `json:"values,omitzero"`
+	Edited bool      `json:"edited,omitzero"`
 }
 
 type outputDigest struct {
@@ -175,7 +178,9 @@ func decisions(n *narrator) (list []decision) {
 				}
 			}
 			item.Status, item.Choice, item.DecidedBy, item.DecidedAt = n.outcome(d), shorten.InJSON(d.Choice, nameBytes), shorten.InJSON(d.By, nameBytes), q.DecidedAt
-			item.Relayed = d.Relayed
+			if item.Relayed, item.Edited = d.Relayed, !d.Output.IsZero(); len(d.Values.JSON) <= detailBytes {
+				item.Values = d.Values.JSON
+			}
 			item.AgreedBy, item.Comment = shorten.InJSON(strings.Join(agreed, ", "), nameBytes), shorten.InJSON(d.Comment, nameBytes)
 		}
 		list = append(list, item)
@@ -189,6 +194,9 @@ func bareActions(r *run.Run) []run.Action {
 	for i, a := range actions {
 		if a.Instruction.CallWith.Params != nil {
 			a.Instruction.CallWith.Params = run.Object(nil)
+		}
+		if a.Instruction.CallWith.Values != nil {
+			a.Instruction.CallWith.Values = run.Object(nil)
 		}
 		actions[i] = run.Action{Instruction: a.Instruction, HumanReadable: shorten.InJSON(a.HumanReadable, nameBytes), Orientation: a.Orientation}
 	}

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/approvals"
 )
 
 type waitIn struct {
@@ -20,6 +22,8 @@ type waitOut struct {
 	// Reason is ended, needs_agent, needs_person, needs_operator, changed or timeout.
 	Reason   string `json:"reason"`
 	TimedOut bool   `json:"timedOut"`
+	// Answers are the caller's cards with forms that have closed since.
+	Answers []approvals.Approval `json:"answers,omitempty"`
 	run.Reply
 	Stretch
 }
@@ -40,16 +44,39 @@ func news(r *run.Run, since stamp.Time) string {
 	}
 }
 
+// asked reports whether a caller has a card with a form that is pending, and one that closed after since.
+func asked(r *run.Run, caller string, since stamp.Time) (pending, closed bool) {
+	for _, card := range r.State.Cards {
+		if card.By == caller {
+			pending, closed = pending || card.ClosedAt == 0, closed || card.ClosedAt > since
+		}
+	}
+	return pending, closed
+}
+
 func (s *Service) wait(ctx context.Context, call *ops.Call, in *waitIn) (*waitOut, error) {
 	limit := run.MaxWait
 	if in.TimeoutSeconds != nil && *in.TimeoutSeconds < limit.Seconds() {
 		limit = time.Duration(*in.TimeoutSeconds * float64(time.Second))
 	}
-	r, err := s.Runs.Await(ctx, call, in.RunID, limit, func(r *run.Run) bool { return news(r, in.Since) != "" })
+	var began stamp.Time
+	reason := func(r *run.Run) string {
+		began = cmp.Or(began, in.Since, r.State.UpdatedAt)
+		// An agent that has asked in the middle of a step knows that the step is open, and waits for the answer.
+		switch pending, closed := asked(r, call.Caller.Name, began); {
+		case closed:
+			return cmp.Or(news(r, in.Since), "changed")
+		case pending && r.State.End == nil && r.State.UpdatedAt <= began:
+			return ""
+		default:
+			return news(r, in.Since)
+		}
+	}
+	r, err := s.Runs.Await(ctx, call, in.RunID, limit, func(r *run.Run) bool { return reason(r) != "" })
 	if err != nil {
 		return nil, err
 	}
-	out := &waitOut{Reason: news(r, in.Since), Stretch: Stretch{NextSince: r.State.UpdatedAt}}
+	out := &waitOut{Reason: reason(r), Stretch: Stretch{NextSince: r.State.UpdatedAt}}
 	if out.Reason == "" {
 		out.Reason, out.TimedOut = "timeout", true
 	}
@@ -57,6 +84,9 @@ func (s *Service) wait(ctx context.Context, call *ops.Call, in *waitIn) (*waitOu
 		if out.Stretch, err = narrate(call, r).stretch(ctx, in.Since, defaultEvents); err != nil {
 			return nil, err
 		}
+	}
+	if out.Answers, err = approvals.Answers(ctx, call, r, in.Since); err != nil {
+		return nil, err
 	}
 	out.Reply, err = r.Reply()
 	return out, err

@@ -69,7 +69,7 @@ func (s *Service) declining(name, verb, choice, description string) ops.Op[Answe
 		if err != nil {
 			return nil, err
 		}
-		return s.decide(ctx, call, c, c.terms().Spelling(choice), in.Comment)
+		return s.decide(ctx, call, c, engine.Ballot{Choice: c.terms().Spelling(choice), Comment: in.Comment})
 	}
 	return op
 }

@@ -23,7 +23,9 @@ type Answer struct {
 
 type approveIn struct {
 	Answer
-	Choice string `json:"choice" doc:"Only if several choices could mean yes"`
+	Choice string    `json:"choice" doc:"Only if several choices could mean yes"`
+	Values jsonx.Raw `json:"values" doc:"For its form"`
+	Output jsonx.Raw `json:"output" doc:"A correction"`
 }
 
 type decideOut struct {
@@ -46,26 +48,29 @@ func (s *Service) approve(ctx context.Context, call *ops.Call, in *approveIn) (*
 		return nil, fault.Invalid("Ask the person which they mean, and pass it as choice: %s.", strings.Join(choices, ", ")).
 			Coded("choice_required").With(getOut{c.summary(call)})
 	}
-	return s.decide(ctx, call, c, choice, in.Comment)
+	return s.decide(ctx, call, c, engine.Ballot{Choice: choice, Comment: in.Comment, Values: engine.Value{JSON: in.Values}, Output: engine.Value{JSON: in.Output}})
 }
 
 // decide casts the caller's vote. Casting it again changes nothing.
-func (s *Service) decide(ctx context.Context, call *ops.Call, c *card, choice, comment string) (*decideOut, error) {
+func (s *Service) decide(ctx context.Context, call *ops.Call, c *card, ballot engine.Ballot) (*decideOut, error) {
 	call.Target = c.ID
 	if err := engine.MayDecide(c.terms(), call.Caller.Name); err != nil {
 		return nil, err
 	}
 	c.tick(call.Now)
-	ballot := engine.Ballot{Question: c.ID, Choice: choice, By: call.Caller.Name, Comment: comment, Relayed: call.Caller.Relays}
+	ballot.Question, ballot.By, ballot.Relayed = c.ID, call.Caller.Name, call.Caller.Relays
 	var err error
 	switch {
-	case c.Counts(ballot):
+	case c.Counts(c.tidy(ballot)):
 	case c.Decision != nil:
 		a := c.whole(call)
-		return nil, cmp.Or[error](c.err(), fault.Conflict("The approval is already resolved as %s by %s. Nothing was changed.",
-			a.Resolution, cmp.Or(a.ResolvedBy, "the server")).With(getOut{a}))
+		refusal := fault.Conflict("The approval is already resolved as %s by %s. Nothing was changed.", a.Resolution, cmp.Or(a.ResolvedBy, "the server"))
+		if a.ReplacedBy != "" {
+			refusal.Message += " They corrected it; the question is now approval " + a.ReplacedBy + "."
+		}
+		return nil, cmp.Or[error](c.err(), refusal.With(getOut{a}))
 	case c.request != nil:
-		err = s.voteOnRequest(ctx, call, c, ballot)
+		err = s.voteOnRequest(ctx, call, c, c.tidy(ballot))
 	default:
 		err = c.voteOnQuestion(ctx, ballot)
 	}
@@ -79,6 +84,13 @@ func (s *Service) decide(ctx context.Context, call *ops.Call, c *card, choice, c
 		return out, err
 	}
 	return out, c.err()
+}
+
+func (c *card) tidy(b engine.Ballot) engine.Ballot {
+	if c.request != nil {
+		return engine.Tidy(c.Own, b, nil)
+	}
+	return engine.Tidy(c.terms(), b, c.run.Editable(c.Question))
 }
 
 func (c *card) voteOnQuestion(ctx context.Context, b engine.Ballot) error {

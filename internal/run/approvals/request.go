@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
@@ -16,10 +17,15 @@ import (
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
-const maxPayloadBytes = 64 << 10
+const (
+	maxPayloadBytes = 64 << 10
+	// notedValues is the most of a form's values that a run's timeline shows.
+	notedValues = 1 << 10
+)
 
 // Wording is the part of a request that its maker writes, and so may hold a secret.
 type Wording struct {
@@ -81,6 +87,7 @@ type createIn struct {
 	Fallback  string     `json:"fallback" doc:"What the timeout decides: approved, rejected or changes_requested. Without one it raises an alert"`
 	Approvers []string   `json:"approvers" max:"100" doc:"Names of the tokens that may decide"`
 	Quorum    int        `json:"quorum" min:"1" max:"100" doc:"How many must approve"`
+	Form      jsonx.Raw  `json:"form" doc:"A flat JSON Schema for the values that an approval gives. With runId, wait_for_run brings the answer"`
 }
 
 type createOut struct {
@@ -150,8 +157,37 @@ func (s *Service) newRequest(ctx context.Context, call *ops.Call, in *createIn) 
 	if kind := gjson.GetBytes(in.Payload, "kind").Str; slices.Contains([]string{"workflow_gate", "escalation", "side_effect"}, kind) {
 		q.Category = kind
 	}
-	q.Wording = in.Wording
+	if q.Wording = in.Wording; in.Form == nil {
+		return q, nil
+	}
+	var err error
+	if q.Question.Own.Form, err = definition.ParseForm(in.Form); err != nil {
+		return nil, fault.Invalid("form is no flat JSON Schema: %v.", err)
+	}
+	if q.Question.Own.DefaultLacksValues() {
+		return nil, fault.Invalid("The fallback would approve without the values that the form requires. Make those fields optional, or choose another fallback.")
+	}
 	return q, nil
+}
+
+// Answers returns the caller's cards with forms about a run that closed after since, the latest last.
+func Answers(ctx context.Context, call *ops.Call, r *run.Run, since stamp.Time) (answers []Approval, err error) {
+	for _, known := range r.State.Cards {
+		if known.By != call.Caller.Name || known.ClosedAt <= since {
+			continue
+		}
+		q, err := requests.Get(ctx, call.Tx, known.ID)
+		if err != nil {
+			return nil, err
+		}
+		if q != nil {
+			c := &card{Question: &q.Question, request: q, run: r}
+			a := c.common(call)
+			c.addAnswer(&a)
+			answers = append(answers, a)
+		}
+	}
+	return answers, nil
 }
 
 // reuse returns the pending card of the node that q's payload names, or else makes q that node's card and returns nil.
@@ -179,12 +215,15 @@ func (s *Service) reuse(ctx context.Context, call *ops.Call, q *request) (*card,
 }
 
 func (s *Service) voteOnRequest(ctx context.Context, call *ops.Call, c *card, b engine.Ballot) error {
+	if err := engine.Admit(c.Own, &b); err != nil {
+		return err
+	}
 	votes, decides := engine.Tally(c.Own, c.Votes, &b)
 	event := "voted"
 	if decides {
 		c.Decision, c.DecidedAt, event = &engine.Decision{Ballot: b, Via: engine.ViaPerson}, call.Now, c.meaning(b.Choice)
 	} else {
-		c.Votes = votes
+		c.Votes, b.Values = votes, engine.Value{} // Only the deciding vote's values count, and one record holds all the votes.
 	}
 	// A request may have no journal, so the audit log records who decided it.
 	ops.Audit(call.Tx, call, "approval."+event, c.ID, "")
@@ -204,6 +243,15 @@ func (c *card) note(ctx context.Context, event, title string) error {
 	if c.run == nil {
 		return nil
 	}
-	c.run.Note(engine.Note{Type: "approval." + event, Message: title, Data: jsonx.Set(nil, "approvalId", jsonx.Must(c.ID))})
+	note := engine.Note{Type: "approval." + event, Message: title, Data: jsonx.Set(nil, "approvalId", jsonx.Must(c.ID))}
+	if c.request != nil && c.Own.Form != nil {
+		if note.Card = (&engine.Card{ID: c.ID, By: c.OpenedBy.Name}); c.Decision != nil {
+			note.Card.ClosedAt = c.run.At
+		}
+		if d := c.Decision; d != nil && len(d.Values.JSON) <= notedValues {
+			note.Data = jsonx.Set(note.Data, "values", d.Values.JSON)
+		}
+	}
+	c.run.Note(note)
 	return c.run.Save(ctx)
 }

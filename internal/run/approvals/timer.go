@@ -27,7 +27,7 @@ func (c *card) tick(now stamp.Time) {
 		c.run.Tick()
 		*c = *cardOf(c.run, c.run.State.Question(c.ID))
 	case c.Decision == nil && c.Own.OnExpiry != "" && c.timedOut(now):
-		c.Decision = &engine.Decision{Ballot: engine.Ballot{Choice: c.Own.DefaultChoice}, Via: engine.ViaExpiry}
+		c.Decision = &engine.Decision{Ballot: engine.DefaultBallot(c.Own, ""), Via: engine.ViaExpiry}
 		c.DecidedAt = max(c.ExpiresAt, c.OpenedAt)
 	}
 }

@@ -36,7 +36,9 @@ type Approval struct {
 	RunID string `json:"runId,omitzero"`
 	Step  string `json:"step,omitzero"`
 	// BlocksRun tells a run's own question from a request, whose maker picks its Kind.
-	BlocksRun   bool       `json:"blocksRun"`
+	BlocksRun bool `json:"blocksRun"`
+	// Branch says that a gate holds back only the steps that depend on it.
+	Branch      bool       `json:"branch,omitzero"`
 	Status      string     `json:"status"`
 	Kind        string     `json:"kind"`
 	Title       string     `json:"title"`
@@ -52,6 +54,9 @@ type Approval struct {
 	Approvers    []string `json:"approvers,omitempty"`
 	Quorum       int      `json:"quorum"`
 	Votes        []Vote   `json:"votes,omitempty"`
+	run.Inputs
+	// HasForm stands for Form in a summary.
+	HasForm bool `json:"hasForm,omitzero"`
 
 	Resolution  string     `json:"resolution,omitzero"`
 	Choice      string     `json:"choice,omitzero"`
@@ -59,6 +64,13 @@ type Approval struct {
 	ResolvedBy  string     `json:"resolvedBy,omitzero"`
 	ResolvedVia string     `json:"resolvedVia,omitzero"`
 	Comment     string     `json:"comment,omitzero"`
+	// Values filled in the form. Output is the decider's correction of Payload, which stays as it was shown.
+	Values jsonx.Raw `json:"values,omitzero"`
+	Output jsonx.Raw `json:"output,omitzero"`
+	Edited bool      `json:"edited,omitzero"`
+	// A correction at a gate with a quorum closes its card, and opens another.
+	Replaces   string `json:"replaces,omitzero"`
+	ReplacedBy string `json:"replacedBy,omitzero"`
 	// Relayed says that an agent submitted the decision for the person.
 	Relayed bool `json:"relayed,omitzero"`
 
@@ -143,10 +155,12 @@ func (c *card) summary(call *ops.Call) Approval {
 		a.Votes[i].Comment = ""
 	}
 	if c.Decision != nil {
-		a.Description, a.Approvers = "", nil
+		if a.Description, a.Approvers = "", nil; len(c.Decision.Values.JSON) <= summaryPayload {
+			a.Values = c.Decision.Values.JSON
+		}
 		return a
 	}
-	a.Choices = c.options()
+	a.Choices, a.HasForm, a.Edit = c.options(), c.terms().Form != nil, c.terms().Edit
 	if size := c.payloadSize(); size > summaryPayload {
 		a.PayloadBytes = size
 	} else {
@@ -159,8 +173,13 @@ func (c *card) whole(call *ops.Call) Approval {
 	a := c.common(call)
 	a.Choices, a.Payload, a.Ask = c.options(), c.payload(), &Ask{Options: c.options()}
 	if c.request != nil {
-		*a.Ask = c.request.Ask
+		if *a.Ask = c.request.Ask; c.Own.Form != nil {
+			a.Form, a.With = c.Own.Form.Raw(), c.Own.GoAheads()
+		}
+	} else {
+		a.Inputs = c.run.Inputs(c.Question)
 	}
+	c.addAnswer(&a)
 	a.Ask.Derived = a.Ask.Action == "" || a.Ask.Reason == ""
 	a.Ask.Action, a.Ask.Audience = cmp.Or(a.Ask.Action, a.Title), cmp.Or(a.Ask.Audience, "operators")
 	a.Ask.Reason = cmp.Or(a.Ask.Reason, shorten.To(a.Description, askRunes), "A person must decide.")
@@ -178,11 +197,22 @@ func (c *card) whole(call *ops.Call) Approval {
 	return a
 }
 
+// addAnswer adds what a decision brought besides its choice.
+func (c *card) addAnswer(a *Approval) {
+	switch d := c.Decision; {
+	case d == nil:
+	case c.request != nil:
+		a.Values = d.Values.JSON
+	default:
+		a.Values, a.Output = c.run.Read(d.Values), c.run.Read(d.Output)
+	}
+}
+
 func (c *card) common(call *ops.Call) Approval {
 	terms := c.terms()
 	a := Approval{
 		ID: c.ID, Step: c.Step, Status: Pending, CreatedAt: c.OpenedAt, Approvers: terms.Approvers, Quorum: terms.Quorum,
-		TimeoutAt: c.ExpiresAt, DeepLink: run.ConsoleURL(call, "approvals", c.ID),
+		Branch: c.Branch, Replaces: c.Replaces, TimeoutAt: c.ExpiresAt, DeepLink: run.ConsoleURL(call, "approvals", c.ID),
 	}
 	if q := c.request; q != nil {
 		a.RunID, a.Kind, a.Title, a.Description, a.RequestedBy = q.RunID, q.Category, q.Title, q.Description, c.OpenedBy.Name
@@ -207,7 +237,9 @@ func (c *card) common(call *ops.Call) Approval {
 		return a
 	}
 	a.Status, a.Resolution, a.Choice, a.ResolvedAt, a.ResolvedBy, a.Comment = Resolved, c.resolution(), d.Choice, c.DecidedAt, d.By, d.Comment
-	switch d.Via {
+	switch a.Edited = !d.Output.IsZero(); d.Via {
+	case engine.ViaEdit:
+		a.ResolvedVia, a.Relayed, a.ReplacedBy = "human", d.Relayed, c.run.State.Successor(c.Question)
 	case engine.ViaPerson:
 		a.ResolvedVia, a.Relayed = "human", d.Relayed
 	case engine.ViaExpiry:
@@ -219,7 +251,7 @@ func (c *card) common(call *ops.Call) Approval {
 }
 
 func (c *card) resolution() string {
-	if c.Decision.Via == engine.ViaEnding {
+	if c.Decision.Via == engine.ViaEnding || c.Decision.Via == engine.ViaEdit {
 		return Superseded
 	}
 	return c.meaning(c.Decision.Choice)
@@ -272,9 +304,7 @@ func (c *card) payloadSize() int {
 	case c.Kind == engine.KindHold:
 		params := c.run.State.Start.Params
 		return max(params.Size, len(params.JSON))
-	case c.Before:
-		return max(c.Input.Size, len(c.Input.JSON))
 	default:
-		return c.run.OutputSize(c.run.Def.Step(c.Step))
+		return c.run.SubjectSize(c.Question)
 	}
 }

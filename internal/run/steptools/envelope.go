@@ -84,7 +84,8 @@ type gateView struct {
 	Preview  jsonx.Raw   `json:"preview"`
 	Choices  []string    `json:"choices"`
 	// SendsBack are the choices that start another pass, whose agent is given the comment.
-	SendsBack    []string `json:"sends_back,omitempty"`
+	SendsBack []string `json:"sends_back,omitempty"`
+	run.Inputs
 	ResponseSpec struct {
 		Choices []string `json:"choices"`
 	} `json:"response_spec"`

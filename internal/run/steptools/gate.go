@@ -10,6 +10,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 )
@@ -17,17 +18,20 @@ import (
 const longestName = 200
 
 type answerIn struct {
-	RunID       string  `json:"run_id" required:"true"`
-	GateID      string  `json:"gate_id" required:"true"`
-	Choice      string  `json:"choice" required:"true"`
-	RespondedBy *string `json:"responded_by" doc:"Who chose; only a note"`
-	ClaimToken  *string `json:"claim_token"`
-	Comment     string  `json:"comment" max:"2000" unlisted:"true"`
+	RunID       string    `json:"run_id" required:"true"`
+	GateID      string    `json:"gate_id" required:"true"`
+	Choice      string    `json:"choice" required:"true"`
+	RespondedBy *string   `json:"responded_by" doc:"Who chose; only a note"`
+	ClaimToken  *string   `json:"claim_token"`
+	Comment     string    `json:"comment" max:"2000" unlisted:"true"`
+	Values      jsonx.Raw `json:"values" doc:"For its form"`
+	Output      jsonx.Raw `json:"output" doc:"A correction"`
 }
 
 func (s *Service) answer(ctx context.Context, call *ops.Call, in *answerIn) (*Envelope, error) {
 	call.Target = in.RunID
 	ballot := engine.Ballot{Question: in.GateID, Choice: in.Choice, By: call.Caller.Name, Comment: in.Comment, Relayed: call.Caller.Relays}
+	ballot.Values.JSON, ballot.Output.JSON = in.Values, in.Output
 	if name := in.RespondedBy; name != nil {
 		if strings.TrimSpace(*name) == "" || utf8.RuneCountInString(*name) > longestName || strings.ContainsFunc(*name, unicode.IsControl) {
 			return nil, fault.Invalid("responded_by must be a name of 1 to %d characters on one line. Fix it or leave it out.", longestName).Coded("VALIDATION_ACTOR_INVALID")
@@ -63,15 +67,18 @@ func (s *Service) answer(ctx context.Context, call *ops.Call, in *answerIn) (*En
 	if claim.Proof != "matched" && (claim.Proof != "spent" || in.ClaimToken != nil) {
 		t.base.Warnings = []string{fmt.Sprintf("The gate's claim_token was %s. That is recorded, and does not affect the answer.", claim.Proof)}
 	}
+	if next := r.State.Successor(r.State.Question(in.GateID)); next != "" {
+		t.base.Warnings = append(t.base.Warnings, "The correction is recorded, and has opened the gate afresh as "+next+". Everyone votes again there, the editor too.")
+	}
 	e, err := t.save(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	e.Chained = nil
-	if q := r.OpenQuestion(); q != nil && q.Seq < t.since && e.Status == statusConfirm {
+	if open := r.State.Open; e.Status == statusConfirm && len(open) > 0 && open[len(open)-1].Seq < t.since {
 		// The answer was taken, and opened nothing new.
 		e.Status, e.StoppedStep = statusOK, ""
-		if q.ID == in.GateID {
+		if q := r.State.Question(in.GateID); q.Decision == nil {
 			e.ContextHint = fmt.Sprintf("The answer is recorded. The gate stays open until %d people make the same choice.", q.Terms(r.Def).Quorum)
 		}
 	}

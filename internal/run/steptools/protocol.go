@@ -9,6 +9,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run"
 )
 
 // A workflow's own rules replace the standard ones, and never the fixed ones.
@@ -72,6 +73,7 @@ type forEach struct {
 
 type possibleGate struct {
 	Choices []string `json:"choices"`
+	run.Inputs
 }
 
 func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) (*protocolOut, error) {
@@ -101,7 +103,10 @@ func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) 
 			p.ForEach = &forEach{f.In, f.Batch, f.Concurrency}
 		}
 		if step.Gate != nil {
-			p.PossibleGate = &possibleGate{step.Gate.Choices}
+			p.PossibleGate = &possibleGate{step.Gate.Choices, run.Inputs{Form: step.Gate.Form.Raw(), Edit: step.Gate.Edit}}
+			if step.Gate.Branch {
+				p.Involvement += " Other branches go on meanwhile."
+			}
 		}
 		out.Steps = append(out.Steps, p)
 	}

@@ -39,6 +39,7 @@ type stateOut struct {
 
 	Progress         []run.StepProgress      `json:"progress,omitempty"`
 	PendingGate      *pendingGate            `json:"pending_gate,omitzero"`
+	PendingGates     []*pendingGate          `json:"pending_gates,omitempty"`
 	TerminalReason   string                  `json:"terminal_reason,omitzero"`
 	SealedByArm      engine.Arm              `json:"sealed_by_arm,omitzero"`
 	SealedByStep     string                  `json:"sealed_by_step,omitzero"`
@@ -52,24 +53,6 @@ type stateOut struct {
 	ParentRunID      string                  `json:"parent_run_id,omitzero"`
 	RunHealth        []finding               `json:"run_health,omitempty"`
 	Steps            map[string]*stepRecord  `json:"steps,omitzero"`
-}
-
-type pendingGate struct {
-	GateID             string            `json:"gate_id"`
-	Kind               engine.Kind       `json:"kind"`
-	StepName           string            `json:"step_name"`
-	Preview            jsonx.Raw         `json:"preview"`
-	Choices            []string          `json:"choices"`
-	OpenedAt           stamp.Time        `json:"opened_at"`
-	Owner              string            `json:"owner,omitzero"`
-	Message            string            `json:"resolved_message,omitzero"`
-	ResolutionMessages map[string]string `json:"resolution_messages,omitempty"`
-	ExpiresAt          stamp.Time        `json:"expires_at,omitzero"`
-	OnExpiry           string            `json:"on_expiry,omitzero"`
-	DefaultChoice      string            `json:"default_choice,omitzero"`
-	ReminderSeconds    int               `json:"reminder_seconds,omitzero"`
-	ReminderMax        int               `json:"reminder_max,omitzero"`
-	ConsoleURL         string            `json:"console_url,omitzero"`
 }
 
 type abortContext struct {
@@ -183,28 +166,6 @@ func (out *stateOut) addSteps(r *run.Run, now stamp.Time) {
 	}
 	for _, o := range r.Obstacles() {
 		out.EngineRunnable = append(out.EngineRunnable, runnable{Step: o.Step, RefusedBy: o.By, Refusal: o.Reason})
-	}
-}
-
-func (out *stateOut) addQuestion(r *run.Run, now stamp.Time) {
-	q := r.OpenQuestion()
-	if q == nil {
-		return
-	}
-	terms := q.Terms(r.Def)
-	out.PendingGate = &pendingGate{
-		GateID: q.ID, Kind: q.Kind, StepName: q.Step, Preview: r.Subject(q), Choices: terms.Choices, OpenedAt: q.OpenedAt, Owner: terms.Owner,
-		Message: r.Text(q.Message), ResolutionMessages: terms.ResolutionMessages, ExpiresAt: q.ExpiresAt, OnExpiry: terms.OnExpiry,
-		DefaultChoice: terms.DefaultChoice, ReminderSeconds: terms.ReminderSeconds, ConsoleURL: r.QuestionURL(q),
-	}
-	if terms.ReminderSeconds > 0 {
-		out.PendingGate.ReminderMax = terms.ReminderMax
-	}
-	if q.ExpiresAt != 0 && q.ExpiresAt <= now {
-		out.RunHealth = append(out.RunHealth, finding{
-			Kind: "gate_expired_awaiting_drive", Reason: "The gate is past its timeout.", Step: q.Step, Since: q.ExpiresAt,
-			Evidence: &overdue{q.ID, q.ExpiresAt, int64(now - q.ExpiresAt), cmp.Or(terms.OnExpiry, "finding_only")},
-		})
 	}
 }
 

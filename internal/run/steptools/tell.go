@@ -70,7 +70,9 @@ func (t *telling) tell(r *run.Run) (*Envelope, error) {
 		st := r.State.Of(r.Def.Step(p.Step))
 		return st.Status.Settled() || st.Status == engine.Pending && p.Until == 0
 	})
-	if q := r.OpenQuestion(); q != nil {
+	if q := r.CallersQuestion(); q != nil && r.WaitingFor() == engine.ForAgent {
+		e.Gate = viewGate(r, q, t.since) // It holds back only its branch, and the caller has work in another.
+	} else if q != nil {
 		e.Status, e.StoppedStep, e.Gate = statusConfirm, q.Step, viewGate(r, q, t.since)
 		if !r.CanDecide(q) {
 			e.AgentAction = waitForHuman
@@ -165,7 +167,7 @@ func stepsWhere(r *run.Run, match func(*engine.Step) bool) (names []string) {
 func viewGate(r *run.Run, q *engine.Question, since int64) *gateView {
 	terms := q.Terms(r.Def)
 	g := &gateView{
-		GateID: q.ID, Kind: q.Kind, StepName: q.Step, Preview: r.Subject(q), Choices: terms.Choices,
+		GateID: q.ID, Kind: q.Kind, StepName: q.Step, Preview: r.Subject(q), Choices: terms.Choices, Inputs: r.Inputs(q),
 		Display: r.Text(q.Message), ExpiresAt: q.ExpiresAt, ConsoleURL: r.QuestionURL(q),
 	}
 	g.ResponseSpec.Choices = terms.Choices
@@ -186,9 +188,11 @@ func viewGate(r *run.Run, q *engine.Question, since int64) *gateView {
 
 func hint(r *run.Run, obstacles []engine.Obstacle) string {
 	var b strings.Builder
-	switch q := r.OpenQuestion(); {
+	switch q := r.CallersQuestion(); {
 	case r.State.End != nil:
 		b.WriteString(strings.TrimSpace(fmt.Sprintf("The run has ended as %s. %s", r.State.End.Phase, r.State.End.Reason)))
+	case q != nil && r.WaitingFor() == engine.ForAgent:
+		b.WriteString("A step is ready for your answer: follow next_actions. Meanwhile show the person gate.display, which another branch waits for.")
 	case q != nil && r.CanDecide(q):
 		b.WriteString("A person must decide. Show them gate.display unchanged, then relay their choice.")
 	case q != nil:
@@ -219,8 +223,8 @@ func hint(r *run.Run, obstacles []engine.Obstacle) string {
 
 // finished reports whether waiting longer could tell the caller nothing more.
 func (t *telling) finished(r *run.Run) bool {
-	if q := r.OpenQuestion(); q != nil {
-		return q.Seq >= t.patientBefore || r.CanDecide(q)
+	if q := r.CallersQuestion(); q != nil && (r.State.Blocker() != nil || !r.State.Outlook(r.Def).Busy) {
+		return r.State.Open[len(r.State.Open)-1].Seq >= t.patientBefore || r.CanDecide(q) || r.WaitingFor() == engine.ForAgent
 	}
 	// Only advance_run waits for the pool: any other caller may be the agent that it needs.
 	if r.WaitingFor() == engine.ForPlace {
