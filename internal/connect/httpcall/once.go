@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -39,6 +40,7 @@ type dispatchKey struct{}
 
 // dispatch follows one write to the wire.
 type dispatch struct {
+	host string
 	// sound says that the request has an HTTP/1 connection which was open when it got it, and written that it has gone there.
 	sound, written atomic.Bool
 	// streamed says that it has an HTTP/2 connection, where only the server's refusal of the stream has it sent again.
@@ -56,6 +58,7 @@ func (d *dispatch) redirected() {
 
 // attach returns req as the writes pool needs it.
 func (d *dispatch) attach(req *http.Request) *http.Request {
+	d.host = req.URL.Host
 	req = req.WithContext(httptrace.WithClientTrace(context.WithValue(req.Context(), dispatchKey{}, d), &httptrace.ClientTrace{
 		GotConn:      d.gotConn,
 		WroteHeaders: func() { d.written.Store(d.sound.Load()) },
@@ -77,9 +80,45 @@ func (d *dispatch) gotConn(info httptrace.GotConnInfo) {
 		}
 		conn = secure.NetConn()
 	}
-	// On a busy machine, net/http may not yet have noticed what the kernel knows.
-	stale := info.Reused && hungUp(conn)
+	stale := info.Reused && !stillOpen(d.host, conn, info.IdleTime)
 	if d.sound.Store(!stale); stale {
 		_ = conn.Close()
 	}
+}
+
+// Some servers hang up after each reply, and do not say that they will. So until a host has been seen to keep a
+// connection open, one must outlast its reply by probation. If it does not, the host gets new ones for the time of distrust.
+const (
+	probation = 20 * time.Millisecond
+	distrust  = time.Minute
+)
+
+// keepers holds the hosts whose last reused connection was open, and closers until when the others are distrusted.
+// Only admins' configs name hosts, so there are few.
+var keepers, closers sync.Map
+
+// stillOpen asks the kernel, which on a busy machine knows well before net/http does.
+func stillOpen(host string, conn net.Conn, idle time.Duration) bool {
+	if _, known := keepers.Load(host); known {
+		gone := hungUp(conn)
+		if gone {
+			keepers.Delete(host)
+		}
+		return !gone
+	}
+	distrusted := func() bool {
+		until, ok := closers.Load(host)
+		return ok && time.Now().Before(until.(time.Time))
+	}
+	if distrusted() {
+		return false
+	}
+	if time.Sleep(probation - idle); hungUp(conn) {
+		closers.Store(host, time.Now().Add(distrust))
+	}
+	if distrusted() {
+		return false
+	}
+	keepers.Store(host, true)
+	return true
 }

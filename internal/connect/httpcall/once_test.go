@@ -2,6 +2,8 @@ package httpcall
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
@@ -19,7 +21,9 @@ type counted struct {
 	connections, requests atomic.Int32
 }
 
-func serveCounted(t *testing.T) *counted {
+var protocols = []string{"plain", "http/1.1", "h2"}
+
+func serveCounted(t *testing.T, protocol string) *counted {
 	s := &counted{}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -35,8 +39,18 @@ func serveCounted(t *testing.T) *counted {
 			s.connections.Add(1)
 		}
 	}
-	s.Start()
 	t.Cleanup(s.Close)
+	if protocol == "plain" {
+		s.Start()
+		return s
+	}
+	s.EnableHTTP2 = protocol == "h2"
+	s.StartTLS()
+	shared, roots := writes, x509.NewCertPool()
+	roots.AddCert(s.Certificate())
+	writes = shared.Clone()
+	writes.TLSClientConfig = &tls.Config{RootCAs: roots}
+	t.Cleanup(func() { writes = shared })
 	return s
 }
 
@@ -58,8 +72,8 @@ var kindsOfWrite = []Request{
 }
 
 func TestWritesShareAConnectionAndNoneIsSentTwice(t *testing.T) {
-	for _, r := range kindsOfWrite {
-		s := serveCounted(t)
+	for i := range len(protocols) * len(kindsOfWrite) {
+		r, s := kindsOfWrite[i/len(protocols)], serveCounted(t, protocols[i%len(protocols)])
 		for _, path := range []string{"/", "/moved", "/"} {
 			if err := s.write(t.Context(), r, path); err != nil {
 				t.Fatal(err)
@@ -67,7 +81,7 @@ func TestWritesShareAConnectionAndNoneIsSentTwice(t *testing.T) {
 		}
 		err := fault.As(s.write(t.Context(), r, "/die"))
 		if err == nil || err.Code != "ADAPTER_REQUEST_FAILED" || s.requests.Load() != 5 || s.connections.Load() > 2 {
-			t.Errorf("%s: %d requests on %d connections, and %v", r.Method, s.requests.Load(), s.connections.Load(), err)
+			t.Errorf("%d, %s: %d requests on %d connections, and %v", i, r.Method, s.requests.Load(), s.connections.Load(), err)
 		}
 	}
 }
@@ -85,8 +99,8 @@ func stale(ctx context.Context, hangUp func()) context.Context {
 }
 
 func TestAWriteLeavesAStaleConnectionForANewOne(t *testing.T) {
-	for _, r := range kindsOfWrite {
-		s := serveCounted(t)
+	for i := range 2 * len(kindsOfWrite) {
+		r, s := kindsOfWrite[i/2], serveCounted(t, protocols[i%2])
 		for range 3 {
 			if err := s.write(stale(t.Context(), s.CloseClientConnections), r, "/"); err != nil {
 				t.Fatal(err)
@@ -95,7 +109,7 @@ func TestAWriteLeavesAStaleConnectionForANewOne(t *testing.T) {
 		// The server is gone, and has got nothing.
 		err := fault.As(s.write(stale(t.Context(), s.Close), r, "/"))
 		if s.requests.Load() != 3 || err == nil || !err.Retryable {
-			t.Errorf("%s: %d requests, and %v", r.Method, s.requests.Load(), err)
+			t.Errorf("%d, %s: %d requests, and %v", i, r.Method, s.requests.Load(), err)
 		}
 	}
 }
