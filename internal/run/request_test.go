@@ -2,6 +2,7 @@ package run_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/testkit"
@@ -10,16 +11,17 @@ import (
 const requestStep = "\n  a: {execution: auto, uses_service: api, "
 
 func TestAGateShowsAndPinsAWholeRequest(t *testing.T) {
-	f := newFlow(t, requestStep+`gate: {}, input_map: run.params.list,
+	f := newFlow(t, requestStep+`gate: {edit: true}, input_map: run.params.list,
     request: {method: put, path: '/files/{{ run.params.name }}', query: {tag: run.params.list, force: true}, headers: {If-Match: run.params.name}, accept: [412]}}`,
 		func(_ string, _ int, body string) (int, string) { return http.StatusPreconditionFailed, body })
 	f.start(`{"name":"a/b c?:","list":[1,2]}`)
 	f.status("run.status=waiting_approval")
 	f.api.Got(t, 0)
 	const input = `{"method":"PUT","path":"/files/a%2Fb%20c%3F%3A","query":{"tag":[1,2],"force":true},"headers":{"If-Match":"a/b c?:"},"body":[1,2],"accept":[412]}`
-	f.card().Want(`payload={"service":"api","input":` + input + `}`)
-	f.decide("approve_run", "")
-	f.status("run.status=succeeded", "run.output.a.status=412", "run.output.a.body=[1,2]", "run.output.a.headers.content-length=5")
+	card := f.card().Want(`payload={"service":"api","input":` + input + `}`)
+	f.Do(t, "approve_run", `"approvalId":%q,"output":%s`, card.Get("id").Str, strings.Replace(input, "/files/", "/users/", 1)).Refused("only its query and its body")
+	f.decide("approve_run", `,"output":`+strings.Replace(input, `"body":[1,2]`, `"body":[3]`, 1))
+	f.status("run.status=succeeded", "run.output.a.status=412", "run.output.a.body=[3]", "run.output.a.headers.content-length=3")
 	if r := f.api.Got(t, 1)[0]; r.Method != http.MethodPut || r.RequestURI != "/files/a%2Fb%20c%3F%3A?force=true&tag=1&tag=2" || r.Header.Get("If-Match") != "a/b c?:" {
 		t.Errorf("sent %s %s %v", r.Method, r.RequestURI, r.Header)
 	}
