@@ -275,10 +275,10 @@ Resources:
         ThrottlingBurstLimit: !Ref RequestBurst
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
-        # No header or query string: they can hold tokens and signatures.
+        # No header, query string or path: they can hold tokens and signatures, as a callback's address does.
         Format: >-
           {"time":"$context.requestTime","requestId":"$context.requestId","ip":"$context.identity.sourceIp",
-          "method":"$context.httpMethod","path":"$context.path","status":"$context.status",
+          "method":"$context.httpMethod","status":"$context.status",
           "bytes":"$context.responseLength","ms":"$context.responseLatency",
           "error":"$context.integrationErrorMessage"}
 

@@ -60,6 +60,7 @@ func (a *App) wireRuns() {
 	a.Workflows = declare(a, workflows.New(a.Project))
 	a.Workflows.HubVersion, a.Workflows.OnAWS = Version(), a.onAWS()
 	a.Runs = declare(a, run.New(run.Config{DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Queue: a.Backends.Queue, Clock: a.Clock}))
+	a.Runs.Origin, a.Workflows.OnSave = cmp.Or(a.Settings.PublicURL, a.Settings.OwnURL), a.Runs.PrepareCallbacks
 	a.Artifacts = declare(a, artifacts.New(artifacts.Config{
 		DB: a.Backends.DB, Runs: a.Runs, Secrets: a.Secrets, Clock: a.Clock, InlineCap: a.Settings.ArtifactInlineByteCap,
 	}))
@@ -128,6 +129,7 @@ func (a *App) wireUpkeep() {
 	a.Scheduler = scheduler.New(a.Log, append([]scheduler.Duty{
 		{Name: "sweep", Do: a.Runs.Sweep},
 		{Name: "lanes", Do: a.Runs.SweepLanes},
+		{Name: "events", Do: a.Runs.SweepEvents},
 		{Name: "secrets", Do: waiting.Sweep},
 		{Name: "uploads", Do: a.Artifacts.Sweep},
 		{Name: "schedules", Do: a.Schedules.Fire},

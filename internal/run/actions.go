@@ -101,6 +101,8 @@ func (r *Run) ownActions(since int64) []Action {
 	}
 	if outlook.Busy && !slices.ContainsFunc(actions, func(a Action) bool { return a.Instruction.Tool == "advance_run" }) {
 		actions = append(actions, r.advanceAction("Automatic steps are under way."))
+	} else if awaited := r.Awaited(); awaited != "" {
+		actions = append(actions, r.advanceAction(awaited))
 	}
 	return actions
 }

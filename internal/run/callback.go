@@ -47,13 +47,12 @@ func hasCallback(def *definition.Definition) bool {
 	return slices.ContainsFunc(def.Waits, func(s *definition.Step) bool { return s.Wait.Callback })
 }
 
-// CallbackKey returns the key that signs a workflow's callbacks, or nil if it has none. Registration
-// calls it too, because the first call makes the hub's key, which on AWS only the API may do.
-func (s *Service) CallbackKey(ctx context.Context, def *definition.Definition) ([]byte, error) {
-	if !hasCallback(def) {
-		return nil, nil
+// PrepareCallbacks makes the hub's key for a workflow that will need it, as on AWS the worker may not.
+func (s *Service) PrepareCallbacks(ctx context.Context, def *definition.Definition) (err error) {
+	if hasCallback(def) {
+		_, err = s.callbackKey(ctx)
 	}
-	return s.callbackKey(ctx)
+	return err
 }
 
 func (s *Service) callbackKey(ctx context.Context) ([]byte, error) {
@@ -98,11 +97,11 @@ type addressBook struct {
 
 // addresses returns nil for a run without callbacks, and before its start.
 func (r *Run) addresses(ctx context.Context) (*addressBook, error) {
-	if r.State.Start == nil {
+	if r.State.Start == nil || !hasCallback(r.Def) {
 		return nil, nil
 	}
-	key, err := r.service.CallbackKey(ctx, r.Def)
-	if key == nil {
+	key, err := r.service.callbackKey(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return &addressBook{cmp.Or(r.service.Origin, r.call.BaseURL), cmp.Or(r.State.Start.Lineage, r.State.ID), key}, nil

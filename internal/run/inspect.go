@@ -8,6 +8,7 @@ import (
 
 // Declare adds the operations that read a run's evidence.
 func (s *Service) Declare(reg *ops.Registry) {
+	s.declareSend(reg)
 	ops.Add(reg, ops.Op[verifyIn, Verdict]{
 		Spec: ops.Spec{
 			Name: "verify_run", Description: "Recheck a run's hash-chained record. Keep headHash elsewhere to prove later that nothing was rewritten.",

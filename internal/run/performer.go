@@ -19,12 +19,18 @@ type Job struct {
 	engine.Task
 	// Errand is set when Step stands for one.
 	Errand *engine.Errand
+	// addresses is nil unless the run has callbacks.
+	addresses *addressBook
 }
 
 // Job returns the job for one of the run's tasks.
 func (r *Run) Job(ctx context.Context, task engine.Task) (Job, error) {
 	bundle, err := r.Bundle(ctx)
-	return Job{Call: r.call, Run: r, Bundle: bundle, Task: task, Errand: r.State.Errand(task.Step)}, err
+	if err != nil {
+		return Job{}, err
+	}
+	addresses, err := r.addresses(ctx)
+	return Job{Call: r.call, Run: r, Bundle: bundle, Task: task, Errand: r.State.Errand(task.Step), addresses: addresses}, err
 }
 
 // Effect is a job that is ready to be done.
@@ -58,8 +64,10 @@ type Crew struct {
 }
 
 // Prepare implements Performer.
-func (c *Crew) Prepare(ctx context.Context, job Job) (*Effect, *engine.Block, error) {
-	effect, block, err := c.delegate(ctx, job)
+func (c *Crew) Prepare(ctx context.Context, job Job) (effect *Effect, block *engine.Block, err error) {
+	if nowhere := job.Addressed(func() { effect, block, err = c.delegate(ctx, job) }); nowhere != nil && block == nil {
+		effect, block = nil, nowhere
+	}
 	if block != nil && err == nil && c.Runners != nil {
 		block.Expected, err = c.Runners.Expected(ctx, job, block.Requirement)
 	}

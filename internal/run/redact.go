@@ -36,10 +36,17 @@ func (r *Run) redact(ctx context.Context, raw jsonx.Raw) (jsonx.Raw, error) {
 }
 
 func (r *Run) loadRedactor(ctx context.Context) (err error) {
-	if !r.redactorLoaded {
-		r.redactor, err = r.service.Secrets.Of(ctx, r.call)
-		r.redactorLoaded = err == nil
+	if r.redactorLoaded {
+		return nil
 	}
+	if r.redactor, err = r.service.Secrets.Of(ctx, r.call); err != nil {
+		return err
+	}
+	book, err := r.addresses(ctx)
+	if book != nil {
+		r.redactor = r.redactor.With(book.credentials(r))
+	}
+	r.redactorLoaded = err == nil
 	return err
 }
 
@@ -81,7 +88,7 @@ func marked(raw jsonx.Raw) bool {
 // answer is refused instead, so a marker in one is what the caller wrote.
 func (r *Run) redactedAt(step *definition.Step) bool {
 	start := r.State.Start
-	fromOutside := step.Calls() || step.Kind == definition.Agent && (r.State.Answerer(step).Unasked() || start.Lineage != "")
+	fromOutside := step.Calls() || step.Wait != nil || step.Kind == definition.Agent && (r.State.Answerer(step).Unasked() || start.Lineage != "")
 	return fromOutside && marked(r.Output(step.Name))
 }
 

@@ -119,7 +119,9 @@ const (
 
 var rounds = store.Collection[round]{
 	Name: "topic-round", Spread: true, ID: (*round).id,
-	Indexes: func(rd *round) store.IndexKeys { return store.IndexKeys{{PK: dueRounds, SK: rd.Due.String() + rd.id()}} },
+	Indexes: func(rd *round) store.IndexKeys {
+		return store.IndexKeys{{PK: dueRounds, SK: rd.Due.String() + rd.id()}}
+	},
 }
 
 func (s *Service) post(ctx context.Context, call *ops.Call, t topic, m engine.Mail) error {

@@ -26,6 +26,8 @@ type Config struct {
 	Secrets   *secrets.Service
 	Queue     queue.Sender
 	Clock     stamp.Clock
+	// Origin starts a callback's address. Without it, that is the address of the request that it is handed out in.
+	Origin string
 }
 
 // Service starts, opens and drives runs.
@@ -58,6 +60,8 @@ type Run struct {
 
 	redactor       *secrets.Redactor
 	redactorLoaded bool
+	// news is a topic that has an event which the run may not have seen.
+	news topic
 }
 
 // CodeNotFound is the code of the refusal for an unknown run.
@@ -97,6 +101,9 @@ func (r *Run) Bundle(ctx context.Context) (*workflows.Bundle, error) {
 
 // Save stages what the turn changed, if anything. A Run is saved at most once.
 func (r *Run) Save(ctx context.Context) error {
+	if err := r.listen(ctx); err != nil {
+		return err
+	}
 	if err := r.KeepPlace(ctx); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ const (
 var treatments = map[string]treatment{
 	// Workflows' sources, and new names.
 	"create_workflow.workflow": refuse, "update_workflow.workflow": refuse, "steps": refuse,
-	"publish_workflow_bundle.workflow": refuse, "code": refuse, "files": refuse, "hook": refuse, "slug": refuse,
+	"publish_workflow_bundle.workflow": refuse, "code": refuse, "files": refuse, "hook": refuse, "slug": refuse, "send_event.event": refuse,
 
 	"workflow_id": refer, "workflow": refer, "id": refer, "command": refer, "step": refer, "step_id": refer, "fromStep": refer, "choice": refer,
 	"boardSlug": refer, "hookSlug": refer, "endpointSlug": refer, "set_secret.key": refer, "delete_secret.key": refer, "revoke_token.tokenId": refer,

@@ -35,7 +35,10 @@ func performer(a *app.App) *run.Crew {
 		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
 	}
 	crew := &run.Crew{Errands: errands.Performers()}
-	crew.Steps = perform.New(perform.Config{Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir})
+	crew.Steps = perform.New(perform.Config{
+		Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Runs: a.Runs, Artifacts: a.Artifacts,
+		Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir,
+	})
 	if choice := a.Settings.Model; choice != nil {
 		crew.Agents = modelanswer.Performer{Service: a.Answers, Connect: providers.For(choice)}
 	}

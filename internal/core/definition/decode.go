@@ -35,6 +35,9 @@ func (d *Definition) link() error {
 		if s.Kind == Child {
 			d.Children = append(d.Children, s)
 		}
+		if s.Wait != nil {
+			d.Waits = append(d.Waits, s)
+		}
 		if s.Gate != nil {
 			d.Gates, s.Gate.goAheads = append(d.Gates, s), s.Gate.GoAheads()
 		}

@@ -39,6 +39,8 @@ type Definition struct {
 	Gates, Fans []*Step `json:"-"`
 	// Children are the workflow steps.
 	Children []*Step `json:"-"`
+	// Waits are the wait steps.
+	Waits []*Step `json:"-"`
 
 	byName map[string]*Step
 }
@@ -136,6 +138,7 @@ type Step struct {
 
 	Repeat  *Repeat  `json:"repeat,omitzero"`
 	ForEach *ForEach `json:"for_each,omitzero"`
+	Wait    *Wait    `json:"wait,omitzero"`
 
 	AbortUnless  []*Condition `json:"abort_unless,omitempty"`
 	AbortMessage string       `json:"abort_message,omitzero"`

@@ -22,6 +22,7 @@ type references struct {
 }
 
 func (l *loader) checkReferences(g *graph) {
+	g.checkCallbacks()
 	r := references{g, map[*Schema]*outline{}, map[*Gate]*outline{}, slices.Collect(maps.Keys(l.def.Context))}
 	for i, d := range l.drafts {
 		for _, use := range d.reads {

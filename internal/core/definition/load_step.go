@@ -51,6 +51,7 @@ var stepKeys = sync.OnceValue(func() map[string]keyUse {
 	for name := range strings.FieldsSeq("workflow " + childKeys) {
 		table[name] = keyUse{append(slices.Clip(table[name].effective), Child), table[name].inert}
 	}
+	allowWaitKeys(table)
 	return table
 })
 
@@ -60,7 +61,7 @@ func (l *loader) step(e entry, written block) *draft {
 		l.fail(e.position, codeValue, "the step name %q is reserved, as are run, context and names that start with $; choose another", e.key)
 	}
 	written.require("description", "execution")
-	kind := Kind(written.oneOf("execution", string(Auto), string(Agent), string(Guard), string(Finalizer), string(Child)))
+	kind := Kind(written.oneOf("execution", string(Auto), string(Agent), string(Guard), string(Finalizer), string(Waits), string(Child)))
 	b := effectiveKeys(written, kind)
 	d := &draft{block: b, dependencies: b.list("depends_on"), direct: map[string]bool{}}
 	rule := b.oneOf("trigger_rule", string(AllSuccess), string(AllFailed), string(AllDone),
@@ -104,6 +105,8 @@ func (l *loader) step(e entry, written block) *draft {
 		d.OnOutcome = readOutcomes(b)
 	case Child:
 		d.readChild()
+	case Waits:
+		d.readWait()
 	case Auto:
 	}
 	if written.has("retry") && (kind == Agent || kind == Guard) {

@@ -7,6 +7,14 @@ import (
 	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
+func allowWaitKeys(table map[string]keyUse) {
+	for name := range strings.FieldsSeq("wait description execution depends_on when preconditions trigger_rule trust gate allow_failure repeat input_schema") {
+		use := table[name]
+		use.effective = append(slices.Clip(use.effective), Waits)
+		table[name] = use
+	}
+}
+
 func (d *draft) readWait() {
 	d.block.require("wait")
 	b := d.block.child("wait")

@@ -44,6 +44,11 @@ func (s *State) apply(def *definition.Definition, entry *Entry, e *Event) error 
 	case e.Started != nil:
 		s.Start, s.CreatedAt, s.CreatedBy = e.Started, entry.At, entry.By.Name
 		s.Item = e.Started.Item
+		for _, m := range e.Started.Inbox {
+			s.applyMail(m)
+		}
+	case e.Received != nil:
+		s.applyMail(*e.Received)
 	case e.Linked != nil:
 		s.Item = *e.Linked
 	case e.Placed != nil:
@@ -152,6 +157,8 @@ func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, 
 		if !e.Queued.Input.IsZero() {
 			step.Input = e.Queued.Input
 		}
+	case e.Waiting != nil, e.Listening != nil, e.Took != nil:
+		return s.applyToWait(step, entry, e)
 	case e.Woke != nil:
 		step.WakeAt, step.Since = 0, entry.At
 	case e.aboutChild():

@@ -81,6 +81,12 @@ type Event struct {
 	Recalled *struct{} `json:"recalled,omitzero"`
 	Returned *Returned `json:"returned,omitzero"`
 
+	Waiting   *Wait `json:"waiting,omitzero"`
+	Listening *bool `json:"listening,omitzero"`
+	// Received is mail that the run keeps, and Took is what settles a wait, less the payload.
+	Received *Mail `json:"received,omitzero"`
+	Took     *Mail `json:"took,omitzero"`
+
 	Withheld *struct{}  `json:"withheld,omitzero"`
 	Cleared  *Clearance `json:"cleared,omitzero"`
 	Asked    *Asked     `json:"asked,omitzero"`
@@ -232,7 +238,12 @@ func (entry *Entry) ValuesApart() (values []Value) {
 	for _, e := range entry.Events {
 		switch {
 		case e.Started != nil:
+			for _, m := range e.Started.Inbox {
+				values = append(values, m.Payload)
+			}
 			values = append(values, e.Started.Params, e.Started.Briefing)
+		case e.Received != nil:
+			values = append(values, e.Received.Payload)
 		case e.Queued != nil:
 			values = append(values, e.Queued.Input)
 		case e.Produced != nil:

@@ -70,7 +70,7 @@ func (t *Turn) input(task Task) jsonx.Raw {
 // CallParams returns what a task's service or handler is given.
 func (t *Turn) CallParams(task Task) jsonx.Raw {
 	if cleared := t.State.For(task).Cleared; cleared != nil {
-		return t.Read(cleared.Input)
+		return t.revealed(t.Read(cleared.Input), func() jsonx.Raw { return t.callParams(task, nil) })
 	}
 	if task.Item != 0 {
 		return itemParams(t.Scope(task))

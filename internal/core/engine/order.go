@@ -231,6 +231,8 @@ func (t *Turn) begin(task Task) {
 	switch {
 	case task.Kind == definition.Agent:
 		t.post(task)
+	case task.Wait != nil:
+		t.openWait(task)
 	case task.Calls():
 		t.about(task, Event{Queued: &Queued{}})
 	case task.Item != 0:

@@ -12,6 +12,8 @@ type Outlook struct {
 	Work, Lease stamp.Time
 	// Busy says that steps are running or will be without a caller's help. Errands do not count.
 	Busy bool
+	// Parked is ForEvent or ForTimer while a wait step is open.
+	Parked Party
 	// Blocked says that a step lacks something that nobody is known to have.
 	Blocked bool
 	// Queued says that a step waits for a runner, Leased that a runner has one, and InWorker that the worker has or will have one.
@@ -70,6 +72,8 @@ func (o *Outlook) add(s *State, kind definition.Kind, st *Step, since stamp.Time
 		o.Lease = earliest(o.Lease, st.Claim.Until)
 	case forWorker:
 		o.Work = earliest(o.Work, max(since, st.RetryAt))
+	case st.OpenWait() != nil:
+		o.addWait(st)
 	case st.WakeAt != 0:
 		o.Work = earliest(o.Work, st.WakeAt)
 	}
@@ -147,6 +151,8 @@ func (t *Turn) WaitingFor() Party {
 		return below
 	case o.Pooled:
 		return ForPool
+	case o.Parked != "":
+		return o.Parked
 	default:
 		return ForOperator
 	}

@@ -64,6 +64,8 @@ func (s *Scope) Value(root definition.Root, name, field string) jsonx.Raw {
 	case root == definition.RootPrevious:
 		s.checkSize(name, st.Previous, field)
 		return withChoice(t.outputOf(st.Previous, field), st.Previous.Choice)
+	case root == definition.RootCallbacks:
+		return t.callback(step)
 	case root == definition.RootSettlement:
 		return settlement(st)
 	default:

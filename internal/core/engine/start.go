@@ -35,6 +35,9 @@ type Started struct {
 	FollowUps []Errand `json:"follow_ups,omitempty"`
 	// Briefing is the catalog's agents and skills that the workflow requires.
 	Briefing Value `json:"briefing,omitzero"`
+	// Position places the start among the events that are sent by key. Inbox is the mail that a retry takes over.
+	Position int64  `json:"position,omitzero"`
+	Inbox    []Mail `json:"inbox,omitempty"`
 	// Secrets is the generation of the secret store when the run started.
 	Secrets string `json:"secrets,omitzero"`
 	// Concurrency is the limit that the run is under, which for a retry is not its own version's.

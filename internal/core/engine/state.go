@@ -35,6 +35,8 @@ type State struct {
 	Errands []*Errand `json:"errands,omitempty"`
 	// Pins has the version of each workflow step's children.
 	Pins []*Pin `json:"pins,omitempty"`
+	// Inbox holds the mail that no wait has taken, oldest first.
+	Inbox []Mail `json:"inbox,omitempty"`
 	// Usage has a line for each model.
 	Usage []Usage `json:"usage,omitempty"`
 	// Open and Closed are the questions put to people.
@@ -128,6 +130,7 @@ type Step struct {
 
 	// Child is that of a workflow step's latest attempt.
 	Child *Child `json:"child,omitzero"`
+	Wait  *Wait  `json:"wait,omitzero"`
 
 	Refusals int `json:"refusals,omitzero"`
 	// Offered says that a model or a runner may take this agent step, and Feedback why its last answer was refused.

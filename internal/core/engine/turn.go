@@ -45,6 +45,8 @@ type Turn struct {
 	together bool
 	// stood says that the run was not moving when the turn began.
 	stood bool
+	// address is set during Reveal.
+	address func(Task) string
 	// postponed says that the turn is full.
 	postponed bool
 }
@@ -118,6 +120,7 @@ func (t *Turn) Tick() {
 	t.expirePostings()
 	t.lapseLeases()
 	t.wakeLoops()
+	t.endWaits()
 	t.remind()
 	if len(t.Events) > before {
 		t.advance()

@@ -61,6 +61,7 @@ func (s *Service) Receive(w http.ResponseWriter, r *http.Request, baseURL string
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		refused(http.StatusMethodNotAllowed, "method_not_allowed").write(w)
+	case s.serveCallback(ctx, w, r, baseURL):
 	case !isEndpoint:
 		s.serveWebhook(ctx, w, r, baseURL, path)
 	case !s.serveEndpoint(ctx, w, r, baseURL, slug):

@@ -60,7 +60,7 @@ func (s *Service) find(b *Bundle, step *definition.Step) (Binding, bool) {
 		}
 	}
 	switch {
-	case need == engine.Requirement{Kind: engine.NeedsAdapter, Name: "filesystem"}:
+	case need == engine.Requirement{Kind: engine.NeedsAdapter, Name: "filesystem"}, need == engine.Requirement{Kind: engine.NeedsAdapter, Name: "stepwell"}:
 		return Binding{Adapter: project.Adapter{Use: need.Name}}, true
 	case s.ExtensionsModule != "":
 		binding.Extensions = []project.Extension{{Path: s.ExtensionsModule}}

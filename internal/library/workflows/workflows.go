@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/stamp"
@@ -62,6 +63,8 @@ var records = store.Collection[Workflow]{
 
 // Service registers and finds workflows.
 type Service struct {
+	// OnSave, if set, is called before a new version is stored.
+	OnSave func(ctx context.Context, def *definition.Definition) error
 	// OnDisable is called inside the transaction that disables a workflow.
 	OnDisable []func(ctx context.Context, call *ops.Call, slug string) error
 	// HubVersion is the release that exported packages name.
@@ -86,6 +89,11 @@ func (s *Service) Save(ctx context.Context, tx *store.Tx, b *Bundle, by string, 
 	was, err := records.Get(ctx, tx, b.Def.ID)
 	if err != nil || was != nil && was.Bundle == b.Hash {
 		return was, err
+	}
+	if s.OnSave != nil {
+		if err := s.OnSave(ctx, b.Def); err != nil {
+			return nil, err
+		}
 	}
 	w := Workflow{Slug: b.Def.ID, Category: defaultCategory, Enabled: true, CreatedAt: now}
 	if was != nil {

@@ -23,6 +23,8 @@ const (
 
 // File is what a new artifact is made from.
 type File struct {
+	// ID is empty for a new one. A caller that gives one can repeat the Put.
+	ID          string
 	RunID, Name string
 	// Kind is "file" when empty. MimeType is text/plain for Text, and otherwise application/octet-stream.
 	Kind, MimeType string
@@ -37,6 +39,13 @@ type File struct {
 // call.Tx. That transaction must not change the run otherwise: each artifact
 // takes a commit of its own.
 func (s *Service) Put(ctx context.Context, call *ops.Call, f File) (*Artifact, error) {
+	if f.ID != "" {
+		if earlier, err := records.Get(ctx, call.Tx, f.ID); err != nil {
+			return nil, err
+		} else if earlier != nil {
+			return &earlier.Artifact, nil
+		}
+	}
 	r, err := describe(call, f)
 	if err != nil {
 		return nil, err
@@ -68,7 +77,7 @@ func describe(call *ops.Call, f File) (*record, error) {
 	}
 	f.Kind, f.MimeType = cmp.Or(f.Kind, "file"), cmp.Or(f.MimeType, "application/octet-stream")
 	return &record{Artifact: Artifact{
-		ID: ops.NewID("art"), RunID: f.RunID, CreatedBy: call.Caller.Name, CreatedAt: call.Now,
+		ID: cmp.Or(f.ID, ops.NewID("art")), RunID: f.RunID, CreatedBy: call.Caller.Name, CreatedAt: call.Now,
 		Name: f.Name, Kind: f.Kind, MimeType: f.MimeType, Metadata: f.Metadata,
 	}}, f.check()
 }

@@ -123,6 +123,8 @@ func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *run.Run, step 
 func whyNotEligible(r *run.Run, task engine.Task) string {
 	step, name := task.Step, task.Name
 	switch st := r.State.Of(step); {
+	case step.Wait != nil:
+		return fmt.Sprintf("Step %q is a wait, which takes no answer.", name)
 	case step.Kind != definition.Agent && step.Kind != definition.Auto:
 		return fmt.Sprintf("Step %q is a %s, which the engine runs by itself.", name, step.Kind)
 	case task.Pass != st.Pass:

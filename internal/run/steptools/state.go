@@ -206,7 +206,7 @@ func (out *stateOut) addNext(r *run.Run, now stamp.Time) {
 		out.NextActionsStatus = "blocked_on_capability"
 	case outlook.Lease != 0 && outlook.Lease <= now:
 		out.NextActionsStatus = "claim_stale"
-	case !outlook.Busy && !r.State.InQueue() && idle >= idleAfter:
+	case !outlook.Busy && outlook.Parked == "" && !r.State.InQueue() && idle >= idleAfter:
 		out.RunHealth = append(out.RunHealth, finding{
 			Kind: "never_claimed_idle", Reason: "Nobody has moved the run for a day. Drive it or abandon it.", Since: r.State.UpdatedAt, IdleMs: idle.Milliseconds(),
 		})

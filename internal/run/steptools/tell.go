@@ -209,6 +209,8 @@ func hint(r *run.Run, obstacles []engine.Obstacle) string {
 			b.WriteString("The run is queued behind others with the same concurrency key: call advance_run to wait for its turn.")
 		case engine.ForRunner:
 			b.WriteString("The run waits for a runner.")
+		case engine.ForTimer, engine.ForEvent:
+			b.WriteString(strings.TrimSpace(r.Awaited() + " The run goes on by itself: call advance_run to wait for it, or come back later."))
 		case engine.ForWorker:
 			b.WriteString("Automatic steps are under way: call advance_run to wait for them.")
 		default:

@@ -116,7 +116,7 @@ func (a *attempt) prepare() {
 			hide(os.Getenv(name))
 		}
 	}
-	a.redactor = secrets.NewRedactor(hidden...)
+	a.redactor = secrets.NewRedactor(append(hidden, c.Hidden...)...)
 	a.environ = append(a.environ,
 		"STEPWELL_RUN_ID="+c.RunID, "STEPWELL_STEP="+c.Task, "STEPWELL_IDEMPOTENCY_KEY="+c.IdempotencyKey,
 		"STEPWELL_ARTIFACTS_DIR="+a.artifactsDir(), "STEPWELL_USAGE_FILE="+a.usageFile())

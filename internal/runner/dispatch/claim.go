@@ -77,7 +77,8 @@ func describe(c *protocol.Claim, job run.Job) (secretNames []string, err error) 
 	case job.Bundle.Language != "":
 		c.Code = &protocol.Code{Language: job.Bundle.Language, Source: job.Bundle.Source, Briefing: r.Briefing()}
 	default:
-		c.Handler, c.Input = new(job.HandlerInput()), nil
+		// A runner reaches the hub by HTTP, so there is always an origin.
+		job.Addressed(func() { c.Handler, c.Input, c.Hidden = new(job.HandlerInput()), nil, job.Credentials() })
 	}
 	return job.SecretNames(), nil
 }

@@ -40,6 +40,8 @@ type Claim struct {
 	// Revision is where earlier steps left the repository, if they changed it.
 	Revision *Revision `json:"revision,omitzero"`
 
+	// Hidden are other values to keep out of logs, files and reports: the run's callback addresses.
+	Hidden []string `json:"hidden,omitempty"`
 	// SecretEnv holds the declared secrets, and MissingSecrets names those that the hub cannot give.
 	SecretEnv      map[string]string `json:"secretEnv,omitempty"`
 	MissingSecrets []string          `json:"missingSecrets,omitempty"`

@@ -20,6 +20,7 @@ import (
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/run/artifacts"
 	"github.com/stepwell/stepwell/internal/storage/blob"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
@@ -27,6 +28,8 @@ import (
 // Config wires a Service.
 type Config struct {
 	DB        *store.DB
+	Runs      *run.Service
+	Artifacts *artifacts.Service
 	Workflows *workflows.Service
 	Secrets   *secrets.Service
 	Clock     stamp.Clock
@@ -65,7 +68,10 @@ func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engin
 	if misfit := binding.Misfit(job.Step); misfit != "" {
 		return failing(adapter.BadParams("Nothing was sent: %s.", misfit)), nil, nil
 	}
-	g := &grant{service: s, job: job, binding: binding}
+	if binding.Adapter.Use == "stepwell" {
+		return s.prepareOwn(job), nil, nil
+	}
+	g := &grant{service: s, job: job, binding: binding, used: job.Credentials()}
 	if binding.Adapter.Use == "" {
 		effect, block, err := s.prepareHandler(ctx, g)
 		if effect != nil {
