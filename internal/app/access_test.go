@@ -31,7 +31,7 @@ var access = map[string]string{
 	"admin api mcp": `
 		create_copilot_conversation send_copilot_message confirm_copilot_action archive_copilot_conversation ask_assistant
 		start_run start_run_batch execute_step advance_run abandon_run append_trace create_workflow next_task release_task
-		preflight_workflow run_workflow rerun_workflow_run retry_run pause_run resume_run
+		preflight_workflow run_workflow rerun_workflow_run retry_run send_event pause_run resume_run
 		create_factory_item update_factory_item link_factory_item_run unlink_factory_item_run create_board update_board import_board_definition
 		create_run_draft update_run_draft submit_run_draft discard_run_draft submit_workflow_endpoint`,
 	"admin api mcp read":             `get_menu`,

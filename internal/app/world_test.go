@@ -93,6 +93,7 @@ var samples = map[string]string{
 	"validate_board_definition":        `{"definition":{"slug":"sample","title":"Sample"}}`,
 	"import_board_definition":          `{"definition":{"slug":"sample","title":"Sample"}}`,
 	"purge_run":                        `{"runId":$endedRun}`,
+	"send_event":                       `{"event":"paid","key":"o-1"}`,
 	"retry_run":                        `{"runId":$endedRun}`,
 	"resume_run":                       `{"runId":$pausedRun}`,
 	"wait_for_run":                     `{"runId":$endedRun}`,

@@ -44,7 +44,7 @@ func (t *Turn) Obstacles() (list []Obstacle) {
 			if _, err := t.gateMessage(step, func() jsonx.Raw { return t.Preview(step) }); err != nil {
 				o = &Obstacle{Step: step.Name, By: ByGateMessage, Reason: err.Error(), Code: fault.As(err).Code}
 			}
-		case (step.Kind == definition.Auto || step.Kind == definition.Child) && t.Eligible(step):
+		case (step.Kind == definition.Auto || step.Kind == definition.Child || step.Wait != nil) && t.Eligible(step):
 			o = t.obstacle(step)
 		}
 		if o != nil {

@@ -194,7 +194,7 @@ func (out *stateOut) addNext(r *run.Run, now stamp.Time) {
 	case engine.ForPerson:
 		out.NextActionsStatus = "awaiting_human"
 		return
-	case engine.ForPlace, engine.ForWorker, engine.ForRunner:
+	case engine.ForPlace, engine.ForTimer, engine.ForEvent, engine.ForWorker, engine.ForRunner:
 		out.NextActionsStatus = "advance_owed"
 	default:
 		out.NextActionsStatus = statusOK

@@ -228,10 +228,11 @@ func (t *telling) finished(r *run.Run) bool {
 	if q := r.CallersQuestion(); q != nil && (r.State.Blocker() != nil || !r.State.Outlook(r.Def).Busy) {
 		return r.State.Open[len(r.State.Open)-1].Seq >= t.patientBefore || r.CanDecide(q) || r.WaitingFor() == engine.ForAgent
 	}
-	// Only advance_run waits for the pool: any other caller may be the agent that it needs.
-	if r.WaitingFor() == engine.ForPlace {
+	// Only advance_run sits out what may take a year.
+	if party := r.WaitingFor(); party == engine.ForPlace || party == engine.ForTimer || party == engine.ForEvent {
 		return t.patientBefore == 0
 	}
+	// Only advance_run waits for the pool: any other caller may be the agent that it needs.
 	return !r.State.Outlook(r.Def).Busy && (t.patientBefore == 0 || r.WaitingFor() != engine.ForPool)
 }
 
