@@ -24,10 +24,10 @@ func callbacks(t *testing.T, steps string) *flow {
 	return f
 }
 
-// handedOut returns the path of the address in the service's call n, which must be its last.
-func (f *flow) handedOut(n int) string {
+// handedOut returns the path of the address in the service's one new call.
+func (f *flow) handedOut() string {
 	f.t.Helper()
-	body := f.api.Got(f.t, n)[n-1].Body
+	body := f.api.Got(f.t, 1)[0].Body
 	path, ok := strings.CutPrefix(body.Get("notify").Str, hubAddress)
 	if !ok || body.Get("note").Str != "[callback address of built]" {
 		f.t.Fatalf("the service got %s", body.Raw)
@@ -58,7 +58,7 @@ func (f *flow) wantHidden(path string, replies ...testkit.Reply) {
 
 func TestACallbackSettlesItsWaitOnceAndIsNeverShown(t *testing.T) {
 	f := callbacks(t, startBuild+"}"+built+", input_schema: {required: [ok]}}")
-	path := f.handedOut(1)
+	path := f.handedOut()
 	f.callBack(http.MethodGet, path, "", http.StatusMethodNotAllowed)
 	f.callBack(http.MethodPost, path+"0", `{"ok":0}`, http.StatusForbidden)
 	f.callBack(http.MethodPost, strings.Replace(path, ".0.", ".1.", 1), `{"ok":0}`, http.StatusForbidden)
@@ -76,32 +76,35 @@ func TestACallbackSettlesItsWaitOnceAndIsNeverShown(t *testing.T) {
 
 func TestACallbackMayComeEarly(t *testing.T) {
 	f := callbacks(t, startBuild+"}"+agentFirst+strings.Replace(built, "[build]", "[build, first]", 1)+"}")
-	f.callBack(http.MethodPost, f.handedOut(1), `1`, http.StatusOK)
-	f.callBack(http.MethodPost, f.handedOut(1), `2`, http.StatusOK)
+	path := f.handedOut()
+	f.callBack(http.MethodPost, path, `1`, http.StatusOK)
+	f.callBack(http.MethodPost, path, `2`, http.StatusOK)
 	f.execute("first", `"params":{}`)
 	f.status(`run.output.built={"payload":1,"timed_out":false}`)
 }
 
 func TestEachPassHasItsOwnCallback(t *testing.T) {
 	f := callbacks(t, startBuild+"}"+built+", repeat: {from: build, when: 'built.payload == 1', max: 3}}")
-	first := f.handedOut(1)
+	first := f.handedOut()
 	f.callBack(http.MethodPost, first, `1`, http.StatusOK)
 	f.Settle(t)
 	f.callBack(http.MethodPost, first, `2`, http.StatusOK).Want("status=deduplicated")
-	f.callBack(http.MethodPost, f.handedOut(2), `3`, http.StatusOK)
+	second := f.handedOut()
+	f.callBack(http.MethodPost, second, `3`, http.StatusOK)
 	f.status("run.output.built.payload=3")
-	f.wantHidden(f.handedOut(2))
+	f.wantHidden(second)
 }
 
 func TestACallbackFollowsTheRunIntoARetry(t *testing.T) {
 	for _, beforeRetry := range []bool{true, false} {
 		f := callbacks(t, startBuild+"}"+built+"}")
+		path := f.handedOut()
 		f.Advance(t, time.Minute+time.Second)
 		if f.status("run.status=timed_out"); beforeRetry {
-			f.callBack(http.MethodPost, f.handedOut(1), `1`, http.StatusOK)
+			f.callBack(http.MethodPost, path, `1`, http.StatusOK)
 		}
 		f.retry("")
-		f.callBack(http.MethodPost, f.handedOut(1), `1`, http.StatusOK)
+		f.callBack(http.MethodPost, path, `1`, http.StatusOK)
 		f.status("run.status=succeeded", "run.output.built.payload=1")
 	}
 }
@@ -111,8 +114,9 @@ func TestAGateShowsNoAddressAndItsCallSendsItWhole(t *testing.T) {
 	card := f.card()
 	f.decide("approve_run", "")
 	f.Settle(t)
-	f.wantHidden(f.handedOut(1), card)
-	f.callBack(http.MethodPost, f.handedOut(1), ``, http.StatusOK)
+	path := f.handedOut()
+	f.wantHidden(path, card)
+	f.callBack(http.MethodPost, path, ``, http.StatusOK)
 	f.status("run.status=succeeded")
 }
 

@@ -181,6 +181,8 @@ func (n *narrator) word(e *engine.Event) Event {
 		return event("run.paused", cmp.Or(e.Paused.Message, "Run paused"), detail{Reason: e.Paused.Reason})
 	case e.Placed != nil:
 		return placeEvent(e.Placed)
+	case e.Received != nil:
+		return event("run.event_kept", mailName(e.Received)+" is kept until a wait takes it", detail{Step: e.Received.Step, Reason: e.Received.Event})
 	case e.Resumed != nil:
 		return event("run.resumed", "Run resumed", detail{})
 	case e.Linked != nil && *e.Linked == "":
@@ -211,6 +213,13 @@ func (n *narrator) word(e *engine.Event) Event {
 	default:
 		return n.taskEvent(e)
 	}
+}
+
+func mailName(m *engine.Mail) string {
+	if m.Event == "" {
+		return "The callback of step " + m.Step
+	}
+	return "The event " + m.Event + " from " + m.By
 }
 
 func errandName(e *engine.Errand) string { return strings.TrimSpace(e.Kind + " " + e.Name) }
@@ -310,6 +319,14 @@ func stepEvent(e *engine.Event, pass int) Event {
 		d.Status, d.Reason = "stored", "a page of results"
 	case e.Queued != nil:
 		d.Status = "queued"
+	case e.Waiting != nil:
+		d.Status, d.Reason, d.TimeoutAt = "waiting", e.Waiting.String(), e.Waiting.Until
+	case e.Listening != nil && *e.Listening:
+		d.Status = "listening"
+	case e.Listening != nil:
+		d.Status, d.Reason = "waiting", "more events under its key are to be looked at"
+	case e.Took != nil:
+		d.Status, d.Reason = "received", mailName(e.Took)
 	case e.Withheld != nil:
 		d.Status, d.Reason = "gated", "its adapter says that it writes"
 	case e.Corrected != nil:
