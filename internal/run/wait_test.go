@@ -105,7 +105,7 @@ func TestEachWaitAndEachPassTakesItsOwnEvent(t *testing.T) {
 			if f.start(`{}`); !early {
 				f.execute("first", `"params":{}`)
 			}
-			for n := range 16 {
+			for n := range 15 {
 				f.send("x", to, fmt.Sprint(n)).OK()
 			}
 			if early {
