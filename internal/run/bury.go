@@ -31,6 +31,9 @@ func (r *Run) Bury(ctx context.Context) error {
 	if r.State.Item != "" {
 		r.Link("")
 	}
+	if err := r.giveUpCallbacks(ctx); err != nil {
+		return err
+	}
 	if err := r.Save(ctx); err != nil {
 		return err
 	}

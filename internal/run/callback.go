@@ -16,6 +16,8 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // CallbackPath starts the path of every callback's address.
@@ -24,8 +26,8 @@ const CallbackPath = "/webhooks/callbacks/"
 // Callback is one pass of one wait, in a run and in its retries. Its address
 // is signed with the hub's key, so the store holds nothing that could call it.
 type Callback struct {
-	// Line is the id of the first of those runs.
-	Line string
+	// line is the id of the first of those runs.
+	line string
 	// step is a digest of the name, which may hold anything.
 	step string
 	pass int
@@ -33,7 +35,7 @@ type Callback struct {
 
 func stepDigest(step *definition.Step) string { return digest.Of([]byte(step.Name))[:12] }
 
-func (c Callback) name() string { return fmt.Sprintf("%s.%s.%d", c.Line, c.step, c.pass) }
+func (c Callback) name() string { return fmt.Sprintf("%s.%s.%d", c.line, c.step, c.pass) }
 
 func (c Callback) signature(key []byte) string {
 	mac := hmac.New(sha256.New, key)
@@ -76,17 +78,60 @@ func (s *Service) Authentic(ctx context.Context, c Callback, path string) (bool,
 	return err == nil && hmac.Equal([]byte(c.path(key)), []byte(path)), err
 }
 
-// CallBack stages a call to an authentic address in r, the latest run of its line, and reports whether it was news.
-func (r *Run) CallBack(ctx context.Context, c Callback, payload jsonx.Raw) (news bool, err error) {
+// forwarding says which run takes the callbacks of a line. Without one, that is the first.
+//
+// A retry reads it before the mail of the run that it follows, and writes it. So does
+// a call that an ended run keeps. Of two that race, the second therefore starts again.
+type forwarding struct {
+	Line  string `json:"line"`
+	RunID string `json:"runId"`
+}
+
+var forwardings = store.Collection[forwarding]{Name: "callback-line", Spread: true, ID: func(f *forwarding) string { return f.Line }}
+
+func (r *Run) takeOverCallbacks(ctx context.Context, line string) (err error) {
+	if hasCallback(r.Def) {
+		_, err = forwardings.Get(ctx, r.call.Tx, line)
+		forwardings.Put(r.call.Tx, &forwarding{line, r.State.ID})
+	}
+	return err
+}
+
+// giveUpCallbacks is for a run that is being purged.
+func (r *Run) giveUpCallbacks(ctx context.Context) error {
+	if !hasCallback(r.Def) {
+		return nil
+	}
+	f, err := forwardings.Get(ctx, r.call.Tx, cmp.Or(r.State.Start.Lineage, r.State.ID))
+	if f != nil && f.RunID == r.State.ID {
+		forwardings.Delete(r.call.Tx, f.Line)
+	}
+	return err
+}
+
+// CallBack stages a call to an authentic address. It returns the run that has it, and whether it was news.
+func (s *Service) CallBack(ctx context.Context, call *ops.Call, c Callback, payload jsonx.Raw) (runID string, news bool, err error) {
+	f, err := forwardings.Get(ctx, call.Tx, c.line)
+	if err != nil {
+		return "", false, err
+	}
+	f = cmp.Or(f, &forwarding{c.line, c.line})
+	r, err := s.Open(ctx, call, f.RunID)
+	if err != nil {
+		return "", false, err
+	}
 	i := slices.IndexFunc(r.Def.Waits, func(s *definition.Step) bool { return s.Wait.Callback && stepDigest(s) == c.step })
 	if i < 0 {
-		return false, fault.NotFound("The run no longer has this wait.")
+		return "", false, fault.NotFound("The run no longer has this wait.")
 	}
 	m := engine.Mail{Position: newPosition(), Step: r.Def.Waits[i].Name, Pass: c.pass, Payload: engine.Value{JSON: payload}}
-	if news, err = r.Turn.CallBack(m); err != nil {
-		return false, err
+	if news, err = r.CallBack(m); err != nil {
+		return "", false, err
 	}
-	return news, r.Save(ctx)
+	if news && r.State.End != nil && !r.State.End.Succeeded() {
+		forwardings.Put(call.Tx, f)
+	}
+	return f.RunID, news, r.Save(ctx)
 }
 
 // addressBook makes the addresses of one run's callbacks.

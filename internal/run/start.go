@@ -102,7 +102,9 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	if terms := b.Approval.Hold(); terms != nil {
 		hold = &engine.Hold{Terms: terms, Message: cmp.Or(b.Approval.Reason, "Workflow "+b.Def.Name+" needs a person's approval before each run.")}
 	}
-	r.startListening(&started)
+	if err := r.startListening(ctx, &started, req.Kept); err != nil {
+		return nil, err
+	}
 	r.Start(&started, hold, req.Kept)
 	return r, r.Save(ctx)
 }

@@ -123,15 +123,29 @@ func (rd *reading) taken(r *Run, e *topicEvent) bool {
 	})
 }
 
-// startListening completes the start of a run that has waits. A retry brings its position and its mail.
-func (r *Run) startListening(started *engine.Started) {
+// startListening completes the start of a run that has waits. A retry takes over the position and the mail of the run before it.
+func (r *Run) startListening(ctx context.Context, started *engine.Started, kept []engine.Kept) error {
+	if len(r.Def.Waits) > 0 && started.Lineage != "" {
+		if err := r.takeOverCallbacks(ctx, started.Lineage); err != nil {
+			return err
+		}
+		call := *r.call
+		old, err := r.service.Find(ctx, &call, started.RerunOf)
+		if err == nil && old != nil {
+			old.HandOver(started, kept)
+			err = old.Err()
+		}
+		if err != nil {
+			return err
+		}
+		for i, m := range started.Inbox {
+			started.Inbox[i].Payload = r.Keep(m.Payload.JSON)
+		}
+	}
 	if slices.ContainsFunc(r.Def.Waits, func(s *definition.Step) bool { return s.Wait.Key != nil }) {
 		started.Position = cmp.Or(started.Position, newPosition())
 	}
-	started.Inbox = slices.Clone(started.Inbox)
-	for i, m := range started.Inbox {
-		started.Inbox[i].Payload = r.Keep(m.Payload.JSON)
-	}
+	return nil
 }
 
 // listen is the last thing that a turn does. It brings the run's waits up to date with their topics, and the topics with the waits.

@@ -15,7 +15,6 @@ import (
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/run/control"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
@@ -59,12 +58,8 @@ func (s *Service) callback(ctx context.Context, w http.ResponseWriter, r *http.R
 	}
 	err = s.Runs.DB.Update(ctx, func(tx *store.Tx) error {
 		call := &ops.Call{Origin: ops.Origin{Channel: originCallback, BaseURL: baseURL}, Now: s.Runs.Clock(), Tx: tx}
-		latest, err := control.Latest(ctx, call, s.Runs, c.Line)
-		if err != nil {
-			return err
-		}
-		news, err := latest.CallBack(ctx, c, payload)
-		if a = (answer{code: http.StatusOK, Status: "accepted", RunID: latest.State.ID}); !news {
+		runID, news, err := s.Runs.CallBack(ctx, call, c, payload)
+		if a = (answer{code: http.StatusOK, Status: "accepted", RunID: runID}); !news {
 			a.Status = "deduplicated"
 		}
 		return err
