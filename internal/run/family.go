@@ -27,7 +27,7 @@ func needsCaller(p engine.Party) bool {
 	return p == engine.ForAgent || p == engine.ForPerson || p == engine.ForOperator
 }
 
-// Needy returns runs below r that themselves need an agent, a person or the operator, in that order.
+// Needy returns runs below r that themselves need an agent, a person, the pool or the operator, in that order.
 // stale says that r has yet to hear that some child has moved on.
 func (r *Run) Needy() (needy []*Run, stale bool) {
 	if len(r.Def.Children) == 0 {
@@ -53,7 +53,7 @@ func (f *family) search(r *Run) {
 		return
 	}
 	tasks := r.State.OpenChildren(r.Def)
-	for _, party := range []engine.Party{engine.ForAgent, engine.ForPerson, engine.ForOperator} {
+	for _, party := range []engine.Party{engine.ForAgent, engine.ForPerson, engine.ForPool, engine.ForOperator} {
 		for _, task := range tasks {
 			heard := r.State.For(task).Child
 			if heard.Standing.Needs != party || heard.Recalled || len(f.needy) == childrenOffered || f.reads == 0 {
@@ -80,7 +80,7 @@ func (r *Run) needsCallerItself() bool {
 	if r.State.End != nil {
 		return false
 	}
-	return len(r.State.Open) > 0 || r.State.Halted() || len(r.Obstacles()) > 0 || r.awaitsAnswer()
+	return len(r.State.Open) > 0 || r.State.Halted() || len(r.Obstacles()) > 0 || r.State.Outlook(r.Def).Pooled || r.awaitsAnswer()
 }
 
 func (r *Run) awaitsAnswer() bool {
@@ -150,12 +150,13 @@ func (r *Run) withChildren(own []Action) []Action {
 			if size += actionBytes + len(a.Prompt) + len(a.Profile) + len(a.InputSchema) + len(a.Item); size > promptBudget && len(acts) > 0 {
 				break
 			}
-			if child.Err() == nil && (!a.waits() || child.OpenQuestion() != nil) {
+			listed := a.Instruction.Params.RunID == "" && slices.ContainsFunc(acts, func(b Action) bool { return b.Instruction.Tool == a.Instruction.Tool })
+			if child.Err() == nil && !listed && (!a.waits() || child.OpenQuestion() != nil) {
 				sort(a)
 			}
 		}
 	}
-	if len(waits) == 0 && (len(acts) > 0 || len(r.State.OpenChildren(r.Def)) == 0 || r.WaitingFor() == engine.ForOperator) {
+	if len(waits) == 0 && (len(acts) > 0 && r.WaitingFor() != engine.ForPool || len(r.State.OpenChildren(r.Def)) == 0 || r.WaitingFor() == engine.ForOperator) {
 		return acts
 	}
 	orientation := "Child runs are under way."

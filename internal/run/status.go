@@ -52,7 +52,7 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 		return Paused
 	case len(s.Open) > 0:
 		return WaitingApproval
-	case waitingFor == engine.ForRunner && !outlook.Leased:
+	case waitingFor == engine.ForRunner && outlook.Queued && !outlook.Leased:
 		return Queued
 	default:
 		return Running

@@ -36,7 +36,7 @@ const CodeKept = "run_not_purgeable"
 func (s *Service) Declare(reg *ops.Registry) {
 	ops.Add(reg, ops.Op[purgeIn, purgeOut]{
 		Spec: ops.Spec{
-			Name: "purge_run", Description: "Delete an ended run for good, with its outputs, artifacts and logs. Refuses one that is still owed anything. If the call is cut short, repeat it.",
+			Name: "purge_run", Description: "Delete an ended run for good, with its child runs, outputs, artifacts and logs. Refuses one that is still owed anything. If the call is cut short, repeat it.",
 			Method: http.MethodDelete, Path: "/runs/{runId}", Toolset: "runs", Scopes: ops.Admins, Destructive: true, Idempotent: true,
 		},
 		Handle: s.bury, Then: s.erase,
@@ -66,8 +66,9 @@ func (s *Service) bury(ctx context.Context, call *ops.Call, in *purgeIn) (*purge
 		return nil, fault.Conflict("The run has not ended. Let it end, or cancel it first.").Coded(CodeKept)
 	case r.Owed():
 		return nil, fault.Conflict("The run is still owed a step, a finalizer or a delivery. Purge it once that is done.").Coded(CodeKept)
-	case in.DryRun:
-		return out, nil
+	}
+	if err := s.keepForParent(ctx, call, r); err != nil || in.DryRun {
+		return out, err
 	}
 	call.Audit, call.Target, call.Detail = "run.purged", in.RunID, "workflow "+r.State.Start.Workflow+", head "+r.Hash()
 	if err := control.ForgetRetry(ctx, call, r); err != nil {
@@ -88,6 +89,9 @@ func (s *Service) erase(ctx context.Context, call *ops.Call, in *purgeIn, out *p
 	}
 	if err != nil || grave.Closed() {
 		return out, err
+	}
+	if err := s.purgeChildren(ctx, call, in.RunID); err != nil {
+		return nil, err
 	}
 	if err := s.Artifacts.EraseRun(ctx, in.RunID); err != nil {
 		return nil, err

@@ -99,6 +99,8 @@ func advice(s *run.Summary) string {
 		return "Show a person the run's pending approval, and let them decide it."
 	case s.Status == run.Paused:
 		return "Have a person decide the run's pending approval if it has one; otherwise call resume_run."
+	case s.WaitingFor == engine.ForPerson:
+		return "A child run waits for a person. get_run_status has its question in next_actions."
 	case s.WaitingFor == engine.ForAgent:
 		return "Answer the agent step with execute_step. get_run_status has its prompt and schema in next_actions."
 	case s.WaitingFor == engine.ForPool:
