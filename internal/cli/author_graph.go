@@ -37,7 +37,7 @@ func workflowGraphCommand() *cobra.Command {
 	return cmd
 }
 
-// stepsToDraw returns steps of which only the name, kind, dependencies, loop, list and whether there is a gate are sure to be set.
+// stepsToDraw returns steps of which only the name, kind, dependencies, loop, list, child and whether there is a gate are sure to be set.
 func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps []*definition.Step, err error) {
 	if isWorkflowPath(arg, proj) {
 		bundle, err := loadOne(cmd.ErrOrStderr(), arg, proj)
@@ -66,7 +66,7 @@ func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps [
 		if node.Get("gate").Bool() {
 			step.Gate = new(definition.Gate)
 		}
-		if err := jsonx.Unmarshal([]byte(node.Get("{for_each,repeat}").Raw), step); err != nil {
+		if err := jsonx.Unmarshal([]byte(node.Get("{for_each,repeat,workflow}").Raw), step); err != nil {
 			return nil, err
 		}
 		steps = append(steps, step)
@@ -78,6 +78,7 @@ func stepsToDraw(cmd *cobra.Command, arg string, proj *project.Project) (steps [
 func mermaid(steps []*definition.Step) string {
 	shapes := map[definition.Kind][2]string{
 		definition.Agent: {"(", ")"}, definition.Auto: {"[", "]"}, definition.Guard: {"{", "}"}, definition.Finalizer: {"[[", "]]"},
+		definition.Child: {"[/", "/]"},
 	}
 	var b strings.Builder
 	b.WriteString("flowchart TD\n")
@@ -87,6 +88,9 @@ func mermaid(steps []*definition.Step) string {
 		kind, shape := mermaidText(string(step.Kind)), cmp.Or(shapes[step.Kind], [2]string{"([", "])"})
 		if step.AnsweredBy != definition.ByRun {
 			kind += ", by a " + step.AnsweredBy
+		}
+		if step.Workflow != "" {
+			kind += " " + mermaidText(step.Workflow)
 		}
 		if step.ForEach != nil {
 			kind += ", for each of " + mermaidText(step.ForEach.In.String())

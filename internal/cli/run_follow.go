@@ -218,17 +218,17 @@ func waitingHint(reply gjson.Result) string {
 // ownsWork reports whether the hub is a local store, for which no other process need be working.
 func (h *hub) ownsWork() bool { return h.startSteps != nil }
 
-// wake does the scheduler's job for one run of a local store, and starts the worker if that is due.
+// wake does the scheduler's job for one run of a local store and its children, and starts the worker if any is due.
 func (h *hub) wake(ctx context.Context, id string) error {
 	if !h.ownsWork() {
 		return nil
 	}
-	row, err := run.Summaries.Get(ctx, h.app.Backends.DB.Begin(), id)
-	if row == nil || row.Due == 0 || row.Due > stamp.Now() {
-		return err
+	due, err := h.app.Runs.DueIn(ctx, id, stamp.Now())
+	for _, id := range due {
+		h.beginWriting()
+		err = errors.Join(err, h.app.Backends.Queue.Send(ctx, queue.Message{RunID: id}, 0))
 	}
-	h.beginWriting()
-	return h.app.Backends.Queue.Send(ctx, queue.Message{RunID: id}, 0)
+	return err
 }
 
 func runLogsCommand() *cobra.Command {

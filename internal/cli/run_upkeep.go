@@ -83,7 +83,7 @@ func runListCommand() *cobra.Command {
 	var age runAge
 	var stuck bool
 	list := declared{
-		use: "list", short: "List runs, newest first", tool: "list_runs", flags: "workflow status,s query,q", paged: true,
+		use: "list", short: "List runs, newest first", tool: "list_runs", flags: "workflow status,s query,q parent", paged: true,
 		view: view{rows: "runs", columns: "id workflow=capabilitySlug status waitingFor created=createdAt title", none: "No run matches."},
 		prepare: func(_ *cobra.Command, _ *hub, args jsonx.Raw) (jsonx.Raw, error) {
 			return jsonx.Merge(args, jsonx.Must(runFilter{Until: age.before})), nil

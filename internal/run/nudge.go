@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -45,6 +47,26 @@ func Nudges(ctx context.Context, tx *store.Tx, parentID string, limit int) (nudg
 		nudges = append(nudges, Nudge{item.SK[strings.LastIndexByte(item.SK, '/')+1:], item.Key})
 	}
 	return nudges, err
+}
+
+// DueIn returns those of a run and the runs below it that are owed something now, for a process that sweeps no others.
+func (s *Service) DueIn(ctx context.Context, runID string, now stamp.Time) (ids []string, err error) {
+	tx := s.DB.Begin()
+	for due, err := range Summaries.All(ctx, tx, DueBy(now)) {
+		if err != nil {
+			return nil, err
+		}
+		for id := due.ID; id != "" && !slices.Contains(ids, due.ID); {
+			if id == runID {
+				ids = append(ids, due.ID)
+			} else if row, err := Summaries.Get(ctx, tx, id); err != nil {
+				return nil, err
+			} else {
+				id = cmp.Or(row, &Summary{}).Parent
+			}
+		}
+	}
+	return ids, nil
 }
 
 // Take stages the nudge's removal.

@@ -14,6 +14,8 @@ type Progress struct {
 	// Pass counts from 1, and is set in a loop.
 	Pass  int         `json:"pass,omitzero"`
 	Items *ItemCounts `json:"items,omitzero"`
+	// ChildRunID is the run of a workflow step's latest attempt. list_runs has those of items.
+	ChildRunID string `json:"childRunId,omitzero"`
 	// Until is when the step moves on by itself.
 	Until stamp.Time `json:"until,omitzero"`
 	// Text says the rest in a few words.
@@ -40,6 +42,10 @@ func (r *Run) Progress(step *definition.Step) (p Progress) {
 	if st.WakeAt != 0 && !st.Status.Settled() {
 		p.Until = st.WakeAt
 		say("starts at %s", p.Until)
+	}
+	if st.Child != nil {
+		p.ChildRunID = st.Child.RunID
+		say("child run %s", p.ChildRunID)
 	}
 	if fan := st.Fan; fan != nil {
 		p.Items = &ItemCounts{Total: fan.Total, Completed: fan.Done, Failed: fan.Failed, Open: len(fan.Open)}

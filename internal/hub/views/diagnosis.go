@@ -71,5 +71,8 @@ func obstacle(r *run.Run) (step, kind, reason string) {
 			return step.Name, engine.ByPrecondition, reason
 		}
 	}
+	if reasons := r.ChildObstacles(); len(reasons) > 0 {
+		return "", "child_run", reasons[0]
+	}
 	return "", "", ""
 }

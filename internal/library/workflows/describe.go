@@ -195,12 +195,13 @@ type graph struct {
 }
 
 type node struct {
-	ID      string              `json:"id"`
-	Kind    definition.Kind     `json:"kind"`
-	Label   string              `json:"label"`
-	Gate    bool                `json:"gate,omitzero"`
-	ForEach *definition.ForEach `json:"for_each,omitzero"`
-	Repeat  *definition.Repeat  `json:"repeat,omitzero"`
+	ID       string              `json:"id"`
+	Kind     definition.Kind     `json:"kind"`
+	Label    string              `json:"label"`
+	Gate     bool                `json:"gate,omitzero"`
+	ForEach  *definition.ForEach `json:"for_each,omitzero"`
+	Repeat   *definition.Repeat  `json:"repeat,omitzero"`
+	Workflow string              `json:"workflow,omitzero"`
 }
 
 // edge leads from a step to one that depends on it.
@@ -211,7 +212,7 @@ type edge struct {
 
 func graphOf(def *definition.Definition) (g graph) {
 	for _, step := range def.Steps {
-		g.Nodes = append(g.Nodes, node{step.Name, step.Kind, fmt.Sprintf("%.120s", step.Description), step.Gate != nil, step.ForEach, step.Repeat})
+		g.Nodes = append(g.Nodes, node{step.Name, step.Kind, fmt.Sprintf("%.120s", step.Description), step.Gate != nil, step.ForEach, step.Repeat, step.Workflow})
 		for _, need := range step.DependsOn {
 			g.Edges = append(g.Edges, edge{need, step.Name})
 		}
