@@ -44,17 +44,17 @@ func newFamily(t *testing.T, opts ...testkit.Option) *family {
 		}
 		_, _ = w.Write(body)
 	})
-	dir := testkit.Folder(t, "stepwell.yaml", "adapters: {api: {use: http, config: {base_url: '"+f.api.URL+"'}}}\nhandlers: {tidy: {url: '"+f.api.URL+"/tidy'}}")
+	dir := testkit.Folder(t, "stepwell.yaml", "adapters: {api: {use: http, config: {base_url: '"+f.api.URL+"'}}}")
 	f.Hub = testkit.New(t, append(opts, testkit.WithProject(dir))...)
 	return f
 }
 
-// define registers a workflow in which CALL stands for a write, and RUN for a workflow step.
+// define registers a workflow in which CALL stands for a write, RUN for a workflow step, ASK for an agent's and TIDY for a finalizer.
 func (f *family) define(id, rest string) {
 	f.t.Helper()
 	rest = strings.NewReplacer("CALL", "description: d, execution: auto, uses_service: api, service_method: create",
 		"RUN", "description: d, execution: workflow, workflow:", "ASK", "description: d, execution: agent",
-		"TIDY", "description: d, execution: finalizer, handler: tidy, on_outcome:").Replace(rest)
+		"TIDY", "description: d, execution: finalizer, uses_service: api, service_method: create, on_outcome:").Replace(rest)
 	f.Register(f.t, testkit.Workflow(id, "services: {api: {adapter: api}}\n"+rest))
 }
 
@@ -322,7 +322,7 @@ func TestARetriedChildAsksAgainOnlyForWhatWasSpent(t *testing.T) {
 
 func TestATimeoutCancelsTheChildAndThenFailsTheStep(t *testing.T) {
 	f := newFamily(t)
-	f.define("kid", "steps: {ask: {ASK}, undo: {TIDY abort}}")
+	f.define("kid", "steps: {ask: {ASK}, tidy: {TIDY abort}}")
 	f.define("top", "steps: {a: {RUN kid, timeout_seconds: 3600}}")
 	f.start(`{}`)
 	f.status("run.status=running")
@@ -335,24 +335,18 @@ func TestATimeoutCancelsTheChildAndThenFailsTheStep(t *testing.T) {
 }
 
 func TestChildrenAreCancelledBeforeFinalizersHoweverTheParentEnds(t *testing.T) {
-	for tool, want := range map[string]string{`cancel_run "runId"`: "leaf,leaf,top", `abandon_run "run_id"`: "leaf,leaf"} {
+	for tool, want := range map[string]string{`cancel_run "runId"`: "/leaf/leaf/top", `abandon_run "run_id"`: "/leaf/leaf"} {
 		f := newFamily(t)
-		f.define("leaf", "steps: {ask: {ASK}, undo: {TIDY abort, config: {of: leaf}}}")
+		f.define("leaf", "steps: {ask: {ASK}, leaf: {TIDY abort}}")
 		f.define("kid", "steps: {a: {RUN leaf}}")
-		f.define("top", "steps: {a: {RUN kid, for_each: {in: run.params.list, concurrency: 2}}, undo: {TIDY always, config: {of: top}}}")
+		f.define("top", "steps: {a: {RUN kid, for_each: {in: run.params.list, concurrency: 2}}, top: {TIDY always}}")
 		f.start(numbers(5))
 		f.status("waitingFor=agent")
 		name, key, _ := strings.Cut(tool, " ")
 		f.Do(t, name, key+`:%q`, f.id).OK()
 		f.status("run.status=cancelled")
 		f.children(f.id, `runs.#.status=["cancelled","cancelled"]`)
-		var got []string
-		for _, r := range f.api.Requests() {
-			got = append(got, r.Body.Get("config.of").Str)
-		}
-		if strings.Join(got, ",") != want {
-			t.Errorf("after %s the finalizers were %v, want %s", name, got, want)
-		}
+		f.wantPaths(want)
 	}
 }
 
