@@ -88,7 +88,9 @@ func isWorkflowPath(arg string, proj *project.Project) bool {
 type handRun struct {
 	*form
 	hub *hub
-	// reply is the latest envelope.
+	// top is the id of the run that was started.
+	top string
+	// reply is the latest envelope, which may be about one of its children.
 	reply gjson.Result
 	// shown holds the steps, each with its pass, whose results have been printed.
 	shown map[string]bool
@@ -124,7 +126,7 @@ func (r *handRun) start(ctx context.Context, id, params string) error {
 	}
 }
 
-func (r *handRun) id() string { return r.reply.Get("run_id").Str }
+func (r *handRun) id() string { return r.top }
 
 // mendable reports whether the last call was refused for what was typed.
 func (r *handRun) mendable() bool { return r.reply.Get("agent_action").Str == "provide_input" }
@@ -143,7 +145,11 @@ func (r *handRun) drive(ctx context.Context) error {
 		if err := r.showResults(ctx); err != nil {
 			return r.leftOpen(err)
 		}
-		switch phase := engine.Phase(r.reply.Get("run_phase").Str); phase {
+		phase := engine.Phase(r.reply.Get("run_phase").Str)
+		if r.reply.Get("run_id").Str != r.top {
+			phase = engine.PhaseRunning
+		}
+		switch phase {
 		case engine.PhaseCompleted:
 			return r.conclude(ctx)
 		case engine.PhaseFailed, engine.PhaseAborted, engine.PhaseAbandoned:
@@ -220,7 +226,7 @@ func (r *handRun) send(ctx context.Context, tool string, arguments jsonx.Raw) er
 	if !reply.Get("run_phase").Exists() {
 		return err
 	}
-	r.reply = reply
+	r.reply, r.top = reply, cmp.Or(r.top, reply.Get("run_id").Str)
 	for _, warning := range textsIn(reply.Get("warnings")) {
 		r.say("Warning: " + warning)
 	}
