@@ -88,6 +88,9 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	started.Params, started.Secrets = r.Keep(req.Params), r.redactor.Generation()
 	started.Title, started.Briefing = Title(r.Read(started.Params)), r.Keep(req.Briefing)
 	started.Concurrency = cmp.Or(b.Concurrency, b.Def.Concurrency)
+	if b.Def.ReadsURL {
+		started.URL = ConsoleURL(call, "runs", r.State.ID)
+	}
 	if started.Origin.Type == "" {
 		started.Origin = engine.Origin{Type: "token", Label: cmp.Or(started.Origin.Label, call.Caller.Name)}
 		if strings.HasPrefix(call.Channel, "mcp") {

@@ -43,7 +43,7 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 	s := t.State
 	switch {
 	case s.End != nil:
-		return endStatus(t, s.End)
+		return Status(t.EndStatus())
 	case slices.ContainsFunc(s.Open, func(q *engine.Question) bool { return q.Kind != engine.KindEscalation && !q.Branch }):
 		return WaitingApproval
 	case waitingFor == engine.ForPlace:
@@ -56,38 +56,5 @@ func statusOf(t *engine.Turn, outlook engine.Outlook, waitingFor engine.Party) S
 		return Queued
 	default:
 		return Running
-	}
-}
-
-func endStatus(t *engine.Turn, end *engine.Ended) Status {
-	switch {
-	case end.Succeeded():
-		return Succeeded
-	case end.FailedAt != "":
-		return Failed
-	case end.RefusedAt != "":
-		return Cancelled
-	case end.Arm == engine.ArmGuardAbort, end.Arm == engine.ArmHandlerAbort:
-		return BlockedByGate
-	case end.Arm == engine.ArmBudget:
-		return BudgetExceeded
-	case end.Arm == engine.ArmTimeout:
-		return TimedOut
-	case end.Arm == engine.ArmDeadlock:
-		return Failed
-	case end.Phase != engine.PhaseFailed:
-		return Cancelled
-	}
-	switch t.State.Of(t.Def.Step(end.Step)).Error.Code {
-	case engine.CodeTimeout:
-		return TimedOut
-	case engine.CodeRateLimited:
-		return ProviderLimited
-	case "VALIDATION_EXHAUSTED":
-		return InvalidOutput
-	case "NETWORK_UNREACHABLE":
-		return InfraUnavailable
-	default:
-		return Failed
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Class is what the words of a choice say.
@@ -152,21 +153,39 @@ func (s *Step) ReadsChoiceOf(gate *Step) bool {
 }
 
 func (c *Condition) readsChoiceOf(gate *Step) bool {
-	return c.path.step == gate.Name && c.path.readsChoice()
+	return slices.ContainsFunc(c.paths(), func(p valuePath) bool { return p.step == gate.Name && p.readsChoice() })
 }
 
-// judgeChoice decides those of the conditions that read the gate's choice.
+// judgeChoice decides those of the conditions that read the gate's choice. One that needs more than the choice has not failed yet.
 func judgeChoice(conditions []*Condition, decide func(*Condition, Scope) Result, gate *Step, choice string) (read, failed bool) {
 	for _, c := range conditions {
 		if c.readsChoiceOf(gate) {
-			read, failed = true, failed || !decide(c, chosen(jsonx.Set(nil, "choice", jsonx.Must(choice)))).Passed
+			s := &chosen{gate: gate.Name, choice: choice}
+			r := decide(c, s)
+			read, failed = true, failed || !r.Passed && r.Err == nil && !s.lacked
 		}
 	}
 	return read, failed
 }
 
-// chosen is a Scope that holds only a gate's output.
-type chosen jsonx.Raw
+// chosen is a Scope that holds only a gate's choice.
+type chosen struct {
+	gate, choice string
+	// lacked says that something else was asked for.
+	lacked bool
+}
 
-func (c chosen) Value(Root, string, string) jsonx.Raw { return jsonx.Raw(c) }
-func (chosen) ItemName() string                       { return "" }
+func (c *chosen) Tree(root Root, name, field string) *jsonx.Tree {
+	if name == c.gate && (valuePath{root: root, keys: []string{field}}).readsChoice() {
+		return jsonx.NewTree(jsonx.Set(nil, field, jsonx.Must(c.choice)))
+	}
+	c.lacked = true
+	return nil
+}
+
+func (c *chosen) Now() stamp.Time {
+	c.lacked = true
+	return 0
+}
+
+func (*chosen) ItemName() string { return "" }

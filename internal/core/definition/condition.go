@@ -7,17 +7,19 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
-// Condition is "path op literal", or a path alone. Its JSON is its text.
+// Condition is "path op literal", a path alone, or a formula. Its JSON is its text.
 type Condition struct {
 	text string
 	path valuePath
 	// op is empty for a path alone.
 	op      string
 	literal value
+	formula *formula
 }
 
 // Result is a condition's outcome and the value behind it.
@@ -26,13 +28,18 @@ type Result struct {
 	Present   bool      `json:"present"`
 	Value     jsonx.Raw `json:"value,omitzero"`
 	Passed    bool      `json:"passed"`
+	// Err is why a formula could not be decided. It fails the step.
+	Err *fault.Error `json:"-"`
 }
 
 var operators = [...]string{"==", "!=", ">=", "<=", ">", "<"}
 
-var errCompound = errors.New("a condition holds one comparison; write a list to require several")
+var errCompound = errors.New("a condition holds one comparison; write a list to require several, or an expression in ${{ … }}")
 
 func parseCondition(text string) (*Condition, error) {
+	if f := parseFormula(text); f != nil {
+		return &Condition{text: text, formula: f}, nil
+	}
 	left, op, right := cutOperator(text)
 	left, right = strings.TrimSpace(left), strings.TrimSpace(right)
 	switch {
@@ -124,6 +131,9 @@ func (c *Condition) UnmarshalText(text []byte) error {
 
 // When decides c as a step's when. A missing value passes only "== null".
 func (c *Condition) When(s Scope) Result {
+	if c.formula != nil {
+		return c.formula.decide(s)
+	}
 	v := c.path.resolve(s)
 	if c.asksForNull() {
 		return c.result(v, (v.Type == gjson.Null) == (c.op == "=="))
@@ -133,12 +143,22 @@ func (c *Condition) When(s Scope) Result {
 
 // Precondition decides c as a precondition. A missing value never passes.
 func (c *Condition) Precondition(s Scope) Result {
+	if c.formula != nil {
+		return c.formula.decide(s)
+	}
 	v := c.stepValue(s)
 	return c.result(v, c.holds(v))
 }
 
 // Guard decides c as an abort_unless. The error says why it cannot be decided.
 func (c *Condition) Guard(s Scope) (Result, error) {
+	if c.formula != nil {
+		r := c.formula.decide(s)
+		if r.Err != nil {
+			return r, r.Err
+		}
+		return r, nil
+	}
 	v := c.stepValue(s)
 	switch {
 	case !v.Exists():
@@ -156,6 +176,13 @@ func (c *Condition) stepValue(s Scope) value {
 		return value{}
 	}
 	return c.path.resolve(s)
+}
+
+func (c *Condition) paths() []valuePath {
+	if c.formula != nil {
+		return c.formula.paths
+	}
+	return []valuePath{c.path}
 }
 
 func (c *Condition) orders() bool { return strings.ContainsAny(c.op, "<>") }
@@ -183,13 +210,13 @@ func (c *Condition) holds(v value) bool {
 	case v.Type != gjson.Number || c.literal.Type != gjson.Number:
 		return false
 	}
-	order := compareNumbers(v, c.literal)
+	order := jsonx.CompareNumbers(v.Raw, c.literal.Raw)
 	return order < 0 && c.op[0] == '<' || order > 0 && c.op[0] == '>' || order == 0 && len(c.op) == 2
 }
 
 func (c *Condition) equals(v value) bool {
 	if c.literal.Type == gjson.Number {
-		return v.Type == gjson.Number && compareNumbers(v, c.literal) == 0
+		return v.Type == gjson.Number && jsonx.CompareNumbers(v.Raw, c.literal.Raw) == 0
 	}
 	return v.Type == c.literal.Type && v.Str == c.literal.Str
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // scope holds JSON under "params", a step's name, or "$" and a step's name.
@@ -11,10 +12,12 @@ type scope map[string]string
 
 func (scope) ItemName() string { return "" }
 
-func (s scope) Value(root Root, name, _ string) jsonx.Raw {
+func (scope) Now() stamp.Time { return 1_800_000_000_000 }
+
+func (s scope) Tree(root Root, name, _ string) *jsonx.Tree {
 	keys := map[Root]string{RootParams: "params", RootSteps: name, RootSettlement: "$" + name}
 	if text, ok := s[keys[root]]; ok {
-		return jsonx.Raw(text)
+		return jsonx.NewTree(jsonx.Raw(text))
 	}
 	return nil
 }
@@ -74,8 +77,9 @@ func TestMalformedConditionsAreRefused(t *testing.T) {
 }
 
 func TestInputMapOmitsWhatIsMissing(t *testing.T) {
-	m := InputMap{jsonx.Raw(`{"z":"context.resources.a.nil","gone":"run.params.x","m":{"f":"context.resources.$settlement.a.failed"},"l":{"$literal":null}}`)}
-	wantJSON(t, m.Resolve(sample), `{"z":null,"m":{"f":false},"l":null}`)
+	m := InputMap{raw: jsonx.Raw(`{"z":"context.resources.a.nil","gone":"run.params.x","m":{"f":"context.resources.$settlement.a.failed"},"l":{"$literal":null}}`)}
+	input, _ := m.Resolve(sample)
+	wantJSON(t, input, `{"z":null,"m":{"f":false},"l":null}`)
 }
 
 func FuzzCondition(f *testing.F) {

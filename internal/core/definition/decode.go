@@ -55,8 +55,10 @@ func (d *Definition) link() error {
 			if c == nil {
 				return fmt.Errorf("step %q has a null condition", s.Name)
 			}
-			if read := d.byName[c.path.step]; read != nil && c.path.readsChoice() {
-				read.ChoiceRead = true
+			for _, p := range c.paths() {
+				if read := d.byName[p.step]; read != nil && p.readsChoice() {
+					read.ChoiceRead = true
+				}
 			}
 		}
 	}

@@ -35,6 +35,12 @@ type Definition struct {
 	Concurrency    *Concurrency `json:"concurrency,omitzero"`
 	TimeoutSeconds int          `json:"timeout_seconds,omitzero"`
 
+	// Output, if set, makes the run's result.
+	Output *InputMap `json:"output,omitzero"`
+	// Vars names the variables that the workflow reads, and ReadsURL says that it reads run.url. A run takes these along from its start.
+	Vars     []string `json:"vars,omitempty"`
+	ReadsURL bool     `json:"reads_url,omitzero"`
+
 	// Gates are the steps that have one, and Fans those that have a for_each.
 	Gates, Fans []*Step `json:"-"`
 	// Children are the workflow steps.

@@ -35,7 +35,6 @@ const (
 	maxRenderedBytes = 2 << 20
 	maxViolations    = 100
 	maxValueNesting  = 200
-	maxNumberSize    = 1000 // characters, and the size of the exponent
 	maxSchemaTime    = 2 * time.Second
 	maxPatternTime   = 250 * time.Millisecond
 )

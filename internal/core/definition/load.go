@@ -41,6 +41,8 @@ type loader struct {
 	// drafts run parallel to def.Steps, and places finds a step in either by name.
 	drafts []*draft
 	places map[string]int
+	// settings hold what the workflow's own keys read.
+	settings []*draft
 
 	profilesDir string
 	servers     map[string]bool
@@ -51,7 +53,7 @@ type loader struct {
 
 func (l *loader) workflow(top block) {
 	known := []string{
-		"concurrency", "timeout_seconds",
+		"concurrency", "timeout_seconds", "output",
 		"id", "name", "version", "description", "steps", "params_schema", "protocol", "services", "templates",
 		"profiles_dir", "workflow_context", "context_wrapper", "mcp_servers", "extensions", "trigger", "secrets",
 	}
@@ -80,6 +82,7 @@ func (l *loader) workflow(top block) {
 	d.Concurrency, d.TimeoutSeconds = l.concurrency(top.child("concurrency")), top.positive("timeout_seconds", maxGateSeconds)
 	d.Trigger = l.trigger(top.child("trigger"))
 	l.profilesDir = cmp.Or(relativePath(top, "profiles_dir"), "profiles")
+	d.Output = l.outside(top, afterSteps).readMap("output")
 	l.mcpServers(top)
 	l.context(top)
 	l.steps(top)
@@ -112,6 +115,7 @@ func (l *loader) steps(top block) {
 		if err != nil {
 			top.refuse("steps", codeReference, "cannot be ordered: %v", err)
 		}
+		l.checkPasses()
 		for _, d := range l.drafts {
 			d.checkGoAheads()
 		}

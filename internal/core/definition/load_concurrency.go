@@ -10,7 +10,7 @@ func (l *loader) concurrency(b block) *Concurrency {
 		return nil
 	}
 	b.allow(codeKey, "key", "limit", "on_full")
-	d := &draft{Step: new(Step), block: b}
+	d := l.outside(b, beforeSteps)
 	c := &Concurrency{
 		Key: d.readOperand(b, "key"), Limit: cmp.Or(b.positive("limit", maxConcurrency), 1),
 		OnFull: cmp.Or(b.oneOf("on_full", FullQueue, FullSkip, FullCancel), FullQueue),
@@ -20,15 +20,8 @@ func (l *loader) concurrency(b block) *Concurrency {
 	case n == nil:
 	case n.kind == mapNode || n.kind == listNode:
 		b.refuse("key", codeValue, "must be a path, an expression or a fixed name, not %s", n.kind)
-	case len(d.reads) == 0 && !strings.HasPrefix(n.text, "${{") && (strings.Contains(n.text, "{{") || strings.Contains(n.text, "params.")):
+	case len(d.reads) == 0 && !strings.HasPrefix(n.text, "${{") && strings.Contains(n.text, "params."):
 		b.refuse("key", codeValue, `would be one fixed name; write a path such as run.params.env, or an expression such as '${{ "deploy-" + run.params.env }}'`)
-	}
-	for _, use := range d.reads {
-		if use.root != RootParams && use.root != RootVars && use.root != RootRun {
-			l.fail(use.at, codeReference, "%s reads %s, but it is worked out before any step; read run.params or vars", use.key, use.text)
-		} else if _, problem := (references{graph: &graph{loader: l}, outlines: map[*Schema]*outline{}}).follow(use.valuePath); problem != "" {
-			l.fail(use.at, codePath, "%s reads %s, but %s", use.key, use.text, problem)
-		}
 	}
 	return c
 }

@@ -17,7 +17,20 @@ type pathUse struct {
 	ownOutput bool
 	// optional says that the reader provides for a missing value.
 	optional bool
+	reader   reader
 }
+
+// reader says how much depends on a path's having a value.
+type reader int
+
+const (
+	// byChance is a prompt, a plain condition or a plain leaf: without the value it leaves a gap.
+	byChance reader = iota
+	// byNeed is a setting's path or a leaf's template: without the value its step fails.
+	byNeed
+	// byFormula also fails, and may read only what is sure to have run.
+	byFormula
+)
 
 type conditionUse struct {
 	*Condition
@@ -30,6 +43,11 @@ func (d *draft) readConditions(key string, items []*node) []*Condition {
 	b := d.block
 	for _, n := range items {
 		c, err := parseCondition(n.text)
+		if err == nil && c.formula != nil {
+			d.readFormula(b.path(key), n, c.formula)
+			conditions = append(conditions, c)
+			continue
+		}
 		problem := ""
 		if err != nil {
 			problem = err.Error()
@@ -59,6 +77,8 @@ func (d *draft) conditionProblem(key string, c *Condition) string {
 	case strings.HasSuffix(key, "when") && p.root == rootUnknown:
 		return "start the path with a step's name, $settlement or run.params"
 	case key == "repeat.when":
+	case key == "when" && p.root == RootSteps && !d.direct[p.step] && isRoot(p.step):
+		return "a plain condition starts with a step's name; to read " + p.step + ", write an expression in ${{ … }}"
 	case (p.root == RootSettlement || key == "when" && p.root == RootSteps) && !d.direct[p.step]:
 		return p.step + " is not in depends_on" + d.block.hint(p.step, d.DependsOn)
 	case p.root == RootSettlement && hasPrefix(p.keys, "failed") && c.op == "==" && c.literal.Type == gjson.True &&
@@ -122,8 +142,35 @@ func checkFilters(b block, key string, at position, calls []filterCall) {
 
 func (d *draft) readTemplate(b block, key string, ownOutput bool) *Template {
 	return checkTemplate(b, key, func(e expression, at position) {
-		d.reads = append(d.reads, pathUse{e.path.under(d.itemName()), at, b.path(key), ownOutput, e.hasDefault()})
+		d.reads = append(d.reads, pathUse{valuePath: e.path.under(d.itemName()), at: at, key: b.path(key), ownOutput: ownOutput, optional: e.hasDefault()})
 	})
+}
+
+// readInstructions notes the paths in a step's instructions, where other braces are text.
+func (d *draft) readInstructions() {
+	for _, e := range d.InstructionsTemplate().expressions {
+		n := d.block.get("instructions")
+		d.reads = append(d.reads, pathUse{
+			valuePath: e.path.under(d.itemName()), at: expressionPlace(n, strings.Count(n.text[:e.start], "\n")), key: d.block.path("instructions"),
+			ownOutput: d.Gate != nil, optional: e.hasDefault(),
+		})
+	}
+}
+
+// readComputed checks a leaf that is a formula or a template.
+func (d *draft) readComputed(b block, key string, l *leaf) {
+	if l.formula != nil {
+		d.readFormula(b.path(key), b.get(key), l.formula)
+		return
+	}
+	read := len(d.reads)
+	d.readTemplate(b, key, false)
+	for i := read; i < len(d.reads); i++ {
+		d.reads[i].reader = byNeed
+	}
+	if strings.Contains(b.text(key), formulaOpen) {
+		b.advise(key, "NOT_AN_EXPRESSION", "is a template, so the $ before its {{ stays in the text; an expression has to be the whole value")
+	}
 }
 
 // itemName may be asked before for_each is read.
@@ -142,13 +189,15 @@ func readDisplay(b block) *Template {
 	})
 }
 
-func (d *draft) readInputMap() *InputMap {
-	b := d.block.child("input_map")
+func (d *draft) readInputMap() *InputMap { return d.readMap("input_map") }
+
+func (d *draft) readMap(key string) *InputMap {
+	b := d.block.child(key)
 	if !b.present() {
 		return nil
 	}
 	if d.checkInputs(b, 1) > maxInputEntries {
-		d.block.refuse("input_map", codeLimit, "has more than %d keys", maxInputEntries)
+		d.block.refuse(key, codeLimit, "has more than %d keys", maxInputEntries)
 	}
 	return &InputMap{raw: b.node.json()}
 }
@@ -162,9 +211,13 @@ func (d *draft) checkInputs(all block, depth int) int {
 		case strings.HasPrefix(e.key, "$"):
 			b.refuse(e.key, codeValue, "is not allowed: the only $ key is $literal, alone under a name, as in name: {$literal: 1}")
 		case n.kind == textNode && strings.TrimSpace(n.text) != "":
-			d.readInputPath(b.path(e.key), n)
+			if l := parseLeaf(n.text); l.computed() {
+				d.readComputed(b, e.key, l)
+			} else {
+				d.readInputPath(b.path(e.key), n)
+			}
 		case len(n.entries) == 0:
-			b.refuse(e.key, codeValue, "must be a path or a map with keys; write a fixed value as {$literal: %s}", shorten.Marked(string(n.json()), 80))
+			b.refuse(e.key, codeValue, "must be a path, a template, an expression or a map with keys; write a fixed value as {$literal: %s}", shorten.Marked(string(n.json()), 80))
 		case len(n.entries) == 1 && n.entries[0].key == literalKey:
 		case depth > maxInputDepth:
 			b.refuse(e.key, codeLimit, "is nested more than %d maps deep", maxInputDepth)
@@ -178,7 +231,7 @@ func (d *draft) checkInputs(all block, depth int) int {
 func (d *draft) readInputPath(key string, n *node) {
 	p := resourcePath(n.text).under(d.itemName())
 	if p.root == rootUnknown || p.root == rootContext {
-		d.block.warn(n.position, codePath, "%s is %q, which is not a path from run.params or context.resources.<step>; "+
+		d.block.warn(n.position, codePath, "%s is %q, which is not a path from a root such as run.params or steps.<name>; "+
 			"write fixed text as {$literal: text}", key, shorten.Marked(n.text, 80))
 		return
 	}

@@ -49,6 +49,9 @@ func (d *draft) readForEach() {
 		In: d.readOperand(b, "in"), As: b.text("as"), Batch: b.positive("batch", MaxItems),
 		Concurrency: cmp.Or(b.positive("concurrency", maxConcurrency), defaultConcurrency),
 	}
+	if f.In != nil && f.In.parsed().fixed != nil && b.get("in").kind != listNode {
+		b.refuse("in", codeValue, "must be a list, an expression, or a path such as steps.<name>.<field>, not %s", f.In)
+	}
 	if f.As == string(RootItem) {
 		f.As = ""
 	}

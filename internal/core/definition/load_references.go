@@ -12,7 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
-// references warns of paths that can never have a value, and of comparisons with a value
+// references reports paths that can never have a value, and of comparisons with a value
 // that can never occur. What merely may be missing is no concern of it.
 type references struct {
 	*graph
@@ -24,41 +24,54 @@ type references struct {
 func (l *loader) checkReferences(g *graph) {
 	g.checkCallbacks()
 	r := references{g, map[*Schema]*outline{}, map[*Gate]*outline{}, slices.Collect(maps.Keys(l.def.Context))}
-	for i, d := range l.drafts {
+	for _, d := range slices.Concat(l.drafts, l.settings) {
 		for _, use := range d.reads {
-			if problem := r.pathProblem(i, use); problem != "" {
-				l.warn(use.at, codePath, "%s reads %s, but %s", use.key, shorten.Marked(use.text, 200), problem)
-			}
+			r.checkRead(d, use)
+			l.notePins(use)
 		}
 		for _, use := range d.conditions {
 			r.checkLiteral(use)
 		}
 	}
+	slices.Sort(l.def.Vars)
+	l.def.Vars = slices.Compact(l.def.Vars)
 }
 
-func (r references) pathProblem(reader int, use pathUse) string {
-	switch use.root {
-	case rootUnknown:
-		if name, _, _ := strings.Cut(use.text, "."); r.isStep(name) {
-			return "a step's output is under context.resources; write context.resources." + use.text
-		}
-		return "a path starts with run.params, context.resources.<step> or workflow.context"
-	case rootContext:
-		name, _ := use.contextName()
-		if _, declared := r.def.Context[name]; !declared {
-			return fmt.Sprintf("workflow_context has no %q%s", name, r.hint(name, r.contexts))
-		}
-	case RootSteps, RootSettlement:
-		if problem := r.stepProblem(reader, use); problem != "" {
-			return problem
-		}
-	default:
+func (r references) checkRead(d *draft, use pathUse) {
+	if use.root == RootCallbacks && (!d.Calls() || !d.under(use, "input_map", "request")) {
+		r.reportRead(use, "a callback's address is a credential, which only the input of a call may hold", true)
+		return
 	}
-	_, problem := r.follow(use.valuePath)
-	if problem == "" && !use.optional && r.warnings <= maxDiagnostics {
-		return r.def.misspelt(use.valuePath, r.stepNamed)
+	problem := cmp.Or(r.startProblem(use), r.rootProblem(d, use))
+	if problem == "" {
+		_, problem = r.follow(use.valuePath)
 	}
-	return problem
+	if problem != "" || use.optional || r.warnings > maxDiagnostics {
+		r.reportRead(use, problem, use.reader != byChance)
+		return
+	}
+	// An open schema allows what it does not declare.
+	r.reportRead(use, r.def.misspelt(use.valuePath, r.stepNamed), false)
+}
+
+func (r references) startProblem(use pathUse) string {
+	switch name, _, _ := strings.Cut(use.text, "."); {
+	case use.root == rootUnknown && r.isStep(name):
+		return "a step's output is under steps; write steps." + use.text
+	case use.root == rootUnknown && slices.Contains(namedRoots, Root(name)):
+		return "a name that is written out must follow it, as in " + name + ".name"
+	case use.root == rootUnknown:
+		return "a path starts with steps.<name>, run.params, or another root: gates, errors, vars, pass, previous, item, index or callbacks"
+	case use.root != rootContext:
+		return ""
+	case use.reader != byChance:
+		return "only a prompt or a message can hold a context file"
+	}
+	name, _ := use.contextName()
+	if _, declared := r.def.Context[name]; !declared {
+		return fmt.Sprintf("workflow_context has no %q%s", name, r.hint(name, r.contexts))
+	}
+	return ""
 }
 
 func (r references) stepNamed(name string) *Step {
@@ -73,30 +86,18 @@ func (r references) isStep(name string) bool {
 	return ok
 }
 
-func (r references) stepProblem(reader int, use pathUse) string {
-	fields := []string{"failed", "settled_by_default", "validation_rejections"}
-	switch source, known := r.places[use.step]; {
-	case !known:
-		return fmt.Sprintf("there is no step %q%s", use.step, r.hint(use.step, r.names))
-	case source == reader && (!use.ownOutput || use.root == RootSettlement):
-		return "this step has not finished by then"
-	case r.follows(source, reader) || r.drafts[source].Kind == Finalizer:
-		return use.step + " runs after this step"
-	case use.root == RootSettlement && len(use.keys) > 0 && !slices.Contains(fields, use.keys[0]):
-		return "a settlement has only " + strings.Join(fields, ", ")
-	}
-	return ""
-}
-
 // follow returns what the workflow's schemas say of the value at p (nil: nothing), or why there is no such value.
 func (r references) follow(p valuePath) (*outline, string) {
 	var schema *Schema
 	switch {
 	case p.root == RootParams && !hasPrefix(p.keys, "title"): // A run's title passes any params_schema.
 		schema = r.def.ParamsSchema
-	case p.root == RootSteps && r.isStep(p.step):
+	case (p.root == RootSteps || p.root == RootPrevious) && r.isStep(p.step):
 		step := r.drafts[r.places[p.step]]
-		if step.Gate != nil && p.readsChoice() {
+		if step.ForEach != nil && len(p.keys) > 0 && !slices.Contains([]string{"results", "count", "failed", "choice"}, p.keys[0]) {
+			return nil, "a step with for_each gives only results, count and failed"
+		}
+		if step.Gate != nil && hasPrefix(p.keys, "choice") {
 			if r.choices[step.Gate] == nil {
 				r.choices[step.Gate] = new(outline).offering(step.Gate.Choices)
 			}
@@ -106,6 +107,9 @@ func (r references) follow(p valuePath) (*outline, string) {
 		if step.Kind == Agent && step.ForEach == nil && (step.Exhaustion.Default == nil || step.OutputSchema != nil) {
 			schema = cmp.Or(step.OutputSchema, step.InputSchema)
 		}
+	}
+	if step := r.stepNamed(p.step); p.root == RootGates && step != nil && step.Gate != nil && hasPrefix(p.keys, "values") {
+		schema, p.keys = step.Gate.Form, p.keys[1:]
 	}
 	if schema == nil {
 		return nil, ""

@@ -88,6 +88,7 @@ func (l *loader) step(e entry, written block) *draft {
 	d.Display = readDisplay(b)
 	d.readRepeat()
 	d.readForEach()
+	d.readInstructions()
 	l.call(d)
 	d.readRequest()
 	d.checkAsk()

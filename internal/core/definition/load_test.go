@@ -293,7 +293,8 @@ func TestDecodeRestoresADefinition(t *testing.T) {
 	d := checkRoundTrip(t, mustLoad(t, after("auto, handler: h, when: a.choice == approve, input_map: {z: {$literal: 12345678901234567890}, a: run.params}"), nil))
 	a, b := d.Step("a"), d.Step("b")
 	wantJSON(t, []any{a.Feeds, a.ChoiceRead, b.Index, b.Needs, b.ChoiceRead}, `[[1],true,1,[0],false]`)
-	wantJSON(t, b.InputMap.Resolve(scope{"params": `{"x":"<"}`}), `{"z":12345678901234567890,"a":{"x":"<"}}`)
+	input, _ := b.InputMap.Resolve(scope{"params": `{"x":"<"}`})
+	wantJSON(t, input, `{"z":12345678901234567890,"a":{"x":"<"}}`)
 	if got := a.InputSchema.Validate(jsonx.Raw(`{"x":1}`)); len(got) != 1 {
 		t.Errorf("got %v", got)
 	}

@@ -64,7 +64,7 @@ func (d *draft) checkPlainText() {
 	if hasExpression(d.Operation) {
 		b.refuse("operation", codeValue, "%s", fixedOperation)
 	}
-	for _, key := range []string{"description", "abort_message", "config", "input_map"} {
+	for _, key := range []string{"description", "abort_message", "config"} {
 		if n := b.get(key); n != nil && holdsPath(n) {
 			b.advise(key, "NOT_A_TEMPLATE", "is not a template, so its {{ … }} is never filled in")
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 )
@@ -18,7 +19,7 @@ func HubInputs() []string {
 }
 
 // Typo returns why a step must fail before it starts: its input or its prompt
-// reads a path that has no value, and that the workflow does not declare.
+// reads a path that has no value and that the workflow does not declare, or an expression in its input fails.
 func (d *Definition) Typo(step *Step, s Scope) *fault.Error {
 	// A run may be pinned to a definition that the loader would refuse.
 	if hasExpression(step.Operation) {
@@ -30,13 +31,43 @@ func (d *Definition) Typo(step *Step, s Scope) *fault.Error {
 			paths = append(paths, e.path)
 		}
 	}
-	return d.firstTypo(step, paths, s)
+	if typo := d.firstTypo(step, paths, s); typo != nil || !step.InputMap.Computes() {
+		return typo
+	}
+	_, err := step.InputMap.Resolve(s)
+	return step.FailedAt("input", err)
+}
+
+// FailedAt words an error in one of the step's values as the step's own. It keeps nil.
+func (s *Step) FailedAt(what string, err *fault.Error) *fault.Error {
+	if err == nil {
+		return nil
+	}
+	return fault.Invalid("The %s of step %q has failed: %s.", what, s.Name, err.Message).Coded(err.Code)
+}
+
+// Result resolves the workflow's top-level output.
+func (d *Definition) Result(s Scope) (jsonx.Raw, *fault.Error) {
+	for _, p := range d.Output.paths() {
+		if problem := d.misspelt(p, d.Step); problem != "" && !p.resolve(s).Exists() {
+			return nil, fault.Invalid("%s has no value, and %s", shorten.Marked(p.text, 200), problem).Coded(codePath)
+		}
+	}
+	return d.Output.Resolve(s)
 }
 
 // WhenTypo is Typo for a step's when. It also keeps "5000" > 1000, which is false, from skipping a gate.
 func (d *Definition) WhenTypo(step *Step, s Scope) *fault.Error {
 	var paths []valuePath
+	holds := true
 	for _, c := range step.When {
+		// An earlier condition may guard an expression.
+		if holds {
+			r := c.When(s)
+			if holds = r.Passed; r.Err != nil {
+				return step.FailedAt("when", r.Err)
+			}
+		}
 		if !c.asksForNull() {
 			paths = append(paths, c.path)
 		}
@@ -56,8 +87,8 @@ func (d *Definition) Repeats(step *Step, s Scope) (bool, *fault.Error) {
 		if typo := d.firstTypo(step, []valuePath{c.path}, s); typo != nil && !c.asksForNull() {
 			return false, typo
 		}
-		if !c.When(s).Passed {
-			return false, nil
+		if r := c.When(s); !r.Passed {
+			return false, step.FailedAt("repeat.when", r.Err)
 		}
 	}
 	return true, nil
@@ -124,7 +155,7 @@ func (d *Definition) schemasOf(p valuePath, stepNamed func(string) *Step) []*Sch
 func (d *Definition) Gaps(step *Step, s Scope, now stamp.Time) string {
 	var gaps []string
 	for _, p := range step.InputMap.paths() {
-		if step.Calls() && !d.resolve(p, s).Exists() {
+		if (step.Calls() || step.Kind == Child) && !d.resolve(p, s).Exists() {
 			gaps = append(gaps, shorten.Marked(p.text, 100)+" has no value, and is left out of the input")
 		}
 	}
@@ -159,7 +190,26 @@ func (s *Step) expressions() []expression {
 }
 
 // InstructionsTemplate returns the instructions, in which braces are text unless they hold a path to a run's value.
-func (s *Step) InstructionsTemplate() *Template { return pathsIn(s.Instructions) }
+func (s *Step) InstructionsTemplate() *Template {
+	t := parseTemplate(s.Instructions)
+	t.expressions = slices.DeleteFunc(t.expressions, func(e expression) bool { return !s.isPath(e.path) })
+	return t
+}
+
+// isPath reports whether braces in the step's instructions hold a path, and no mere word.
+func (s *Step) isPath(p valuePath) bool {
+	if s.ForEach != nil {
+		p = p.under(s.ForEach.As)
+	}
+	switch p.root {
+	case RootItem, RootIndex:
+		return s.ForEach != nil
+	case RootPass:
+		return s.Loops != nil
+	default:
+		return p.root != rootUnknown
+	}
+}
 
 func pathsIn(text string) *Template {
 	t := parseTemplate(text)
@@ -171,22 +221,4 @@ func hasExpression(text string) bool { return strings.Contains(text, "{{") }
 
 func (e *expression) hasDefault() bool {
 	return slices.ContainsFunc(e.calls, func(c filterCall) bool { return c.name == "default" })
-}
-
-func (m *InputMap) paths() []valuePath {
-	if m == nil {
-		return nil
-	}
-	return appendPaths(nil, gjson.ParseBytes(m.raw))
-}
-
-func appendPaths(paths []valuePath, mapping value) []valuePath {
-	for _, source := range mapping.ForEach {
-		if source.Type == gjson.String {
-			paths = append(paths, resourcePath(source.Str))
-		} else if source.IsObject() && !descend(source, literalKey).Exists() {
-			paths = appendPaths(paths, source)
-		}
-	}
-	return paths
 }

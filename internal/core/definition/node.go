@@ -26,6 +26,8 @@ type node struct {
 	text, literal string
 	// lineByLine says that the text's lines are the file's, from the line after position.
 	lineByLine bool
+	// textColumn is where the text starts on position's line, or 0 if it does not.
+	textColumn int
 	items      []*node
 	entries    []entry
 	// size estimates the memory of the value written out in full; height is its nesting.

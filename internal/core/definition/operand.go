@@ -2,6 +2,9 @@ package definition
 
 import (
 	"bytes"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -10,8 +13,14 @@ import (
 	"github.com/stepwell/stepwell/internal/core/shorten"
 )
 
-// Operand is a setting that a run's values may decide: a path, or else the value as written. Its JSON is as written.
-type Operand struct{ raw jsonx.Raw }
+// Operand is a setting that a run's values may decide: an expression, a template,
+// a path, or else the value as written. Its JSON is as written.
+type Operand struct {
+	raw jsonx.Raw
+
+	once sync.Once
+	leaf *leaf
+}
 
 // MarshalJSON implements json.Marshaler.
 func (o *Operand) MarshalJSON() ([]byte, error) { return o.raw, nil }
@@ -25,16 +34,22 @@ func (o *Operand) UnmarshalJSON(data []byte) error {
 // String returns the operand as written, for messages.
 func (o *Operand) String() string { return shorten.Marked(plainText(gjson.ParseBytes(o.raw)), 200) }
 
+func (o *Operand) parsed() *leaf {
+	o.once.Do(func() {
+		if o.leaf = parseLeaf(gjson.ParseBytes(o.raw).Str); !o.leaf.computed() && o.leaf.path.root == rootUnknown {
+			o.leaf = &leaf{fixed: o.raw}
+		}
+	})
+	return o.leaf
+}
+
 // Value returns the operand's value. A path that has none is an error.
 func (o *Operand) Value(s Scope) (jsonx.Raw, *fault.Error) {
-	p := resourcePath(gjson.ParseBytes(o.raw).Str)
-	if p.root == rootUnknown {
-		return o.raw, nil
+	v, err := o.parsed().value(s)
+	if v == nil && err == nil {
+		err = fault.Invalid("%s has no value", o).Coded(codePath)
 	}
-	if v := p.resolve(s); v.Exists() {
-		return jsonx.Raw(v.Raw), nil
-	}
-	return nil, fault.Invalid("%s has no value", o).Coded(codePath)
+	return v, err
 }
 
 // readOperand returns nil for a key that is absent.
@@ -43,8 +58,19 @@ func (d *draft) readOperand(b block, key string) *Operand {
 	if n == nil {
 		return nil
 	}
-	if p := resourcePath(n.text); n.kind == textNode && p.root != rootUnknown {
-		d.reads = append(d.reads, pathUse{valuePath: p, at: n.position, key: b.path(key)})
+	o := &Operand{raw: n.json()}
+	switch l := o.parsed(); {
+	case l.computed():
+		d.readComputed(b, key, l)
+	case l.fixed == nil:
+		d.reads = append(d.reads, pathUse{valuePath: l.path, at: n.position, key: b.path(key), reader: byNeed})
+	case holdsFormula(n):
+		b.refuse(key, codeFormula, `holds an expression, which must be the whole value; write it as '${{ [a, b] }}'`)
 	}
-	return &Operand{n.json()}
+	return o
+}
+
+func holdsFormula(n *node) bool {
+	return strings.Contains(n.text, formulaOpen) || slices.ContainsFunc(n.items, holdsFormula) ||
+		slices.ContainsFunc(n.entries, func(e entry) bool { return holdsFormula(e.value) })
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
 // Root is where a path starts.
@@ -45,11 +46,17 @@ func isRoot(name string) bool {
 	return slices.Contains(namedRoots, Root(name)) || slices.Contains(valueRoots, Root(name)) || name == "context" || name == "workflow"
 }
 
+func (r Root) namesStep() bool {
+	return r == RootSettlement || r != RootVars && r != RootRun && slices.Contains(namedRoots, r)
+}
+
 // Scope gives conditions, templates and input maps a task's values.
 type Scope interface {
-	// Value returns what a root holds under a name, or nil. It is called only for
+	// Tree returns what a root holds under a name, or nil. It is called only for
 	// values that are read. Unless field is empty, the result need hold no other member.
-	Value(root Root, name, field string) jsonx.Raw
+	Tree(root Root, name, field string) *jsonx.Tree
+	// Now returns when the task became ready.
+	Now() stamp.Time
 	// ItemName returns the name that the task's for_each gives its item, if any.
 	ItemName() string
 }
@@ -83,8 +90,10 @@ func conditionPath(text string) valuePath {
 }
 
 // resourcePath reads a path of a template or an input map: steps.review.choice.
-func resourcePath(text string) valuePath {
-	keys := strings.Split(text, ".")
+func resourcePath(text string) valuePath { return pathOf(strings.Split(text, ".")) }
+
+func pathOf(keys []string) valuePath {
+	text := strings.Join(keys, ".")
 	switch root := Root(keys[0]); {
 	case hasPrefix(keys, "run", "params"):
 		return valuePath{text: text, root: RootParams, keys: keys[2:]}
@@ -97,7 +106,7 @@ func resourcePath(text string) valuePath {
 	case slices.Contains(valueRoots, root):
 		return valuePath{text: text, root: root, keys: keys[1:]}
 	}
-	return valuePath{text: text}
+	return valuePath{text: text, keys: keys}
 }
 
 func stepPath(text string, keys []string) valuePath {
@@ -116,24 +125,30 @@ func hasPrefix(keys []string, prefix ...string) bool {
 
 // under reads p in a step whose item has the name.
 func (p valuePath) under(itemName string) valuePath {
-	if p.root != rootUnknown || itemName == "" {
-		return p
-	}
-	if keys := strings.Split(p.text, "."); keys[0] == itemName {
-		p.root, p.keys = RootItem, keys[1:]
+	if p.root == rootUnknown && itemName != "" && hasPrefix(p.keys, itemName) {
+		p.root, p.keys = RootItem, p.keys[1:]
 	}
 	return p
 }
 
+func (p valuePath) field() string {
+	if len(p.keys) == 0 {
+		return ""
+	}
+	return p.keys[0]
+}
+
+// start returns the value in which p's keys are looked up, or nil.
+func (p valuePath) start(s Scope) *jsonx.Tree {
+	if p.root == rootUnknown || p.root == rootContext {
+		return nil
+	}
+	return s.Tree(p.root, p.step, p.field())
+}
+
 func (p valuePath) resolve(s Scope) value {
-	if p = p.under(s.ItemName()); p.root == rootUnknown || p.root == rootContext {
-		return value{}
-	}
-	field := ""
-	if len(p.keys) > 0 {
-		field = p.keys[0]
-	}
-	return lookup(s.Value(p.root, p.step, field), p.keys)
+	p = p.under(s.ItemName())
+	return lookupIn(p.start(s), p.keys)
 }
 
 // contextName returns the workflow_context entry that p reads, and whether it asks for it unwrapped.
@@ -141,4 +156,6 @@ func (p valuePath) contextName() (name string, raw bool) {
 	return strings.CutSuffix(strings.Join(p.keys, "."), ".raw")
 }
 
-func (p valuePath) readsChoice() bool { return p.root == RootSteps && hasPrefix(p.keys, "choice") }
+func (p valuePath) readsChoice() bool {
+	return (p.root == RootSteps || p.root == RootGates) && hasPrefix(p.keys, "choice")
+}

@@ -136,8 +136,8 @@ func readInstance(d *jsontext.Decoder) (any, error) {
 		return token.String(), nil
 	case '0':
 		number := token.String()
-		if !tractable(number) {
-			return nil, fmt.Errorf("the number %s has more than %d digits", shorten.Marked(number, 30), maxNumberSize)
+		if !jsonx.Tractable(number) {
+			return nil, fmt.Errorf("the number %s has more than %d digits", shorten.Marked(number, 30), jsonx.MaxNumberSize)
 		}
 		return json.Number(number), nil
 	case 'n':

@@ -145,6 +145,34 @@ func (d *Definition) Render(t *Template, s Scope, now stamp.Time) (string, error
 	return text, first
 }
 
+// fill is Render for a leaf of a map or a setting, in which a gap or a cut would be a wrong value. It gives JSON.
+func (t *Template) fill(s Scope) (jsonx.Raw, *fault.Error) {
+	var first *fault.Error
+	text := t.expand(func(e *expression) string {
+		text, err := e.evaluate(e.path.resolve(s), s.Now())
+		if err != nil && first == nil {
+			first = e.fault(err).Coded(codeFormulaFailed)
+		}
+		return text
+	})
+	switch {
+	case first != nil:
+		return nil, first
+	case strings.HasSuffix(text, truncationNote) && len(text) > maxRenderedBytes:
+		return nil, fault.Invalid("%s gives more than %d MiB of text", shorten.Marked(t.text, 200), maxRenderedBytes>>20).Coded(codeLimit)
+	}
+	return jsonx.AppendQuoted(nil, text), nil
+}
+
+func (t *Template) paths() (paths []valuePath) {
+	if t != nil {
+		for _, e := range t.expressions {
+			paths = append(paths, e.path)
+		}
+	}
+	return paths
+}
+
 // Display fills in a step's display from its own output. Unresolved expressions give nothing.
 func (t *Template) Display(output jsonx.Raw, now stamp.Time) string {
 	return t.expand(func(e *expression) string {

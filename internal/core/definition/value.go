@@ -19,6 +19,30 @@ func textValue(s string) value { return value{Type: gjson.String, Str: s} }
 // lengthKey reads the number of items in a list.
 const lengthKey = "length"
 
+// rereadBytes is the size up to which a value is searched again, and not indexed.
+const rereadBytes = 8 << 10
+
+// lookupIn is lookup at a cost that does not follow the size of what it passes by.
+func lookupIn(tree *jsonx.Tree, keys []string) value {
+	for ; tree != nil && len(tree.Raw) > rereadBytes && len(keys) > 0 && keys[0] != ""; keys = keys[1:] {
+		elements := tree.Elements()
+		switch i, err := strconv.Atoi(keys[0]); {
+		case tree.Raw.Kind() != '[':
+			tree = tree.Member(keys[0])
+		case keys[0] == lengthKey:
+			tree = jsonx.NewTree(jsonx.Must(len(elements)))
+		case err == nil && isDigits(keys[0]) && i < len(elements):
+			tree = &elements[i]
+		default:
+			tree = nil
+		}
+	}
+	if tree == nil {
+		return value{}
+	}
+	return lookup(tree.Raw, keys)
+}
+
 // lookup follows keys and list indexes down from doc.
 func lookup(doc jsonx.Raw, keys []string) value {
 	if len(keys) > 0 && keys[0] != "" && doc.Kind() == '{' {
@@ -66,43 +90,18 @@ func plainText(v value) string {
 	return compactJSON(v)
 }
 
-// tractable reports whether exact arithmetic on a JSON number is cheap.
-func tractable(number string) bool {
-	if len(number) > maxNumberSize {
-		return false
-	}
-	i := strings.IndexAny(number, "eE")
-	if i < 0 {
-		return true
-	}
-	exponent, err := strconv.Atoi(number[i+1:])
-	return err == nil && -maxNumberSize <= exponent && exponent <= maxNumberSize
-}
-
 // exact returns a number's exact value, or false for anything else.
 func exact(v value) (*big.Rat, bool) {
-	if v.Type != gjson.Number || !tractable(v.Raw) {
+	if v.Type != gjson.Number {
 		return nil, false
 	}
-	return new(big.Rat).SetString(v.Raw)
+	return jsonx.Exact(v.Raw)
 }
 
 // decimal writes a number that came from decimal text, in full.
 func decimal(r *big.Rat) string {
 	digits, _ := r.FloatPrec()
 	return r.FloatString(digits)
-}
-
-// compareNumbers tells apart even integers that round to the same float64.
-func compareNumbers(a, b value) int {
-	if a.Num == b.Num && a.Raw != b.Raw {
-		x, okX := exact(a)
-		y, okY := exact(b)
-		if okX && okY {
-			return x.Cmp(y)
-		}
-	}
-	return cmp.Compare(a.Num, b.Num)
 }
 
 // jsonNumber rewrites a decimal number as people write it (+1, 007, .5, 5.) as JSON.

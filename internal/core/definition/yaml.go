@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
 func parseYAML(r *report, text string) *node {
@@ -182,6 +184,9 @@ func (y *yamlReader) scalar(source *yaml.Node) *node {
 	if !plain {
 		n := scalarNode(at, textNode, text, "")
 		n.lineByLine = source.Style&yaml.LiteralStyle != 0
+		if source.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
+			n.textColumn = at.column + 1
+		}
 		return n
 	}
 	switch text {
@@ -195,12 +200,14 @@ func (y *yamlReader) scalar(source *yaml.Node) *node {
 	if number, ok := yamlNumber(text); ok {
 		return scalarNode(at, numberNode, text, number)
 	}
-	return scalarNode(at, textNode, text, "")
+	n := scalarNode(at, textNode, text, "")
+	n.textColumn = at.column
+	return n
 }
 
 func yamlNumber(text string) (string, bool) {
 	based := strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0o")
-	if !based || len(text) > maxNumberSize || strings.Contains(text, "_") {
+	if !based || len(text) > jsonx.MaxNumberSize || strings.Contains(text, "_") {
 		return jsonNumber(text)
 	}
 	n, ok := new(big.Int).SetString(text, 0)

@@ -79,7 +79,7 @@ func (t *Turn) Execute(task Task, a Answer) *fault.Error {
 		return nil
 	}
 	if task.Calls() {
-		t.about(task, Event{Queued: &Queued{Input: t.Keep(params)}})
+		t.about(task, Event{Queued: &Queued{Input: t.Keep(params), Pins: t.pins(task)}})
 		return nil
 	}
 	warning, err := checkTrace(task.Step, a.Trace)

@@ -157,6 +157,9 @@ func (s *State) applyToTask(def *definition.Definition, entry *Entry, e *Event, 
 		if !e.Queued.Input.IsZero() {
 			step.Input = e.Queued.Input
 		}
+		if e.Queued.Pins != nil {
+			step.Pins = e.Queued.Pins
+		}
 	case e.Waiting != nil, e.Listening != nil, e.Took != nil:
 		return s.applyToWait(step, entry, e)
 	case e.Woke != nil:

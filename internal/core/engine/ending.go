@@ -33,6 +33,7 @@ const (
 
 	ArmStepFailure Arm = "step_failure"
 	ArmGuardError  Arm = "guard_resolution_error"
+	ArmOutputError Arm = "output_error"
 	ArmBudget      Arm = "budget_exceeded"
 
 	ArmGuardAbort   Arm = "guard_abort"
@@ -87,7 +88,11 @@ func (t *Turn) refuseEnded() error {
 func (t *Turn) decideGuard(step *definition.Step) {
 	checks := make([]Check, len(step.AbortUnless))
 	for i, c := range step.AbortUnless {
-		r, err := c.Guard(t.Scope(t.State.Task(step)))
+		s := t.Scope(t.State.Task(step))
+		r, err := c.Guard(s)
+		if problem := s.Problem(nil); problem != nil {
+			err = problem
+		}
 		if err != nil {
 			t.failStep(t.State.Task(step), denied("GUARD_RESOLUTION_ERROR", "Guard %q cannot be decided: %v", step.Name, err))
 			t.end(&Ended{Phase: PhaseFailed, Arm: ArmGuardError, Step: step.Name, Reason: err.Error()})
@@ -155,7 +160,7 @@ func (t *Turn) endIfDone() {
 	case gate != nil:
 		end.RefusedAt, end.Reason = gate.Name, fmt.Sprintf("Step %q was answered %q, and no step after it ran.", gate.Name, t.choice(gate))
 	}
-	t.end(end)
+	t.end(t.withResult(end))
 }
 
 // end seals the run. The first ending stands.
@@ -221,8 +226,7 @@ func (t *Turn) queueFinalizer() {
 		return
 	}
 	for _, name := range t.State.End.Finalizers {
-		if t.State.Of(t.Def.Step(name)).Status == Pending {
-			t.emit(Event{Step: name, Queued: &Queued{}})
+		if t.State.Of(t.Def.Step(name)).Status == Pending && t.queueCall(t.Def.Step(name)) {
 			return
 		}
 	}

@@ -99,6 +99,7 @@ type Event struct {
 // Queued hands a step to the workers.
 type Queued struct {
 	Input Value `json:"input,omitzero"`
+	Pins  *Pins `json:"pins,omitzero"`
 }
 
 // Block says what a queued step lacks. The step is not due until it is queued again.
@@ -223,6 +224,8 @@ type Ended struct {
 	// cleaned up after, and RefusedAt a gate past which nothing ran.
 	FailedAt  string `json:"failed_at,omitzero"`
 	RefusedAt string `json:"refused_at,omitzero"`
+	// Output is the workflow's top-level output, if the run completed with one.
+	Output Value `json:"output,omitzero"`
 }
 
 // Succeeded reports whether the run did what it was for.
@@ -241,11 +244,13 @@ func (entry *Entry) ValuesApart() (values []Value) {
 			for _, m := range e.Started.Inbox {
 				values = append(values, m.Payload)
 			}
-			values = append(values, e.Started.Params, e.Started.Briefing)
+			values = append(values, e.Started.Params, e.Started.Briefing, e.Started.Vars)
 		case e.Received != nil:
 			values = append(values, e.Received.Payload)
 		case e.Queued != nil:
-			values = append(values, e.Queued.Input)
+			values = append(append(values, e.Queued.Input), e.Queued.Pins.values()...)
+		case e.Ended != nil:
+			values = append(values, e.Ended.Output)
 		case e.Produced != nil:
 			values = append(values, e.Produced.Output, e.Produced.Debug, e.Produced.Trace, e.Produced.Verdict.values())
 		case e.Refused != nil:

@@ -60,9 +60,9 @@ func (t *Turn) itemOf(step *definition.Step, list Value, number int) jsonx.Raw {
 	case countItems(step, len(elements)) < number:
 		return nil // The list could not be loaded, which voids the turn.
 	case size == 0:
-		return elements[number-1]
+		return elements[number-1].Raw
 	default:
-		return jsonx.Must(elements[(number-1)*size : min(number*size, len(elements))])
+		return jsonx.List(elements[(number-1)*size : min(number*size, len(elements))])
 	}
 }
 

@@ -40,6 +40,29 @@ func (t *Turn) typo(task Task) *fault.Error {
 	return t.RequestError(task)
 }
 
+// mayOverflow reports whether reading a value may be a Scope's Problem.
+func (t *Turn) mayOverflow() bool {
+	large := func(st *Step) bool { return st != nil && st.Fan != nil && !st.Fan.fits("") }
+	return slices.ContainsFunc(t.Def.Fans, func(step *definition.Step) bool { return large(t.State.Of(step)) || large(t.State.Of(step).Previous) })
+}
+
+// gateProblem returns why a gate's message can never be shown, or nil.
+func (t *Turn) gateProblem(step *definition.Step) *fault.Error {
+	if step.Gate == nil || !t.mayOverflow() {
+		return nil
+	}
+	s := t.Scope(t.State.Task(step))
+	s.own = func() jsonx.Raw { return nil }
+	_, _ = t.Def.Render(step.Gate.Message, s, t.At) // Any other error only holds the gate back.
+	return s.Problem(nil)
+}
+
+// whenTypo returns why a step whose when does not hold must fail, and not be skipped; or nil.
+func (t *Turn) whenTypo(step *definition.Step) *fault.Error {
+	s := t.Scope(t.State.Task(step))
+	return s.Problem(t.Def.WhenTypo(step, s))
+}
+
 // gateMessage renders what a person is asked. A message with a hole in it is
 // an error: nobody should approve what they cannot see.
 func (t *Turn) gateMessage(step *definition.Step, output func() jsonx.Raw) (string, error) {
@@ -84,7 +107,7 @@ func (t *Turn) callParams(task Task, input jsonx.Raw) jsonx.Raw {
 		return request
 	}
 	if task.InputMap != nil {
-		return task.InputMap.Resolve(t.Scope(task))
+		return t.Scope(task).input()
 	}
 	return input
 }
@@ -96,7 +119,7 @@ func itemParams(s *Scope) jsonx.Raw {
 		return request
 	}
 	if s.task.InputMap != nil {
-		return s.task.InputMap.Resolve(s)
+		return s.input()
 	}
 	return s.itemObject()
 }
@@ -107,4 +130,14 @@ func (s *Scope) itemObject() jsonx.Raw {
 		item = jsonx.Set(nil, "item", item)
 	}
 	return item
+}
+
+// input resolves the task's map. It has been checked before the task began, on the same values.
+func (s *Scope) input() jsonx.Raw {
+	s.pins = s.t.State.For(s.task).Pins
+	input, err := s.task.InputMap.Resolve(s)
+	if err != nil {
+		return jsonx.Raw("null") // A gate may show an item that will fail.
+	}
+	return input
 }

@@ -71,10 +71,21 @@ func (t *Turn) obstacle(step *definition.Step) *Obstacle {
 
 // Unmet describes a step's first false precondition; it is empty when all hold.
 func (t *Turn) Unmet(step *definition.Step) string {
+	reason, _ := t.unmet(step)
+	return reason
+}
+
+// unmet also returns an error if that precondition cannot be decided.
+func (t *Turn) unmet(step *definition.Step) (string, *fault.Error) {
 	for _, c := range step.Preconditions {
-		if r := c.Precondition(t.Scope(t.State.Task(step))); !r.Passed {
-			return fmt.Sprintf("precondition %s is false: found %s", r.Condition, cmp.Or(string(brief(r.Value)), "nothing"))
+		s := t.Scope(t.State.Task(step))
+		r := c.Precondition(s)
+		if err := s.Problem(step.FailedAt("precondition", r.Err)); err != nil {
+			return err.Message, err
+		}
+		if !r.Passed {
+			return fmt.Sprintf("precondition %s is false: found %s", r.Condition, cmp.Or(string(brief(r.Value)), "nothing")), nil
 		}
 	}
-	return ""
+	return "", nil
 }

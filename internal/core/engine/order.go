@@ -86,7 +86,7 @@ func (t *Turn) whenFalse(step *definition.Step) *Skip {
 		leaves = append(leaves, Leaf{Leaf: r.Condition, Present: r.Present, Value: brief(r.Value), Passed: r.Passed})
 		texts = append(texts, r.Condition)
 	}
-	if !slices.ContainsFunc(leaves, func(l Leaf) bool { return !l.Passed }) {
+	if scope.Problem(nil) == nil && !slices.ContainsFunc(leaves, func(l Leaf) bool { return !l.Passed }) {
 		return nil
 	}
 	return &Skip{Kind: SkipWhenFalse, Expression: strings.Join(texts, " AND "), Leaves: leaves}
@@ -102,7 +102,7 @@ func (t *Turn) skipIfDead(step *definition.Step) bool {
 		skip = t.unsatisfiable(step)
 	} else if v.settled {
 		if skip = t.whenFalse(step); skip != nil {
-			if typo := t.Def.WhenTypo(step, t.Scope(t.State.Task(step))); typo != nil {
+			if typo := t.whenTypo(step); typo != nil {
 				t.emit(Event{Step: step.Name, Failed: &Failure{Error: typo}})
 				return true
 			}
@@ -186,14 +186,16 @@ func (t *Turn) takes(step *definition.Step) bool {
 
 // stepTypo returns why a step must fail in place of starting, or nil. Items are checked one by one.
 func (t *Turn) stepTypo(step *definition.Step) *fault.Error {
-	if step.ForEach != nil || !t.Eligible(step) {
+	if !t.Eligible(step) {
 		return nil
 	}
-	// While a precondition holds the step back, the value may yet come.
-	if typo := t.typo(t.State.Task(step)); typo != nil && t.Unmet(step) == "" {
-		return typo
+	switch reason, err := t.unmet(step); {
+	case err != nil && t.State.judge(step).settled:
+		return err
+	case reason != "", step.ForEach != nil:
+		return nil // While a precondition holds the step back, the value may yet come.
 	}
-	return nil
+	return t.typo(t.State.Task(step))
 }
 
 // take moves one step if it can, and reports whether an Obstacle holds it.
@@ -202,6 +204,10 @@ func (t *Turn) take(step *definition.Step) (held bool) {
 		return false
 	}
 	if t.State.Of(step).Status == Gated {
+		if err := t.gateProblem(step); err != nil && !t.State.asksAbout(step) {
+			t.failStep(t.State.Task(step), err)
+			return false
+		}
 		return t.openGate(step) != nil
 	}
 	if !t.takes(step) || !t.Eligible(step) {
@@ -234,7 +240,7 @@ func (t *Turn) begin(task Task) {
 	case task.Wait != nil:
 		t.openWait(task)
 	case task.Calls():
-		t.about(task, Event{Queued: &Queued{}})
+		t.about(task, Event{Queued: &Queued{Pins: t.pins(task)}})
 	case task.Item != 0:
 		t.produce(task, &Produced{Output: t.Keep(t.CallParams(task))})
 	default:

@@ -79,9 +79,7 @@ type game struct {
 func (*game) Load(engine.Value) (jsonx.Raw, error)    { return nil, fault.NotFound("no value is large") }
 func (*game) Redact(raw jsonx.Raw) (jsonx.Raw, error) { return raw, nil }
 
-func (*game) LoadList(engine.Value) ([]jsonx.Raw, error) {
-	return nil, fault.NotFound("no list is large")
-}
+func (*game) Remember(_ string, load func() *jsonx.Tree) *jsonx.Tree { return load() }
 
 func (*game) Token() string { return uuid.NewString() }
 

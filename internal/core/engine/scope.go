@@ -19,11 +19,13 @@ type Scope struct {
 	own func() jsonx.Raw
 	// list is the one that a gate asks about, before the step has it.
 	list Value
+	// pins are set for the input of a task that has been queued.
+	pins *Pins
 	// problem is the first value that was asked for and cannot be had.
 	problem *fault.Error
 }
 
-// Scope returns what a task's conditions, templates and input map read.
+// Scope returns what a task's conditions, templates and input map read. The zero Task stands for the workflow itself.
 func (t *Turn) Scope(task Task) *Scope { return &Scope{t: t, task: task} }
 
 // Problem returns why a value could not be read, which is the cause of any other error; or else err.
@@ -37,10 +39,34 @@ func (s *Scope) ItemName() string {
 	return s.task.ForEach.As
 }
 
-// Value implements definition.Scope.
+// Now implements definition.Scope.
+func (s *Scope) Now() stamp.Time {
+	switch {
+	case s.pins != nil:
+		return s.pins.Now
+	case s.task.Step == nil:
+		return s.t.At
+	case s.task.Kind == definition.Finalizer:
+		return s.t.State.EndedAt
+	default:
+		return s.t.ReadyAt(s.task)
+	}
+}
+
+// Value is Tree, for a value that is read whole or once.
 func (s *Scope) Value(root definition.Root, name, field string) jsonx.Raw {
 	t := s.t
+	if v, pinned := s.pins.find(definition.Source{Root: root, Name: name, Field: field}); pinned {
+		return t.Read(v)
+	}
 	switch root {
+	case definition.RootRun:
+		return t.fact(name)
+	case definition.RootVars:
+		if name == "" {
+			return t.Read(t.State.Start.Vars)
+		}
+		return jsonx.Member(t.Read(t.State.Start.Vars), name)
 	case definition.RootParams:
 		return t.Params()
 	case definition.RootPass:
@@ -55,8 +81,9 @@ func (s *Scope) Value(root definition.Root, name, field string) jsonx.Raw {
 	}
 	switch st := t.State.Of(step); {
 	case root == definition.RootSteps && step == s.task.Step && s.own != nil:
+		s.checkSize(name, st, field)
 		return s.own()
-	case root == definition.RootSteps:
+	case root == definition.RootSteps && st.Status.Settled():
 		s.checkSize(name, st, field)
 		return t.settledOutput(name, field)
 	case root == definition.RootPrevious && st.Previous == nil:
@@ -68,9 +95,52 @@ func (s *Scope) Value(root definition.Root, name, field string) jsonx.Raw {
 		return t.callback(step)
 	case root == definition.RootSettlement:
 		return settlement(st)
+	case root == definition.RootGates:
+		return t.gateValue(step)
+	case root == definition.RootErrors && st.Status == Failed:
+		return jsonx.Object(
+			jsonx.Pair{Name: "code", Value: jsonx.Must(st.Error.Code)}, jsonx.Pair{Name: "message", Value: jsonx.Must(st.Error.Message)},
+			jsonx.Pair{Name: "details", Value: orEmpty(st.Error.Details)})
 	default:
 		return nil
 	}
+}
+
+func orEmpty(object jsonx.Raw) jsonx.Raw {
+	if object == nil {
+		return emptyObject
+	}
+	return object
+}
+
+// fact returns a member of the root run.
+func (t *Turn) fact(name string) jsonx.Raw {
+	switch s := t.State; {
+	case name == "id":
+		return jsonx.Must(s.ID)
+	case name == "url":
+		return jsonx.Must(s.Start.URL)
+	case name == "started_at":
+		return jsonx.Must(s.CreatedAt)
+	case name == "status" && s.End != nil:
+		return jsonx.Must(t.EndStatus())
+	default:
+		return nil
+	}
+}
+
+// gateValue has all its members, so that reading one never fails for what a person left out.
+func (t *Turn) gateValue(step *definition.Step) jsonx.Raw {
+	v := t.Verdict(step)
+	if v == nil {
+		return nil
+	}
+	return jsonx.Must(struct {
+		Choice  string    `json:"choice"`
+		Comment string    `json:"comment"`
+		By      []string  `json:"by"`
+		Values  jsonx.Raw `json:"values"`
+	}{v.Choice, v.Comment, v.By, orEmpty(t.Read(v.Values))})
 }
 
 func number(n int) jsonx.Raw { return strconv.AppendInt(nil, int64(n), 10) }
@@ -90,8 +160,8 @@ func (s *Scope) item(root definition.Root) jsonx.Raw {
 
 func (s *Scope) checkSize(name string, st *Step, field string) {
 	if fan := s.t.State.owner(s.t.Def, st).Fan; fan != nil && !fan.fits(field) {
-		s.problem = cmp.Or(s.problem, invalid("RESULTS_TOO_LARGE", "Step %q needs all the results of step %q at once. They take %d bytes, and the limit is %d MiB. "+
-			"Read only count or failed, have each item return less, or page through get_step_output.", s.task.Name, name, fan.size(field), MaxGathered>>20))
+		s.problem = cmp.Or(s.problem, invalid("RESULTS_TOO_LARGE", "The results of step %q cannot be read at once. They take %d bytes, and the limit is %d MiB. "+
+			"Read only count or failed, have each item return less, or page through get_step_output.", name, fan.size(field), MaxGathered>>20))
 	}
 }
 

@@ -38,6 +38,9 @@ type Started struct {
 	// Position places the start among the events that are sent by key. Inbox is the mail that a retry takes over.
 	Position int64  `json:"position,omitzero"`
 	Inbox    []Mail `json:"inbox,omitempty"`
+	// Vars are the variables that the workflow reads, and URL is the run's page if it reads that.
+	Vars Value  `json:"vars,omitzero"`
+	URL  string `json:"url,omitzero"`
 	// Secrets is the generation of the secret store when the run started.
 	Secrets string `json:"secrets,omitzero"`
 	// Concurrency is the limit that the run is under, which for a retry is not its own version's.

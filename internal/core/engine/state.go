@@ -102,6 +102,7 @@ type Step struct {
 	// Input is what a caller gave when it asked for the step by name.
 	Input  Value `json:"input,omitzero"`
 	Output Value `json:"output,omitzero"`
+	Pins   *Pins `json:"pins,omitzero"`
 	// Source names the step (or ParamsSource) whose output a bare step passes on, in place of a copy.
 	Source string `json:"source,omitzero"`
 	// Choice is the answer to the step's gate, or the one in the output that it passes on.

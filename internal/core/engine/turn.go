@@ -11,8 +11,8 @@ import (
 type World interface {
 	// Load returns a value that is stored apart.
 	Load(v Value) (jsonx.Raw, error)
-	// LoadList returns the elements of such a value.
-	LoadList(v Value) ([]jsonx.Raw, error)
+	// Remember returns the tree that key stands for, which load makes unless it is cached. Nil is never cached.
+	Remember(key string, load func() *jsonx.Tree) *jsonx.Tree
 	// Redact returns raw without any secret in it.
 	Redact(raw jsonx.Raw) (jsonx.Raw, error)
 	// Token returns a short random string.
@@ -36,11 +36,12 @@ type Turn struct {
 	arm Arm
 	// questions counts those that the turn has asked or decided, and passes those that it has started.
 	questions, passes int
-	// split is the list that was last asked for an item.
+	// split is the inline list that was last asked for an item.
 	split struct {
-		Value
-		elements []jsonx.Raw
+		list     jsonx.Raw
+		elements []jsonx.Tree
 	}
+	trees map[content]*jsonx.Tree
 	// together says that more items are about to be reported.
 	together bool
 	// stood says that the run was not moving when the turn began.

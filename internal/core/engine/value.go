@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"bytes"
-
 	"github.com/stepwell/stepwell/internal/core/digest"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -76,22 +74,6 @@ func (t *Turn) Read(v Value) jsonx.Raw {
 	raw, err := t.world.Load(v)
 	t.fail(err)
 	return raw
-}
-
-// elements returns the values of a list, which is split once and not for each of its items.
-func (t *Turn) elements(list Value) []jsonx.Raw {
-	if t.split.elements != nil && t.split.SHA256 == list.SHA256 && bytes.Equal(t.split.JSON, list.JSON) {
-		return t.split.elements
-	}
-	t.split.Value = list
-	if _, isNew := t.Apart[list.SHA256]; isNew || list.SHA256 == "" {
-		t.split.elements = jsonx.Elements(t.Read(list))
-		return t.split.elements
-	}
-	var err error
-	t.split.elements, err = t.world.LoadList(list)
-	t.fail(err)
-	return t.split.elements
 }
 
 // Text returns a value that is a string.

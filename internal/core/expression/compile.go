@@ -29,7 +29,9 @@ type variable struct {
 	slot int
 }
 
-func newCompiler() *compiler { return &compiler{Expression: new(Expression), terms: map[ast.Node]term{}} }
+func newCompiler() *compiler {
+	return &compiler{Expression: new(Expression), terms: map[ast.Node]term{}}
+}
 
 func refuse(n ast.Node, format string, args ...any) {
 	panic(&Error{Message: fmt.Sprintf(format, args...), Offset: n.Location().From})

@@ -43,7 +43,7 @@ func (t *Tree) Member(name string) *Tree {
 
 // Elements returns a list's values, and nothing for any other value.
 func (t *Tree) Elements() []Tree {
-	if t.Raw.Kind() != '[' {
+	if t == nil || t.Raw.Kind() != '[' {
 		return nil
 	}
 	return t.split().values
@@ -68,4 +68,13 @@ func (t *Tree) split() *parts {
 		t.parts.Store(p)
 	}
 	return p
+}
+
+// List writes the elements as one list.
+func List(elements []Tree) Raw {
+	list := Raw{'['}
+	for i := range elements {
+		list = append(AppendComma(list), elements[i].Raw...)
+	}
+	return append(list, ']')
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"weak"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
@@ -12,21 +13,18 @@ import (
 const (
 	cachedHeadBytes  = 24 << 20
 	cachedValueBytes = 16 << 20
-	cachedListBytes  = 32 << 20
+	cachedTreeBytes  = 32 << 20
 )
 
 func newValues() *memlimit.Cache[jsonx.Raw] {
 	return memlimit.NewCache(cachedValueBytes, func(raw jsonx.Raw) int { return cap(raw) })
 }
 
-func newLists() *memlimit.Cache[[]jsonx.Raw] {
-	return memlimit.NewCache(cachedListBytes, func(elements []jsonx.Raw) int {
-		const headerBytes = 24
-		size := headerBytes * cap(elements)
-		for _, e := range elements {
-			size += len(e)
-		}
-		return size
+func newTrees() *memlimit.Cache[*jsonx.Tree] {
+	return memlimit.NewCache(cachedTreeBytes, func(tree *jsonx.Tree) int {
+		// A tree indexes only the parts that are read, and a comma stands between any two.
+		const partBytes = 32
+		return cap(tree.Raw) + min(partBytes*bytes.Count(tree.Raw, []byte{','}), cachedTreeBytes/4)
 	})
 }
 

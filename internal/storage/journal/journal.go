@@ -53,12 +53,12 @@ type Journal struct {
 	defs   Definitions
 	heads  heads
 	values *memlimit.Cache[jsonx.Raw]
-	lists  *memlimit.Cache[[]jsonx.Raw]
+	trees  *memlimit.Cache[*jsonx.Tree]
 }
 
 // New makes a Journal.
 func New(defs Definitions) *Journal {
-	return &Journal{defs: defs, heads: newHeads(), values: newValues(), lists: newLists()}
+	return &Journal{defs: defs, heads: newHeads(), values: newValues(), trees: newTrees()}
 }
 
 // Load returns a run's latest head, with one query unless its last checkpoint is another fold's.
@@ -245,17 +245,14 @@ func (w *world) Load(v engine.Value) (jsonx.Raw, error) {
 	return raw, err
 }
 
-func (w *world) LoadList(v engine.Value) ([]jsonx.Raw, error) {
-	if elements, ok := w.journal.lists.Get(v.SHA256); ok {
-		return elements, nil
+func (w *world) Remember(key string, load func() *jsonx.Tree) *jsonx.Tree {
+	tree, ok := w.journal.trees.Get(key)
+	if !ok {
+		if tree = load(); tree != nil {
+			w.journal.trees.Add(key, tree)
+		}
 	}
-	raw, err := w.Load(v)
-	if err != nil {
-		return nil, err
-	}
-	elements := jsonx.Elements(raw)
-	w.journal.lists.Add(v.SHA256, elements)
-	return elements, nil
+	return tree
 }
 
 func (*world) Token() string { return rand.Text()[:16] }
