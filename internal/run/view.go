@@ -122,9 +122,12 @@ func (r *Run) View() View {
 	return v
 }
 
-// Outputs maps completed steps to their outputs, as far as budget bytes go, and names the rest.
-// The last steps come first for the budget, being what a run is for.
+// Outputs returns the run's result as far as budget bytes go, and names the rest. That is its workflow's top-level output,
+// or else maps completed steps to their outputs. The last steps come first for the budget, being what a run is for.
 func (r *Run) Outputs(budget int) (outputs jsonx.Raw, omitted []string) {
+	if end := r.State.End; end != nil && !end.Output.IsZero() {
+		return within(r.Read(end.Output), budget)
+	}
 	var members []jsonx.Pair
 	for _, step := range slices.Backward(r.Def.Steps) {
 		if r.State.Of(step).Status != engine.Completed || step.Kind == definition.Finalizer {
@@ -139,6 +142,19 @@ func (r *Run) Outputs(budget int) (outputs jsonx.Raw, omitted []string) {
 	}
 	slices.Reverse(members)
 	slices.Reverse(omitted)
+	return jsonx.Object(members...), omitted
+}
+
+// within returns those of an object's members that fit budget bytes, and names the others.
+func within(object jsonx.Raw, budget int) (kept jsonx.Raw, omitted []string) {
+	var members []jsonx.Pair
+	for name, value := range jsonx.Members(object) {
+		if size := len(name) + len(value); size > budget {
+			omitted = append(omitted, name)
+		} else {
+			budget, members = budget-size, append(members, jsonx.Pair{Name: name, Value: value})
+		}
+	}
 	return jsonx.Object(members...), omitted
 }
 

@@ -39,7 +39,7 @@ func loaderKeys(t *testing.T) map[string]bool {
 			switch name := fmt.Sprint(call.Fun); strings.TrimSuffix(name[strings.LastIndex(name, " ")+1:], "}") {
 			case "allow", "expect", "schema", "relativePath":
 				args = call.Args[1:]
-			case "text", "scalar", "flag", "oneOf", "child", "children", "list", "oneOrMore", "typed", "positive", "whole":
+			case "text", "scalar", "flag", "oneOf", "child", "children", "list", "oneOrMore", "typed", "positive", "whole", "readMap":
 				args = call.Args[:min(1, len(call.Args))]
 			}
 			for _, arg := range args {

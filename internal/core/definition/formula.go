@@ -110,7 +110,7 @@ func (d *draft) readFormula(key string, n *node, f *formula) {
 	for i, read := range f.parsed.Reads {
 		d.reads = append(d.reads, pathUse{
 			valuePath: f.paths[i].under(d.itemName()), at: n.placeOf(f.start + read.Offset), key: key,
-			optional: read.Optional, reader: byFormula,
+			optional: read.Optional, need: byFormula,
 		})
 	}
 }

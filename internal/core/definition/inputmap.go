@@ -130,6 +130,9 @@ func (s *Step) inputPaths() (paths []valuePath) {
 	for _, l := range s.InputMap.allLeaves() {
 		paths = append(paths, l.paths()...)
 	}
+	if s.Request != nil {
+		paths = append(paths, s.Request.Path.paths()...)
+	}
 	return paths
 }
 

@@ -17,15 +17,15 @@ type pathUse struct {
 	ownOutput bool
 	// optional says that the reader provides for a missing value.
 	optional bool
-	reader   reader
+	need     need
 }
 
-// reader says how much depends on a path's having a value.
-type reader int
+// need says how much depends on a path's having a value.
+type need int
 
 const (
 	// byChance is a prompt, a plain condition or a plain leaf: without the value it leaves a gap.
-	byChance reader = iota
+	byChance need = iota
 	// byNeed is a setting's path or a leaf's template: without the value its step fails.
 	byNeed
 	// byFormula also fails, and may read only what is sure to have run.
@@ -166,7 +166,7 @@ func (d *draft) readComputed(b block, key string, l *leaf) {
 	read := len(d.reads)
 	d.readTemplate(b, key, false)
 	for i := read; i < len(d.reads); i++ {
-		d.reads[i].reader = byNeed
+		d.reads[i].need = byNeed
 	}
 	if strings.Contains(b.text(key), formulaOpen) {
 		b.advise(key, "NOT_AN_EXPRESSION", "is a template, so the $ before its {{ stays in the text; an expression has to be the whole value")

@@ -47,7 +47,7 @@ func (r references) checkRead(d *draft, use pathUse) {
 		_, problem = r.follow(use.valuePath)
 	}
 	if problem != "" || use.optional || r.warnings > maxDiagnostics {
-		r.reportRead(use, problem, use.reader != byChance)
+		r.reportRead(use, problem, use.need != byChance)
 		return
 	}
 	// An open schema allows what it does not declare.
@@ -64,7 +64,7 @@ func (r references) startProblem(use pathUse) string {
 		return "a path starts with steps.<name>, run.params, or another root: gates, errors, vars, pass, previous, item, index or callbacks"
 	case use.root != rootContext:
 		return ""
-	case use.reader != byChance:
+	case use.need != byChance:
 		return "only a prompt or a message can hold a context file"
 	}
 	name, _ := use.contextName()

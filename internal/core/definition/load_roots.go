@@ -70,7 +70,7 @@ func (r references) rootProblem(d *draft, use pathUse) string {
 }
 
 func (r references) stepHint(use pathUse) string {
-	if i := slices.IndexFunc(r.names, func(name string) bool { return strings.HasPrefix(name, use.step+"-") }); i >= 0 && use.reader == byFormula {
+	if i := slices.IndexFunc(r.names, func(name string) bool { return strings.HasPrefix(name, use.step+"-") }); i >= 0 && use.need == byFormula {
 		return fmt.Sprintf("; in an expression - subtracts, so write %s[%q]", use.root, r.names[i])
 	}
 	return r.hint(use.step, r.names)
@@ -90,7 +90,7 @@ func (r references) orderProblem(d *draft, use pathUse) string {
 		return ""
 	case r.follows(source, reader):
 		return use.step + " runs after this step"
-	case use.reader != byChance && !r.follows(reader, source):
+	case use.need != byChance && !r.follows(reader, source):
 		return use.step + " may not have run by then; add it to depends_on"
 	}
 	return ""
@@ -113,7 +113,7 @@ func (l *loader) checkPasses() {
 		for _, use := range d.reads {
 			source := l.def.Step(use.step)
 			if use.root == RootPrevious && source != nil && !slices.ContainsFunc(d.Loops, func(loop *Step) bool { return loop.Repeat.Holds(source) }) {
-				l.reportRead(use, "previous reads only a step that repeats in the same loop", use.reader != byChance)
+				l.reportRead(use, "previous reads only a step that repeats in the same loop", use.need != byChance)
 			}
 		}
 	}

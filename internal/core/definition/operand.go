@@ -63,7 +63,7 @@ func (d *draft) readOperand(b block, key string) *Operand {
 	case l.computed():
 		d.readComputed(b, key, l)
 	case l.fixed == nil:
-		d.reads = append(d.reads, pathUse{valuePath: l.path, at: n.position, key: b.path(key), reader: byNeed})
+		d.reads = append(d.reads, pathUse{valuePath: l.path, at: n.position, key: b.path(key), need: byNeed})
 	case holdsFormula(n):
 		b.refuse(key, codeFormula, `holds an expression, which must be the whole value; write it as '${{ [a, b] }}'`)
 	}

@@ -71,7 +71,7 @@ func TestRender(t *testing.T) {
 	if got, err := d.Render(nil, sample, now); got != "" || err != nil {
 		t.Errorf("nil gave %q, %v", got, err)
 	}
-	if got := parseTemplate("{{ w | upper }}/{{ gone }}/{{ l.0.k }}").Display(sample.Value(RootSteps, "a", ""), now); got != "LOW//1" {
+	if got := parseTemplate("{{ w | upper }}/{{ gone }}/{{ l.0.k }}").Display(sample.Tree(RootSteps, "a", "").Raw, now); got != "LOW//1" {
 		t.Errorf("display gave %q", got)
 	}
 }

@@ -126,7 +126,7 @@ func (t *Turn) Subject(q *Question) jsonx.Raw {
 		call.Method, call.Operation = "", "" // The input has the method and the path.
 	}
 	if step.ForEach != nil {
-		call.Items, call.MoreItems = firstOf(t.elements(q.Input))
+		call.Items, call.MoreItems = firstOf(jsonx.Elements(call.Input))
 		for n := range min(countItems(step, len(t.elements(q.Input))), inputsShown) {
 			if step.Kind != definition.Agent && q.Pass == t.State.Of(step).Pass {
 				call.Inputs = append(call.Inputs, itemParams(&Scope{t: t, task: Task{step, q.Pass, n + 1}, list: q.Input}))

@@ -31,8 +31,10 @@ func (t *Turn) Gaps(task Task) string {
 // typo returns why a task whose turn has come must fail instead, or nil.
 func (t *Turn) typo(task Task) *fault.Error {
 	s := t.Scope(task)
-	if slices.ContainsFunc(t.Def.Fans, func(step *definition.Step) bool { fan := t.State.Of(step).Fan; return fan != nil && !fan.Gatherable() }) {
-		t.Def.Gaps(task.Step, s, t.At) // It reads every value that the task does.
+	if t.mayOverflow() {
+		// These read every value that the task does.
+		_, _ = task.InputMap.Resolve(s)
+		t.Def.Gaps(task.Step, s, t.At)
 	}
 	if typo := s.Problem(t.Def.Typo(task.Step, s)); typo != nil {
 		return typo

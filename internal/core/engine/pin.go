@@ -11,11 +11,11 @@ import (
 // Its attempts see the same, and so are sent the same input.
 type Pins struct {
 	Now    stamp.Time `json:"now"`
-	Values []Pin      `json:"values,omitempty"`
+	Values []PinnedValue      `json:"values,omitempty"`
 }
 
-// Pin has no Value if its source had none.
-type Pin struct {
+// PinnedValue has no Value if its source had none.
+type PinnedValue struct {
 	definition.Source
 	Value Value `json:"value,omitzero"`
 }
@@ -25,7 +25,7 @@ func (t *Turn) pins(task Task) *Pins {
 	s, pins := t.Scope(task), new(Pins)
 	for _, source := range task.Sources() {
 		if step := t.Def.Step(source.Name); step != nil && t.mayChange(step, source.Root, task.Step) {
-			pins.Values = append(pins.Values, Pin{source, t.Keep(s.Value(source.Root, source.Name, source.Field))})
+			pins.Values = append(pins.Values, PinnedValue{source, t.Keep(s.Value(source.Root, source.Name, source.Field))})
 		}
 	}
 	// The time of readiness moves with each dependency that settles.
@@ -45,7 +45,7 @@ func (t *Turn) mayChange(step *definition.Step, root definition.Root, reader *de
 
 func (p *Pins) find(source definition.Source) (_ Value, pinned bool) {
 	if p != nil {
-		if i := slices.IndexFunc(p.Values, func(pin Pin) bool { return pin.Source == source }); i >= 0 {
+		if i := slices.IndexFunc(p.Values, func(pin PinnedValue) bool { return pin.Source == source }); i >= 0 {
 			return p.Values[i].Value, true
 		}
 	}

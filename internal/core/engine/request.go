@@ -7,7 +7,12 @@ import (
 
 // request renders the input of a task whose step has a request block.
 func (s *Scope) request() (jsonx.Raw, *fault.Error) {
-	request, err := s.t.Def.RenderRequest(s.task.Step, s.task.InputMap.Resolve(s), s, s.t.ReadyAt(s.task))
+	s.pins = s.t.State.For(s.task).Pins
+	parts, err := s.task.InputMap.Resolve(s)
+	if err != nil {
+		return nil, s.Problem(s.task.FailedAt("request", err))
+	}
+	request, err := s.t.Def.RenderRequest(s.task.Step, parts, s, s.Now())
 	return request, s.Problem(err)
 }
 
