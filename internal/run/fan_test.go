@@ -81,7 +81,7 @@ func TestResultsPastTheLimitFailOnlyTheStepThatNeedsThemAll(t *testing.T) {
 			return http.StatusOK, body
 		})
 	f.start(numbers(9))
-	f.status("run.failedStep=all", "run.error~needs all the results", "run.output.count.n=5")
+	f.status("run.failedStep=all", "run.error~cannot be read at once", "run.output.count.n=5")
 }
 
 func TestAnAgentAnswersItemByItem(t *testing.T) {

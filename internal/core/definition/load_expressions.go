@@ -219,6 +219,9 @@ func (d *draft) checkInputs(all block, depth int) int {
 		case len(n.entries) == 0:
 			b.refuse(e.key, codeValue, "must be a path, a template, an expression or a map with keys; write a fixed value as {$literal: %s}", shorten.Marked(string(n.json()), 80))
 		case len(n.entries) == 1 && n.entries[0].key == literalKey:
+			if holdsPath(n) {
+				b.advise(e.key, "NOT_A_TEMPLATE", "is not a template, so its {{ … }} is never filled in")
+			}
 		case depth > maxInputDepth:
 			b.refuse(e.key, codeLimit, "is nested more than %d maps deep", maxInputDepth)
 		default:

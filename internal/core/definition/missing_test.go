@@ -54,7 +54,7 @@ func TestWhatWouldBeIgnoredIsReported(t *testing.T) {
 		`auto, input_map: {a: run.params.a}`:    "input_map has no effect",
 		`agent, input_schema: {type: object, properties: {n: {type: number, default: x}}}`: "the default of /n has no effect",
 		`auto, uses_service: s, operation: 'tickets/{{ run.params.a }}'`:                   "operation is not a template",
-		`auto, handler: h, input_map: {a: {$literal: '{{ run.params.a }}'}}`:               "input_map is not a template",
+		`auto, handler: h, input_map: {a: {$literal: '{{ run.params.a }}'}}`:               "input_map.a is not a template",
 		`auto, handler: h, input_map: {a: run.params.aa}`:                                  `declares no field "aa"; did you mean "a"?`,
 		`agent, prompt: 'For {{ run.params.a }.'`:                                          "does not end with }}",
 	} {
