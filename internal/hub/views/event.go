@@ -372,6 +372,7 @@ func stepEvent(e *engine.Event, pass int) Event {
 			d.Status = "retrying"
 		}
 	}
+	d.wordChild(e)
 	d.Reason = shorten.InJSON(d.Reason, detailBytes)
 	worded := event(typeStep, strings.TrimSuffix(taskName(e.Step, d.Pass, d.Item)+" "+d.Status+": "+d.Reason, ": "), d)
 	worded.trouble = d.Code != ""

@@ -141,6 +141,7 @@ func TestAChildsResultIsItsStepsOutput(t *testing.T) {
 	f.status("run.status=succeeded", "run.output.b.got=9007199254740993")
 	child := f.children(f.id, "runs.#=1", "runs.0.parent="+f.id).Get("runs.0.id").Str
 	f.of(child, "run.childOf.step=a", "run.parentRunId="+f.id, "run.createdBy=owner")
+	f.Do(t, "get_run_events", `"runId":%q`, f.id).Want("events.#(data.status==returned).data.runId=" + child)
 	f.Do(t, "list_runs", "").Want("runs.#=1", "runs.0.id="+f.id)
 	f.Do(t, "list_runs", `"status":"succeeded"`).Want("runs.#=1")
 	f.Do(t, "list_runs", `"parent":%q,"status":"failed"`, f.id).Want("runs.#=0")

@@ -193,6 +193,9 @@ func (out *stateOut) addNext(r *run.Run, now stamp.Time) {
 		return
 	case engine.ForPerson:
 		out.NextActionsStatus = "awaiting_human"
+		if needy, _ := r.Needy(); len(needy) > 0 {
+			out.NextActions = r.NextActions(r.Seq) // No pending_gate leads to a child's.
+		}
 		return
 	case engine.ForPlace, engine.ForTimer, engine.ForEvent, engine.ForWorker, engine.ForRunner:
 		out.NextActionsStatus = "advance_owed"
