@@ -209,6 +209,8 @@ func waitingHint(reply gjson.Result) string {
 	switch reply.Get("waitingFor").Str {
 	case "agent":
 		return fmt.Sprintf("Waiting for an agent to answer step %s.\n", step)
+	case "concurrency":
+		return "Queued behind other runs with the same concurrency key.\n"
 	case "person", "operator":
 		return fmt.Sprintf("Waiting for a person: see `stepwell run inspect %s`.\n", id)
 	}

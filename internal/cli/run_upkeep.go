@@ -65,6 +65,9 @@ func idleRuns(ctx context.Context, h *hub, f runFilter) (idle []gjson.Result, er
 			return nil, err
 		}
 		for _, row := range rows {
+			if row.Get("waitingFor").Str == "concurrency" {
+				continue // Its turn will come.
+			}
 			// A row's updatedAt does not move with each step.
 			state, err := h.Call(ctx, "get_run_state", stepRunRef{RunID: row.Get("id").Str})
 			if err != nil {

@@ -1,11 +1,19 @@
 package run_test
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/storage/queue"
+	"github.com/stepwell/stepwell/internal/storage/store"
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 const (
@@ -171,4 +179,69 @@ func TestARunsTimeoutCountsFromItsStart(t *testing.T) {
 	f.finish(f.id)
 	f.status("run.status=succeeded")
 	wantDistinct(t, f.api.Requests())
+}
+
+func TestPlacesMoveOnWhenEveryWakeUpIsLost(t *testing.T) {
+	f := newFlow(t, asks+"\nconcurrency: {}", nil)
+	ids := f.startAll("a", "a")
+	working := f.Runs.Queue
+	f.Runs.Queue = lossy{}
+	f.finish(ids[0])
+	f.Runs.Queue = working
+	f.Work(t)
+	f.Do(t, "get_run_status", `"runId":%q`, ids[1]).Want("run.status=queued")
+	f.stand(ids, "succeeded running")
+}
+
+type lossy struct{}
+
+func (lossy) Send(context.Context, queue.Message, time.Duration) error { return nil }
+
+func TestAKeysRecordDoesNotGrowWithItsQueue(t *testing.T) {
+	largest := &largestLane{}
+	f := newFlow(t, "\n  a: {description: d, CALL}\nconcurrency: {}", nil, testkit.WithBackend(func(b store.Backend) store.Backend {
+		largest.Backend = b
+		return largest
+	}))
+	f.Do(t, "start_run_batch", `"workflow_id":"w","items":[%s{}]`, strings.Repeat("{},", 59)).Want("started.#=60")
+	f.Settle(t)
+	f.api.Got(t, 60)
+	if size := largest.size.Load(); size == 0 || size > 250 {
+		t.Errorf("the record took %d bytes", size)
+	}
+}
+
+type largestLane struct {
+	store.Backend
+	size atomic.Int64
+}
+
+func (b *largestLane) Commit(ctx context.Context, writes []store.Write) error {
+	for _, w := range writes {
+		if strings.HasPrefix(w.Item.PK, "lane#") {
+			b.size.Store(max(b.size.Load(), int64(len(w.Item.Data))))
+		}
+	}
+	return b.Backend.Commit(ctx, writes)
+}
+
+func TestAChildThatNeedsItsAncestorsPlaceFails(t *testing.T) {
+	for _, onFull := range []string{"queue", "skip", "cancel_previous"} {
+		f := newFlow(t, "\n  sub: {description: d, execution: workflow, workflow: w}\nconcurrency: {limit: 2, on_full: "+onFull+"}", nil)
+		f.start("{}")
+		f.status("run.status=failed", "run.error~its ancestor")
+	}
+}
+
+func TestAConcurrencyKeyIsChecked(t *testing.T) {
+	for key, problem := range map[string]string{
+		"steps.ask.x":                   "steps.ask",
+		"params.env":                    "one fixed name",
+		"'deploy-{{ run.params.env }}'": "one fixed name",
+		"run.params.evn":                "evn",
+	} {
+		_, found := definition.Load("w.yaml", []byte(testkit.Workflow("w",
+			"params_schema: {properties: {env: {}}, additionalProperties: false}\nconcurrency: {key: "+key+"}\nsteps:"+asks)), nil)
+		testkit.Contains(t, fmt.Sprint(found), problem)
+	}
 }

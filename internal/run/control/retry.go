@@ -64,7 +64,7 @@ func (s *Service) retry(ctx context.Context, call *ops.Call, in *retryIn) (*agai
 	var refusal error
 	intent := retryIntent(in.RunID, in.FromStep)
 	if req.Started.Lineage = line.ID; in.Version == versionCurrent {
-		if violations := run.Violations(req.Target.Def, req.Params); len(violations) > 0 {
+		if violations := run.Violations(req.Target.Def, jsonx.Set(req.Params, "rerunOf", nil)); len(violations) > 0 {
 			return nil, fault.Invalid("The run's input does not fit the current version's params_schema: %s. Call rerun_workflow_run with another input.", engine.Explain(violations))
 		}
 		revised, err := s.runs.Revise(ctx, call, old, req.Target, in.FromStep, line.beside(old))

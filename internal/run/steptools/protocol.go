@@ -40,15 +40,17 @@ type protocolIn struct {
 }
 
 type protocolOut struct {
-	WorkflowID    string            `json:"workflow_id"`
-	Name          string            `json:"name"`
-	Description   string            `json:"description,omitzero"`
-	ParamsSchema  jsonx.Raw         `json:"params_schema,omitzero"`
-	Steps         []protocolStep    `json:"steps"`
-	Summary       string            `json:"agent_steps_summary"`
-	Rules         []string          `json:"rules"`
-	ErrorHandling map[string]string `json:"error_handling"`
-	QuickStart    string            `json:"quick_start"`
+	WorkflowID    string                  `json:"workflow_id"`
+	Name          string                  `json:"name"`
+	Description   string                  `json:"description,omitzero"`
+	ParamsSchema  jsonx.Raw               `json:"params_schema,omitzero"`
+	Steps         []protocolStep          `json:"steps"`
+	Concurrency   *definition.Concurrency `json:"concurrency,omitzero"`
+	Timeout       int                     `json:"timeout_seconds,omitzero"`
+	Summary       string                  `json:"agent_steps_summary"`
+	Rules         []string                `json:"rules"`
+	ErrorHandling map[string]string       `json:"error_handling"`
+	QuickStart    string                  `json:"quick_start"`
 }
 
 type protocolStep struct {
@@ -84,7 +86,7 @@ func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) 
 	def := bundle.Def
 	out := &protocolOut{
 		WorkflowID: def.ID, Name: def.Name, Description: def.Description, ParamsSchema: def.ParamsSchema.Raw(),
-		Rules: slices.Concat(standardRules, fixedRules), ErrorHandling: errorHandling,
+		Rules: slices.Concat(standardRules, fixedRules), ErrorHandling: errorHandling, Concurrency: def.Concurrency, Timeout: def.TimeoutSeconds,
 		QuickStart: cmp.Or(def.Protocol.QuickStart, fmt.Sprintf("Call start_run with workflow_id %q and its params, then follow next_actions until there are none.", def.ID)),
 	}
 	if len(def.Protocol.Rules) > 0 {
