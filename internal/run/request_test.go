@@ -84,3 +84,16 @@ func TestAFinalizerMakesARequest(t *testing.T) {
 	f.api.Got(t, 0)
 	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want(`failed_steps=["unlock"]`)
 }
+
+func TestARequestTakesExpressionsAndTemplates(t *testing.T) {
+	f := newFlow(t, requestStep+`input_map: 'Hello, {{ run.params.name }}',
+    request: {method: POST, encoding: text, query: {$filter: 'name eq {{ run.params.name }}', id: '${{ map(run.params.list, .n) }}'}}}`, nil)
+	f.start(`{"name":"Zoë","list":[{"n":1},{"n":2}]}`)
+	f.status("run.status=succeeded", "run.output.a.body=Hello, Zoë")
+	if got := f.api.Got(t, 1)[0].RequestURI; got != "/a?%24filter=name+eq+Zo%C3%AB&id=1&id=2" {
+		t.Errorf("sent %s", got)
+	}
+	f.start(`{"name":"Zoë"}`)
+	f.status("run.status=failed")
+	f.api.Got(t, 0)
+}
