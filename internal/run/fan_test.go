@@ -9,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
@@ -157,4 +160,128 @@ func BenchmarkItems(b *testing.B) {
 		hub.Do(b, "start_run", `"workflow_id":"w","params":%s`, numbers(items)).Want("run_phase=completed")
 	}
 	b.ReportMetric(float64(b.N*items)/b.Elapsed().Seconds(), "items/s")
+}
+
+func TestEachItemHasItsOwnRetries(t *testing.T) {
+	tries := map[string]int{}
+	f := newFlow(t, "\n  a: {CALL, idempotent: true, for_each: {in: run.params.list, concurrency: 2, tolerate: 1}, retry: {max_attempts: 2, base_delay_ms: 60000}}",
+		func(_ string, _ int, body string) (int, string) {
+			if tries[body]++; body == `{"n":0}` || body == `{"n":2}` && tries[body] == 1 {
+				return http.StatusServiceUnavailable, "{}"
+			}
+			return http.StatusOK, body
+		})
+	f.start(numbers(4))
+	f.status(`run.progress.0.items={"total":4,"completed":1,"failed":0,"open":2}`)
+	f.output("a", `,"item":2`).Want("status=waiting", "stepError.code=SERVICE_HTTP_5XX")
+	f.api.Got(t, 3)
+	f.Advance(t, 2*time.Minute)
+	f.status("run.status=succeeded", `run.output.a.results=[null,{"n":1},{"n":2},{"n":3}]`, "run.output.a.failed.0.error.code=STEP_RETRY_EXHAUSTED")
+	f.api.Got(t, 3)
+}
+
+func TestPastItsToleranceAListStartsNoMore(t *testing.T) {
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list, concurrency: 1, tolerate: 29%}}
+  mend: {CALL, depends_on: [a], trigger_rule: one_failed, input_map: {failed: steps.a.failed.length, count: steps.a.count}}`,
+		func(path string, n int, body string) (int, string) {
+			if path == "a" && n > 1 {
+				return http.StatusBadRequest, "{}"
+			}
+			return http.StatusOK, body
+		})
+	f.start(numbers(10))
+	f.status("run.status=failed", `run.output.mend={"failed":3,"count":10}`)
+	f.api.Got(t, 4+1)
+	f.output("a", `,"limit":5`).Want(`results.#.status=["completed","failed","failed","failed","skipped"]`, "nextCursor=5")
+}
+
+func TestAPauseHoldsBackTheItemsThatHaveNotStarted(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 2}}", nil)
+	f.start(numbers(5))
+	f.read("pause_run", "")
+	f.status("run.status=paused")
+	f.api.Got(t, 0)
+	f.read("resume_run", "")
+	f.status("run.status=succeeded")
+	f.api.Got(t, 5)
+}
+
+// claim plays a worker that has taken some of the tasks.
+func (f *flow) claim(n int, then func(*run.Run, []engine.Task)) {
+	f.t.Helper()
+	f.Update(f.t, func(call *ops.Call) error {
+		r, err := f.Runs.Open(f.t.Context(), call, f.id)
+		testkit.Must(f.t, err)
+		tasks := r.Claimable()[:n]
+		for _, task := range tasks {
+			r.Claim(task, "a worker", false)
+		}
+		then(r, tasks)
+		return r.Save(f.t.Context())
+	})
+}
+
+func TestAnItemsAbortEndsTheRunOnceTheOthersHaveReported(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 3, tolerate: 100%}}\n  b: {CALL, depends_on: [a], trigger_rule: all_done}", nil)
+	f.start(numbers(9))
+	f.claim(2, func(r *run.Run, tasks []engine.Task) {
+		r.Report(tasks[0], r.State.For(tasks[0]).Claim.ID, engine.Result{Abort: "enough"})
+		if !r.State.Outlook(r.Def).Busy {
+			t.Error("the item under way is forgotten")
+		}
+		r.Report(tasks[1], r.State.For(tasks[1]).Claim.ID, engine.Result{Output: []byte(`{"late":true}`)})
+	})
+	f.status("run.status=blocked_by_gate", "run.error=enough", "run.progress.0.status=skipped")
+	f.output("a", `,"item":1`).Want("output.late=true")
+	f.api.Got(t, 0)
+}
+
+func TestAnErrorIsCountedAsItIsStored(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 1, tolerate: 1}}", nil)
+	f.start(numbers(40))
+	f.claim(1, func(r *run.Run, tasks []engine.Task) {
+		err := &fault.Error{Code: "X", Message: "caf\xe9", Details: []byte(`{ "spaced": true }`)}
+		r.Report(tasks[0], r.State.For(tasks[0]).Claim.ID, engine.Result{Err: err})
+	})
+	f.status("run.status=succeeded")
+}
+
+func TestItemsWaitTogetherForAMissingSecret(t *testing.T) {
+	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 2}}", nil)
+	f.Register(t, testkit.Workflow("w", "services: {api: {adapter: api, auth: {token_from: env.API_KEY}}}\nsteps:\n  a: {execution: auto, uses_service: api, for_each: {in: run.params.list, concurrency: 2}}"))
+	f.start(numbers(5))
+	f.status("waitingFor=operator", "diagnostics.reason~API_KEY", "diagnostics.progress=0 of 5 items completed")
+	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want("capability_blocks.#=1", "next_actions_status=blocked_on_capability")
+	f.Do(t, "set_secret", `"key":"API_KEY","value":"a-long-secret-value"`).OK()
+	f.Do(t, "advance_run", `"run_id":%q`, f.id)
+	f.status("run.status=succeeded")
+	f.api.Got(t, 5)
+}
+
+func TestARefusalStopsAListThatHadStarted(t *testing.T) {
+	f := newFlow(t, `
+  other: {execution: auto}
+  ask: {execution: agent, gate: {}}
+  a: {CALL, depends_on: [other, ask], trigger_rule: one_success, for_each: {in: run.params.list, concurrency: 2}}
+  after: {execution: auto, depends_on: [a], trigger_rule: all_done, when: ask.choice == reject}
+  note: {execution: auto, depends_on: [ask], when: ask.choice == reject}`, nil)
+	f.start(numbers(6))
+	f.execute("ask", `"params":{"x":1}`)
+	f.decide("reject_run", "")
+	f.status("run.completedAt~T")
+	f.output("a", "").Want("skip.kind=no_go_ahead")
+	f.api.Got(t, 0)
+}
+
+func TestAConditionOnTooManyResultsFailsItsStep(t *testing.T) {
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list}}
+  b: {CALL, depends_on: [a], when: a.results.length > 0}`,
+		func(string, int, string) (int, string) {
+			return http.StatusOK, fmt.Sprintf(`{"pad":%q}`, strings.Repeat("x", 1<<20))
+		})
+	f.start(numbers(5))
+	f.status("run.failedStep=b", "run.error~needs all the results")
+	f.output("a", "").Want("results.0.omittedBytes=1048586")
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/stepwell/stepwell/internal/testkit"
 )
 
 func TestAnInnerLoopCountsAfreshOnEachOuterPass(t *testing.T) {
@@ -91,4 +93,80 @@ func TestALoopReleasesNothingWithoutAGoAhead(t *testing.T) {
 		f.status("run.status=" + status)
 		f.api.Got(t, 0)
 	}
+}
+
+func TestARefusalStopsALoopWhateverItsWhenSays(t *testing.T) {
+	for _, c := range []struct{ when, choice, status string }{
+		{"run.params.on", "reject", "cancelled"},
+		{"run.params.on", "no", "cancelled"},
+		{"review.choice != approve", "reject", "cancelled"},
+		{"review.choice == no", "no", "waiting_approval"},
+	} {
+		f := newFlow(t, `
+  work: {CALL}
+  review: {execution: auto, depends_on: [work], gate: {choices: [approve, 'no', reject]}, repeat: {from: work, max: 3, when: `+c.when+`}}`, nil)
+		f.start(`{"on":true}`)
+		f.status()
+		f.Do(t, "submit_human_response", `"run_id":%q,"gate_id":%q,"choice":%q`, f.id, f.card().Get("id").Str, c.choice)
+		if got := f.status().Get("run.status").Str; got != c.status {
+			t.Errorf("%+v: the run is %s", c, got)
+		}
+	}
+}
+
+func TestAPassGoesOnPastAStepThatWasSkippedOrFailed(t *testing.T) {
+	f := newFlow(t, `
+  work: {CALL, input_map: {pass: pass}}
+  odd: {CALL, depends_on: [work], when: work.pass != 2, input_map: {pass: pass}}
+  flaky: {CALL, depends_on: [work], allow_failure: true, input_map: {pass: pass}}
+  check: {CALL, depends_on: [odd, flaky], trigger_rule: all_done, input_map: {pass: pass, odd: previous.odd}, repeat: {from: work, max: 5, when: check.pass < 3}}
+  after: {CALL, depends_on: [odd], input_map: {saw: steps.odd.pass}}`,
+		func(path string, n int, body string) (int, string) {
+			if path == "flaky" && n == 1 {
+				return http.StatusBadRequest, "{}"
+			}
+			return http.StatusOK, body
+		})
+	f.start(`{}`)
+	f.status("run.status=succeeded", "run.output.after.saw=3", `run.output.check={"pass":3,"odd":null}`)
+	f.output("odd", `,"pass":2`).Want("status=skipped", "skip.kind=when_false")
+	f.output("flaky", `,"pass":1`).Want("status=failed")
+	wantDistinct(t, f.api.Got(t, 3+2+3+3+1))
+}
+
+func TestAGateInsideALoopIsAskedInEachPass(t *testing.T) {
+	f := newFlow(t, "\n  pay: {CALL, gate: {}, for_each: {in: run.params.list}, input_map: {pass: pass}}"+
+		"\n  check: {execution: auto, depends_on: [pay], repeat: {from: pay, max: 3, when: check.results.0.pass < 2}}", nil)
+	f.start(numbers(2))
+	var calls []testkit.Request
+	for pass := 1; pass <= 2; pass++ {
+		f.status("run.status=waiting_approval")
+		f.api.Got(t, 0)
+		f.card().Want(fmt.Sprint("payload.inputs.0.pass=", pass))
+		f.decide("approve_run", "")
+		f.Settle(t)
+		calls = append(calls, f.api.Got(t, 2)...)
+	}
+	f.status("run.status=succeeded")
+	wantDistinct(t, calls)
+}
+
+func TestFeedbackIsNeverAboutAnotherItem(t *testing.T) {
+	f := newFlow(t, `
+  list: {execution: agent}
+  read: {execution: agent, depends_on: [list], for_each: {in: steps.list.files}, gate: {choices: [approve, request_changes]}, repeat: {from: list, max: 2}}`, nil)
+	f.start(`{}`)
+	f.execute("list", `"params":{"files":["a","b"]}`)
+	f.execute("read", `"item":0,"params":{"of":"a"}`)
+	f.execute("read", `"item":1,"params":{"of":"b"}`)
+	f.decide("request_changes_run", "")
+	f.execute("list", `"pass":2,"params":{"files":["a","c","b"]}`).
+		Want("next_actions.0.feedback.previous_answer.of=a", "next_actions.1.feedback.previous_answer=", "next_actions.2.feedback.previous_answer.of=b")
+}
+
+func TestALoopAroundAListKeepsItsEntriesSmall(t *testing.T) {
+	f := newFlow(t, "\n  a: {execution: auto, for_each: {in: run.params.list, concurrency: 500}, repeat: {when: run.params.list, max: 12, delay_seconds: 0, on_max: continue}}", nil)
+	f.start(numbers(500)).Want("run_phase=running")
+	f.Advance(t, time.Second)
+	f.status("run.status=succeeded", "run.progress.0.pass=12")
 }
