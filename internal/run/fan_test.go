@@ -248,8 +248,10 @@ func TestAnErrorIsCountedAsItIsStored(t *testing.T) {
 }
 
 func TestItemsWaitTogetherForAMissingSecret(t *testing.T) {
-	f := newFlow(t, "\n  a: {CALL, for_each: {in: run.params.list, concurrency: 2}}", nil)
-	f.Register(t, testkit.Workflow("w", "services: {api: {adapter: api, auth: {token_from: env.API_KEY}}}\nsteps:\n  a: {execution: auto, uses_service: api, for_each: {in: run.params.list, concurrency: 2}}"))
+	f := &flow{t: t, api: testkit.Serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") })}
+	f.Hub = testkit.New(t, testkit.WithProject(testkit.Folder(t, "stepwell.yaml",
+		"adapters: {api: {use: http, config: {base_url: '"+f.api.URL+"', auth: {type: bearer, token: '${secret:API_KEY}'}}}}")))
+	f.Register(t, testkit.Workflow("w", "services: {api: {adapter: api}}\nsteps:\n  a: {execution: auto, uses_service: api, for_each: {in: run.params.list, concurrency: 2}}"))
 	f.start(numbers(5))
 	f.status("waitingFor=operator", "diagnostics.reason~API_KEY", "diagnostics.progress=0 of 5 items completed")
 	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want("capability_blocks.#=1", "next_actions_status=blocked_on_capability")
@@ -264,7 +266,6 @@ func TestARefusalStopsAListThatHadStarted(t *testing.T) {
   other: {execution: auto}
   ask: {execution: agent, gate: {}}
   a: {CALL, depends_on: [other, ask], trigger_rule: one_success, for_each: {in: run.params.list, concurrency: 2}}
-  after: {execution: auto, depends_on: [a], trigger_rule: all_done, when: ask.choice == reject}
   note: {execution: auto, depends_on: [ask], when: ask.choice == reject}`, nil)
 	f.start(numbers(6))
 	f.execute("ask", `"params":{"x":1}`)

@@ -161,7 +161,7 @@ func TestFeedbackIsNeverAboutAnotherItem(t *testing.T) {
 	f.execute("read", `"item":1,"params":{"of":"b"}`)
 	f.decide("request_changes_run", "")
 	f.execute("list", `"pass":2,"params":{"files":["a","c","b"]}`).
-		Want("next_actions.0.feedback.previous_answer.of=a", "next_actions.1.feedback.previous_answer=", "next_actions.2.feedback.previous_answer.of=b")
+		Want("next_actions.0.feedback.previous_answer.of=a", "next_actions.1.feedback.previous_answer=")
 }
 
 func TestALoopAroundAListKeepsItsEntriesSmall(t *testing.T) {

@@ -3,6 +3,7 @@ package definition
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // MaxPasses is the most that one loop may have.
@@ -26,6 +27,13 @@ type Repeat struct {
 func (r *Repeat) Holds(step *Step) bool {
 	_, found := slices.BinarySearch(r.Body, step.Index)
 	return found
+}
+
+// StopsOn reports whether a choice at a repeating step's gate ends the loop, whatever its when says.
+// Only a when that reads the choice can send a refusal back, and none can do so with a plain "reject".
+func (s *Step) StopsOn(choice string) bool {
+	read := slices.ContainsFunc(s.Repeat.When, func(c *Condition) bool { return c.readsChoiceOf(s) })
+	return ClassOf(choice) == Refuses && (!read || strings.EqualFold(choice, "reject"))
 }
 
 // loopError is a loop that cannot be run.

@@ -78,21 +78,21 @@ func (t *Turn) tendFans() {
 func (t *Turn) tend(step *definition.Step) {
 	task := t.State.Task(step)
 	fan := func() *Fan { return t.State.Of(step).Fan }
+	barred := t.barredBy(step)
 	stopped := func() bool {
-		return t.State.End != nil || fan().Failed > step.ForEach.Tolerated(fan().Total) || fan().Bytes > maxResultBytes
+		return t.State.End != nil || barred != nil || fan().Failed > step.ForEach.Tolerated(fan().Total) || fan().Bytes > maxResultBytes
 	}
 	lost := t.escalateItems(task)
 	// An item may fail as it opens, which makes room for the next.
-	for opened := 0; !lost && !stopped() && t.State.moving() && t.err == nil; {
+	for !lost && !stopped() && t.State.moving() && t.err == nil {
 		numbers := fan().next(step.ForEach.Concurrency - len(fan().Open))
 		if len(numbers) == 0 {
 			break
 		}
-		if opened >= turnItems {
+		if len(t.Events) >= turnEvents {
 			t.postpone()
 			break
 		}
-		opened += len(numbers)
 		t.about(task, Event{Opened: len(numbers)})
 		for _, n := range numbers {
 			t.beginItem(Task{step, task.Pass, n})
@@ -108,12 +108,23 @@ func (t *Turn) tend(step *definition.Step) {
 	}
 	over := len(fan().Open) == 0 && (stopped() || len(fan().Todo) == 0)
 	if t.page(task, over); over {
-		t.gather(task)
+		t.gather(task, barred)
 	}
 }
 
-// turnItems bounds an entry when items fail as fast as they open.
-const turnItems = 1000
+// turnEvents bounds an entry when items end as fast as they open, in however many steps and passes.
+// It leaves room for the reports of the most items that a worker has at once.
+const turnEvents = 2500
+
+// barredBy returns a gate whose refusal stops the step, or nil. A trigger rule may have let the step start before it.
+func (t *Turn) barredBy(step *definition.Step) *definition.Step {
+	for _, gate := range t.Def.Gates {
+		if t.refused(gate) && slices.Contains(t.Def.Stops(gate, t.choice(gate)), step.Index) {
+			return gate
+		}
+	}
+	return nil
+}
 
 // unstarted reports whether nobody has begun on an open item.
 func (s *Step) unstarted() bool {
@@ -135,7 +146,7 @@ func (t *Turn) beginItem(task Task) {
 }
 
 // gather settles a step whose items are over.
-func (t *Turn) gather(task Task) {
+func (t *Turn) gather(task Task, barred *definition.Step) {
 	fan := t.State.For(task).Fan
 	switch tolerated := task.ForEach.Tolerated(fan.Total); {
 	case fan.Failed > tolerated:
@@ -150,6 +161,9 @@ func (t *Turn) gather(task Task) {
 		}{first.Item - 1, first.Error}))
 	case fan.Bytes > maxResultBytes:
 		t.failStep(task, invalid("FOR_EACH_TOO_LARGE", "The results of step %q pass %d MiB. Have each item return less.", task.Name, maxResultBytes>>20))
+	case fan.Done+fan.Failed < fan.Total && barred != nil:
+		t.about(task, Event{Skipped: &Skip{Kind: SkipNoGoAhead, BlockingDeps: []BlockingDep{{barred.Name, Completed}}}})
+		t.settled(task.Step)
 	case fan.Done+fan.Failed < fan.Total:
 		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 	default:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"container/heap"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func (t *Turn) completed(step *definition.Step) {
 // whether the completion is thereby void, as it also is when the step had to fail.
 func (t *Turn) goBack(step *definition.Step) bool {
 	repeat, task := step.Repeat, t.State.Task(step)
-	if repeat == nil || t.State.End != nil {
+	if repeat == nil || t.State.End != nil || t.refused(step) && step.StopsOn(t.choice(step)) {
 		return false
 	}
 	again, problem := t.repeats(task)
@@ -91,7 +92,7 @@ func (t *Turn) reconsider(step *definition.Step) {
 
 func (t *Turn) wakeLoops() {
 	for _, step := range t.Def.Steps {
-		if st := t.State.Of(step); st.Status == Pending && st.WakeAt != 0 && st.WakeAt <= t.At {
+		if st := t.State.Of(step); st.Status == Pending && st.WakeAt != 0 && st.WakeAt <= t.At && t.passes < turnPasses {
 			t.emit(Event{Step: step.Name, Woke: &struct{}{}})
 			t.reconsider(step)
 		}
@@ -153,7 +154,7 @@ func (t *Turn) Rework(task Task) *Rework {
 			r.Choice = st.Previous.Choice
 		}
 		if loop != task.Step && (loop.Gate == nil || loop.Performs()) {
-			r.Output = t.outputOf(st.Previous, "")
+			r.Output = t.recall(st.Previous)
 		}
 		returns = append(returns, r)
 	}
@@ -162,11 +163,27 @@ func (t *Turn) Rework(task Task) *Rework {
 	}
 	rework := &Rework{Pass: task.Pass + 1, Return: returns[0], Earlier: slices.Clip(returns[1:])}
 	if previous := t.State.Of(task.Step).Previous; previous != nil && task.Item == 0 {
-		rework.Answer = t.outputOf(previous, "")
-	} else if previous != nil && previous.Fan != nil {
+		rework.Answer = t.recall(previous)
+	} else if previous != nil && t.sameItem(task, previous.Fan) {
 		if results := t.results(previous.Fan, task.Item, 1); len(results) > 0 {
 			rework.Answer = t.Read(results[0].Output)
 		}
 	}
 	return rework
+}
+
+// recall returns an earlier pass's output, short enough for a prompt if it is a list of results.
+func (t *Turn) recall(previous *Step) jsonx.Raw {
+	if fan := previous.Fan; fan != nil && fan.size("") > glimpseBytes {
+		return t.glimpse(fan)
+	}
+	return t.outputOf(previous, "")
+}
+
+// sameItem reports whether an earlier pass had the task's item in the same place. Each pass has a list of its own.
+func (t *Turn) sameItem(task Task, earlier *Fan) bool {
+	if earlier == nil || task.Item > earlier.Total {
+		return false
+	}
+	return bytes.Equal(t.itemOf(task.Step, earlier.List, task.Item), t.itemOf(task.Step, t.State.Of(task.Step).Fan.List, task.Item))
 }

@@ -37,6 +37,16 @@ func (t *telling) save(ctx context.Context, r *run.Run) (*Envelope, error) {
 	if err := r.Save(ctx); err != nil {
 		return nil, err
 	}
+	// An item leaves the state as it ends, so only this turn knows that its last answer was one too many.
+	for i, e := range r.Events {
+		if i > 0 && e.Item != 0 && r.Events[i-1].Refused != nil {
+			if e.Failed != nil {
+				t.base.Warnings = append(t.base.Warnings, fmt.Sprintf("Item %d: %s", e.Item-1, e.Failed.Error.Message))
+			} else if e.Produced != nil {
+				t.base.Warnings = append(t.base.Warnings, fmt.Sprintf("Item %d: %s", e.Item-1, e.Produced.Warning))
+			}
+		}
+	}
 	return t.tell(r)
 }
 
