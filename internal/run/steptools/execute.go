@@ -122,6 +122,7 @@ func (t *telling) tooLate(ctx context.Context, call *ops.Call, r *run.Run, step 
 
 func whyNotEligible(r *run.Run, task engine.Task) string {
 	step, name := task.Step, task.Name
+	held := r.State.Pause != nil || r.State.Blocker() != nil
 	switch st := r.State.Of(step); {
 	case step.Wait != nil:
 		return fmt.Sprintf("Step %q is a wait, which takes no answer.", name)
@@ -133,13 +134,13 @@ func whyNotEligible(r *run.Run, task engine.Task) string {
 		return fmt.Sprintf("Step %q has no items. Leave item out.", name)
 	case st.Status == engine.Spread && step.Kind == definition.Agent && task.Item == 0:
 		return fmt.Sprintf("Step %q is answered item by item. Send the item that call_with gives.", name)
-	case st.Status == engine.Spread && task.Item != 0 && r.WaitingFor() != engine.ForPerson:
+	case st.Status == engine.Spread && task.Item != 0 && !held:
 		return fmt.Sprintf("Item %d of step %q is not open: it is answered, taken or not yet reached.", task.Item-1, name)
 	case r.State.Of(step).Status.Settled():
 		return fmt.Sprintf("Step %q is already %s.", name, r.State.Of(step).Status)
 	case r.WaitingFor() == engine.ForPlace:
 		return "No step can start until the run has a place."
-	case r.WaitingFor() == engine.ForPerson:
+	case held:
 		return "No step can start until a person has acted."
 	case r.State.Of(step).Status != engine.Pending:
 		return fmt.Sprintf("Step %q is already in progress.", name)
