@@ -115,7 +115,7 @@ func (r *handRun) start(ctx context.Context, id, params string) error {
 			}
 		}
 		r.reply, err = r.hub.Call(ctx, "start_run", arguments)
-		switch {
+		switch r.top = r.reply.Get("run_id").Str; {
 		case r.id() != "":
 			r.say("Started run " + r.id())
 			return nil
@@ -226,7 +226,7 @@ func (r *handRun) send(ctx context.Context, tool string, arguments jsonx.Raw) er
 	if !reply.Get("run_phase").Exists() {
 		return err
 	}
-	r.reply, r.top = reply, cmp.Or(r.top, reply.Get("run_id").Str)
+	r.reply = reply
 	for _, warning := range textsIn(reply.Get("warnings")) {
 		r.say("Warning: " + warning)
 	}

@@ -252,6 +252,6 @@ func TestApproversMayReadTheOutputAndRESTTakesValues(t *testing.T) {
   ask: {description: d, execution: auto, gate: {edit: true, approvers: '${{ steps.ask.amount > 99 ? "cfo" : ["ana", "cfo"] }}', `+ageForm+`}}`, nil)
 	gate := f.start(`{"amount":100}`).Get("gate.gate_id").Str
 	f.approval(gate).Want(`approvers=["cfo"]`)
-	_, reply := f.REST(t, f.Mint(t, "cfo", "api", "approvals"), "POST", "/api/approvals/"+gate+"/approve", `{"values":{"age":1},"output":{"amount":5}}`)
+	_, reply := f.REST(t, f.Mint(t, "cfo", "api", "approvals"), "POST", "/api/approvals/"+gate+"/approve", `{"values":{"age":1},"output":{"amount":5}}`, "Idempotency-Key", "k")
 	reply.Want("approval.values.age=1", "run.output.ask.amount=5")
 }
