@@ -92,6 +92,9 @@ func mermaid(steps []*definition.Step) string {
 		if step.Workflow != "" {
 			kind += " " + mermaidText(step.Workflow)
 		}
+		if step.Wait != nil {
+			kind += " " + mermaidText(step.Wait.String())
+		}
 		if step.ForEach != nil {
 			kind += ", for each of " + mermaidText(step.ForEach.In.String())
 		}

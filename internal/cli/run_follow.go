@@ -211,6 +211,8 @@ func waitingHint(reply gjson.Result) string {
 		return fmt.Sprintf("Waiting for an agent to answer step %s.\n", step)
 	case "concurrency":
 		return "Queued behind other runs with the same concurrency key.\n"
+	case "event":
+		return fmt.Sprintf("Waiting for an event or a callback: see `stepwell run inspect %s`.\n", id)
 	case "person", "operator":
 		return fmt.Sprintf("Waiting for a person: see `stepwell run inspect %s`.\n", id)
 	}

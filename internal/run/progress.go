@@ -62,6 +62,10 @@ func (r *Run) Progress(step *definition.Step) (p Progress) {
 		p.Until = st.Posting.Deadline
 		say("to be answered by %s", p.Until)
 	}
+	if w := st.OpenWait(); w != nil {
+		p.Until = w.Until
+		say("waits %s", w)
+	}
 	p.Text = strings.Join(words, ", ")
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/access/alerts"
+	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -17,6 +18,8 @@ import (
 
 const (
 	sweepSenders = 16
+	// A timer that was too long for a delayed wake-up gets one in its last sweepAhead, which spans a local tick.
+	sweepAhead = 1100 * time.Millisecond
 
 	// A run that cannot be driven waits firstStall, then twice as long each time, up to lastStall.
 	firstStall  = 5 * time.Second
@@ -46,16 +49,21 @@ func DueBy(now stamp.Time) store.Query { return store.Due(store.Index4, dueRuns,
 
 // Sweep wakes every run that is due, so that no wake-up has to arrive.
 func (s *Service) Sweep(ctx context.Context) error {
-	return store.Sweep(ctx, s.wakeable(ctx), sweepSenders, func(id string) error { return s.Queue.Send(ctx, queue.Message{RunID: id}, 0) })
+	return store.Sweep(ctx, s.wakeable(ctx), sweepSenders, func(row *Summary) error {
+		return s.Queue.Send(ctx, queue.Message{RunID: row.ID}, max(0, row.Due.Sub(s.Clock())))
+	})
 }
 
 // wakeable yields the runs that are due, but for those that are stalled.
-func (s *Service) wakeable(ctx context.Context) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
+func (s *Service) wakeable(ctx context.Context) iter.Seq2[*Summary, error] {
+	return func(yield func(*Summary, error) bool) {
 		now := s.Clock()
-		for due := (store.Listing[Summary]{Query: DueBy(now)}); ; {
+		for due := (store.Listing[Summary]{Query: DueBy(now.Add(sweepAhead))}); ; {
 			tx := s.DB.Begin()
 			page, err := Summaries.List(ctx, tx, due)
+			page.Items = slices.DeleteFunc(page.Items, func(row *Summary) bool {
+				return row.Due > now && (row.WaitingFor != engine.ForTimer || row.Due.Sub(row.UpdatedAt) <= queue.MaxDelay)
+			})
 			var ids []string
 			for _, row := range page.Items {
 				ids = append(ids, row.ID)
@@ -65,12 +73,12 @@ func (s *Service) wakeable(ctx context.Context) iter.Seq2[string, error] {
 				stalled, err = stalls.GetMany(ctx, tx, ids)
 			}
 			if err != nil {
-				yield("", err)
+				yield(nil, err)
 				return
 			}
 			for _, row := range page.Items {
 				waits := slices.ContainsFunc(stalled, func(st *stall) bool { return st.RunID == row.ID && st.Seq >= row.Seq && st.NotBefore > now })
-				if !waits && !yield(row.ID, nil) {
+				if !waits && !yield(row, nil) {
 					return
 				}
 			}

@@ -1,12 +1,16 @@
 package run_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/testkit"
 )
 
@@ -224,4 +228,33 @@ steps:
 	f.status("run.status=succeeded")
 	f.id = waiter
 	f.status("run.currentStep=again", "run.waitingFor=event")
+}
+
+// deaf fails the reads of a topic's listeners while it is on, as if their sender had been killed.
+type deaf struct {
+	store.Backend
+	on atomic.Bool
+}
+
+func (d *deaf) Query(ctx context.Context, q store.Query) ([]store.Item, error) {
+	if d.on.Load() && strings.HasPrefix(q.PK, "topic-listeners") {
+		return nil, errors.New("killed")
+	}
+	return d.Backend.Query(ctx, q)
+}
+
+func TestAnEventOutlivesItsSender(t *testing.T) {
+	backend := &deaf{}
+	f := waits(t, onlyPaid, testkit.WithBackend(func(b store.Backend) store.Backend { backend.Backend = b; return backend }))
+	for _, late := range []time.Duration{3 * time.Second, time.Hour} {
+		f.launch(`{"order":"o-1"}`)
+		backend.on.Store(true)
+		f.send("paid", keyOne, `1`).OK()
+		backend.on.Store(false)
+		f.Do(t, "get_run_status", `"runId":%q`, f.id).Want("run.waitingFor=event", `~waits for the event paid with the key`)
+		if f.Clock.Advance(late); late == time.Hour {
+			f.Do(t, "advance_run", `"run_id":%q`, f.id).Want("run_phase=completed") // It was sent before the timeout.
+		}
+		f.status("run.status=succeeded")
+	}
 }

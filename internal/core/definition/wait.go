@@ -37,6 +37,22 @@ type Wait struct {
 // IsTimer reports whether time alone ends the wait.
 func (w *Wait) IsTimer() bool { return w.Seconds != nil || w.Until != nil }
 
+// String completes "waits", with the values as they are written.
+func (w *Wait) String() string {
+	switch {
+	case w.Seconds != nil:
+		return "for " + w.Seconds.String() + " seconds"
+	case w.Until != nil:
+		return "until " + w.Until.String()
+	case w.Callback:
+		return "for a callback"
+	case w.Event != nil:
+		return "for the event in " + w.Event.String()
+	default:
+		return "for the event " + strings.Join(w.Events, " or ")
+	}
+}
+
 // MayWaitFor reports whether some step could take an event of this name.
 func (d *Definition) MayWaitFor(event string) bool {
 	return slices.ContainsFunc(d.Waits, func(s *Step) bool { return s.Wait.Event != nil || slices.Contains(s.Wait.Events, event) })

@@ -120,6 +120,8 @@ func (s *Service) protocol(ctx context.Context, call *ops.Call, in *protocolIn) 
 func involvement(step *definition.Step) string {
 	var text string
 	switch {
+	case step.Wait != nil:
+		text = "None: the run waits " + step.Wait.String() + ", and then goes on by itself."
 	case step.Kind != definition.Agent:
 		text = "None: the engine runs it."
 	case step.AnsweredBy == definition.ByPool:
