@@ -191,7 +191,11 @@ func (r *handRun) move(ctx context.Context) error {
 	case r.reply.Get("gate").Exists():
 		return errors.New(strings.TrimSpace("someone else must decide the gate. " + r.reply.Get("gate.console_url").Str))
 	case r.reply.Get("next_actions.#(instruction.tool==advance_run)").Exists():
-		r.say("Waiting for automatic steps...")
+		if wait := r.reply.Get(`progress.#(status=="waiting")`); wait.Exists() {
+			r.say("Step " + wait.Get("step").Str + ": " + wait.Get("progress").Str + "...")
+		} else {
+			r.say("Waiting for automatic steps...")
+		}
 		return r.send(ctx, "advance_run", jsonx.Object(jsonx.Pair{Name: "run_id", Value: jsonx.Must(r.id())}))
 	default:
 		return errors.New(r.reply.Get("context_hint").Str)

@@ -126,3 +126,26 @@ func TestAStepIsHeldBackWhileTheHubHasNoAddress(t *testing.T) {
 	testkit.Contains(t, f.status("run.waitingFor=operator").Raw, "STEPWELL_PUBLIC_URL")
 	f.api.Got(t, 0)
 }
+
+func TestAnAddressIsSentThroughExpressionsTemplatesAndRequests(t *testing.T) {
+	f := callbacks(t, `
+  build:
+    description: d
+    execution: auto
+    uses_service: api
+    trust: human_confirmed
+    request: {method: POST, path: /b, headers: {X-Notify: '<{{ callbacks.built }}>'}}
+    input_map: {notify: '${{ callbacks.built }}', note: run.params.note, all: '${{ [callbacks.built + "?x"] }}'}
+  built: {description: d, execution: wait, depends_on: [build], wait: {callback: true, timeout_seconds: '${{ 2 * 30 }}'}}`)
+	card := f.card()
+	f.decide("approve_run", "")
+	f.Settle(t)
+	got := f.api.Got(t, 1)[0]
+	address := got.Body.Get("notify").Str
+	if got.Body.Want("notify~"+hubAddress, "all.0="+address+"?x"); got.Header.Get("X-Notify") != "<"+address+">" {
+		t.Fatalf("the header is %q", got.Header.Get("X-Notify"))
+	}
+	f.wantHidden(address, card)
+	f.Advance(t, time.Minute+time.Second)
+	f.status("run.status=timed_out")
+}

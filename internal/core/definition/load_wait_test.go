@@ -21,6 +21,8 @@ func TestWaitsAreChecked(t *testing.T) {
 		one("wait, wait: {event: e, key: 'o-{{ run.params.id }}'}"):                                       "is not a template",
 		one("wait, wait: {event: e}, for_each: {in: run.params.list}"):                                    "not allowed with execution: wait",
 		one("auto, wait: {seconds: 1}"):                                                                   "it is for wait steps",
+		file("", `a: auto, handler: h, when: '${{ callbacks.b != "" }}'`, called):                         "is a credential",
+		file("output: {to: callbacks.b}", "a: auto", called):                                              "is a credential",
 		file("", "a: auto", called):                                                                       "nobody is given",
 		file("", "a: agent, prompt: '{{ callbacks.b }}'", called):                                         "is a credential",
 		file("", "a: auto, handler: h, input_map: {to: callbacks.a}", called):                             "does not have wait",
