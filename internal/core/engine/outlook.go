@@ -139,9 +139,11 @@ func (t *Turn) WaitingFor() Party {
 	}
 	below := t.childrenNeed()
 	switch o := t.State.Outlook(t.Def); {
+	case below == ForAgent:
+		return below
 	case len(t.State.Open) > 0: // The other branches need no prompting, and a person does.
 		return ForPerson
-	case below == ForAgent, below == ForPerson:
+	case below == ForPerson:
 		return below
 	case o.InWorker:
 		return ForWorker

@@ -147,6 +147,14 @@ func TestAChildsResultIsItsStepsOutput(t *testing.T) {
 	f.Do(t, "list_runs", `"parent":%q,"status":"failed"`, f.id).Want("runs.#=0")
 }
 
+func TestAChildsTopLevelOutputIsItsResult(t *testing.T) {
+	f := newFamily(t)
+	f.define("kid", "output: {id: steps.make.n}\nsteps: {make: {CALL}}")
+	f.define("top", "steps: {a: {RUN kid}}")
+	f.start(`{"n":4}`)
+	f.status(`run.output.a={"id":4}`)
+}
+
 func TestEqualItemsGetAChildEachThoughWakeUpsComeTwice(t *testing.T) {
 	f := newFamily(t)
 	f.Runs.Queue = faultyQueue{f.Runs.Queue, 2}
@@ -216,6 +224,7 @@ func TestAChildHasItsStartersRightsAndItsOwnPolicy(t *testing.T) {
 
 	f.start(`{}`)
 	f.status("waitingFor=person", "next_actions.0.instruction.tool=submit_human_response")
+	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want("open_children=1", "next_actions.0.instruction.tool=submit_human_response")
 	f.wantPaths("")
 	f.approve()
 	f.status("run.status=succeeded")

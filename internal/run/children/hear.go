@@ -53,6 +53,9 @@ func (v *visit) take(task engine.Task, child *run.Run) error {
 }
 
 func resultOf(child *run.Run) engine.Result {
+	if output, err := child.Result(); output != nil || err != nil {
+		return engine.Result{Output: output, Err: err}
+	}
 	output, omitted := child.Outputs(engine.MaxGathered)
 	if omitted != nil {
 		return engine.Result{Err: fault.TooLarge("The child run %s succeeded, but with %s its outputs pass %d MiB. Give workflow %q a top-level output that picks what is needed.",

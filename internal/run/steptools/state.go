@@ -51,6 +51,7 @@ type stateOut struct {
 	DefaultedSteps   []string                `json:"defaulted_steps,omitempty"`
 	RerunOf          string                  `json:"rerun_of,omitzero"`
 	ParentRunID      string                  `json:"parent_run_id,omitzero"`
+	OpenChildren     int                     `json:"open_children,omitzero"`
 	RunHealth        []finding               `json:"run_health,omitempty"`
 	Steps            map[string]*stepRecord  `json:"steps,omitzero"`
 }
@@ -129,7 +130,7 @@ func (s *Service) state(ctx context.Context, call *ops.Call, in *stateIn) (*stat
 		InProgressSteps: stepsWhere(r, func(st *engine.Step) bool { return st.Status != engine.Pending && !st.Status.Settled() }),
 		DefaultedSteps:  stepsWhere(r, func(st *engine.Step) bool { return st.Defaulted }),
 		EvidenceCount:   st.Evidence, CreatedAt: st.CreatedAt, UpdatedAt: st.UpdatedAt, Params: r.Params(),
-		RerunOf: st.Start.RerunOf, ParentRunID: st.Start.Parent, Progress: r.AllProgress(),
+		RerunOf: st.Start.RerunOf, ParentRunID: cmp.Or(st.Start.Parent, st.Start.ChildOf.ParentID()), OpenChildren: len(st.OpenChildren(r.Def)), Progress: r.AllProgress(),
 	}
 	out.addSteps(r, call.Now)
 	out.addQuestion(r, call.Now)
@@ -209,7 +210,7 @@ func (out *stateOut) addNext(r *run.Run, now stamp.Time) {
 		out.NextActionsStatus = "blocked_on_capability"
 	case outlook.Lease != 0 && outlook.Lease <= now:
 		out.NextActionsStatus = "claim_stale"
-	case !outlook.Busy && outlook.Parked == "" && !r.State.InQueue() && idle >= idleAfter:
+	case !outlook.Busy && outlook.Parked == "" && !r.State.InQueue() && out.OpenChildren == 0 && idle >= idleAfter:
 		out.RunHealth = append(out.RunHealth, finding{
 			Kind: "never_claimed_idle", Reason: "Nobody has moved the run for a day. Drive it or abandon it.", Since: r.State.UpdatedAt, IdleMs: idle.Milliseconds(),
 		})
