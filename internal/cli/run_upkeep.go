@@ -57,7 +57,7 @@ type stepRunRef struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// idleRuns finds the open runs, not at a gate, in which nothing has happened since f.Until.
+// idleRuns finds the open runs, not at a gate or waiting for a child, in which nothing has happened since f.Until.
 func idleRuns(ctx context.Context, h *hub, f runFilter) (idle []gjson.Result, err error) {
 	for _, f.Status = range []run.Status{run.Running, run.Queued, run.Paused} {
 		rows, err := f.all(ctx, h)
@@ -74,7 +74,7 @@ func idleRuns(ctx context.Context, h *hub, f runFilter) (idle []gjson.Result, er
 				return nil, err
 			}
 			updated := state.Get("updated_at")
-			if stamp.Of(updated.Time()) <= f.Until && blank(state.Get("pending_gate")) && !state.Get("terminal_state").Bool() {
+			if stamp.Of(updated.Time()) <= f.Until && blank(state.Get("pending_gate")) && !state.Get("open_children").Exists() && !state.Get("terminal_state").Bool() {
 				idle = append(idle, gjson.ParseBytes(jsonx.Set(jsonx.Raw(row.Raw), "updatedAt", jsonx.Raw(updated.Raw))))
 			}
 		}

@@ -112,6 +112,7 @@ func (t *telling) tell(r *run.Run) (*Envelope, error) {
 		}
 	}
 	e.ContextHint = hint(r, obstacles)
+	t.tellFamily(&e, r)
 	if !t.finished(r) {
 		e.unfinished = t
 	}
@@ -235,6 +236,9 @@ func hint(r *run.Run, obstacles []engine.Obstacle) string {
 
 // finished reports whether waiting longer could tell the caller nothing more.
 func (t *telling) finished(r *run.Run) bool {
+	if finished, decided := t.finishedBelow(r); decided {
+		return finished
+	}
 	if q := r.CallersQuestion(); q != nil && (r.State.Blocker() != nil || !r.State.Outlook(r.Def).Busy) {
 		return r.State.Open[len(r.State.Open)-1].Seq >= t.patientBefore || r.CanDecide(q) || r.WaitingFor() == engine.ForAgent
 	}
