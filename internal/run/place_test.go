@@ -235,13 +235,20 @@ func TestAChildThatNeedsItsAncestorsPlaceFails(t *testing.T) {
 
 func TestAConcurrencyKeyIsChecked(t *testing.T) {
 	for key, problem := range map[string]string{
-		"steps.ask.x":                   "steps.ask",
-		"params.env":                    "one fixed name",
-		"'deploy-{{ run.params.env }}'": "one fixed name",
-		"run.params.evn":                "evn",
+		"steps.ask.x":    "steps.ask",
+		"params.env":     "one fixed name",
+		"run.params.evn": "evn",
 	} {
 		_, found := definition.Load("w.yaml", []byte(testkit.Workflow("w",
 			"params_schema: {properties: {env: {}}, additionalProperties: false}\nconcurrency: {key: "+key+"}\nsteps:"+asks)), nil)
 		testkit.Contains(t, fmt.Sprint(found), problem)
+	}
+}
+
+func TestAKeyMayBeAnExpressionOrATemplate(t *testing.T) {
+	for _, key := range []string{`${{ "to-" + run.params.env }}`, "to-{{ run.params.env }}"} {
+		f := newFlow(t, asks+"\nconcurrency: {key: '"+key+"'}", nil)
+		f.stand(f.startAll("a", "b", "a"), "running running queued")
+		f.status("run.concurrency.key=to-a")
 	}
 }
