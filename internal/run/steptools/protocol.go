@@ -122,6 +122,8 @@ func involvement(step *definition.Step) string {
 	switch {
 	case step.Wait != nil:
 		text = "None: the run waits " + step.Wait.String() + ", and then goes on by itself."
+	case step.Kind == definition.Child:
+		text = fmt.Sprintf("It runs workflow %q as a child run, whose agent steps and gates next_actions offers: send the run_id that call_with gives.", step.Workflow)
 	case step.Kind != definition.Agent:
 		text = "None: the engine runs it."
 	case step.AnsweredBy == definition.ByPool:
