@@ -283,6 +283,6 @@ func TestAConditionOnTooManyResultsFailsItsStep(t *testing.T) {
 			return http.StatusOK, fmt.Sprintf(`{"pad":%q}`, strings.Repeat("x", 1<<20))
 		})
 	f.start(numbers(5))
-	f.status("run.failedStep=b", "run.error~needs all the results")
+	f.status("run.failedStep=b", "run.error~cannot be read at once")
 	f.output("a", "").Want("results.0.omittedBytes=1048586")
 }

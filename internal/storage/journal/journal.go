@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -206,10 +208,10 @@ func (j *Journal) Append(ctx context.Context, tx *store.Tx, head *Head, t *engin
 	if len(t.Apart) > 0 {
 		tx.IfLost(func(ctx context.Context) { sweepIfBuried(ctx, tx.DB(), id) })
 	}
+	if err := storeApart(ctx, tx.DB(), id, t.Apart); err != nil {
+		return nil, err
+	}
 	for hash, value := range t.Apart {
-		if err := tx.DB().Blobs.Put(ctx, valueKey(id, hash), value); err != nil {
-			return nil, err
-		}
 		if hash != r.Checkpoint.SHA256 {
 			j.values.Add(hash, value)
 		}
@@ -218,6 +220,21 @@ func (j *Journal) Append(ctx context.Context, tx *store.Tx, head *Head, t *engin
 	next := &Head{Def: head.Def, State: t.State, Hash: r.Hash}
 	tx.After(func(context.Context) { j.heads.Add(id, next) })
 	return next, nil
+}
+
+// putsAtOnce is for an entry that reports many items, each with a large result.
+const putsAtOnce = 16
+
+func storeApart(ctx context.Context, db *store.DB, runID string, values map[string]jsonx.Raw) error {
+	if len(values) == 0 {
+		return nil
+	}
+	puts, ctx := errgroup.WithContext(ctx)
+	puts.SetLimit(putsAtOnce)
+	for hash, value := range values {
+		puts.Go(func() error { return db.Blobs.Put(ctx, valueKey(runID, hash), value) })
+	}
+	return puts.Wait()
 }
 
 // world is an engine.World for the length of one turn.
