@@ -121,7 +121,9 @@ func runResumeCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("from", "from-scratch")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("from") {
-			return runRetry.run(cmd, args)
+			retry := runRetry
+			retry.flags, retry.switches = "from=fromStep", "confirm" // This command has no others.
+			return retry.run(cmd, args)
 		}
 		return resume.run(cmd, args)
 	}
