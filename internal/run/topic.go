@@ -72,7 +72,7 @@ func (t topic) events() store.Collection[topicEvent] {
 	}
 }
 
-// listener is an open wait. One that has outlived its wait is harmless, and the next sender removes it.
+// listener is an open wait. One that has outlived its wait is harmless, and expires.
 type listener struct {
 	RunID string     `json:"runId"`
 	Step  string     `json:"step"`

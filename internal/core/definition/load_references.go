@@ -22,7 +22,7 @@ type references struct {
 }
 
 func (l *loader) checkReferences(g *graph) {
-	g.checkCallbacks()
+	l.checkHandedOut()
 	r := references{g, map[*Schema]*outline{}, map[*Gate]*outline{}, slices.Collect(maps.Keys(l.def.Context))}
 	for _, d := range slices.Concat(l.drafts, l.settings) {
 		for _, use := range d.reads {
@@ -38,8 +38,8 @@ func (l *loader) checkReferences(g *graph) {
 }
 
 func (r references) checkRead(d *draft, use pathUse) {
-	if use.root == RootCallbacks && (!d.Calls() || !d.under(use, "input_map", "request")) {
-		r.reportRead(use, "a callback's address is a credential, which only the input of a call may hold", true)
+	if use.root == RootCallbacks {
+		r.reportRead(use, r.callbackProblem(d, use), true)
 		return
 	}
 	problem := cmp.Or(r.startProblem(use), r.rootProblem(d, use))

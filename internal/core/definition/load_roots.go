@@ -59,11 +59,9 @@ func (r references) rootProblem(d *draft, use pathUse) string {
 		return fmt.Sprintf("there is no step %q%s", use.step, r.stepHint(use))
 	case use.root == RootGates && source.Gate == nil:
 		return use.step + " has no gate"
-	case use.root == RootCallbacks && source.Kind != Waits:
-		return use.step + " is no wait"
 	case fields != nil && len(use.keys) > 0 && !slices.Contains(fields, use.keys[0]):
 		return fmt.Sprintf("%s.%s has only %s", use.root, use.step, strings.Join(fields, ", "))
-	case use.root != RootPrevious && use.root != RootCallbacks:
+	case use.root != RootPrevious:
 		return r.orderProblem(d, use)
 	}
 	return ""

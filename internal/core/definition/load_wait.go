@@ -77,40 +77,35 @@ func checkForm[T any](b block, key string, form Form[T]) T {
 	return v
 }
 
-// checkCallbacks lets only calls read a callback's address, which is a credential, and warns of one that none reads.
-func (g *graph) checkCallbacks() {
+// checkHandedOut warns of a callback whose address no step reads.
+func (l *loader) checkHandedOut() {
 	handedOut := map[string]bool{}
-	for i, d := range g.drafts {
+	for _, d := range l.drafts {
 		for _, use := range d.reads {
-			if use.root != RootCallbacks {
-				continue
-			}
-			handedOut[use.step] = true
-			if problem := g.callbackProblem(i, use); problem != "" {
-				g.fail(use.at, codeReference, "%s reads %s, but %s", use.key, shorten.Marked(use.text, 200), problem)
+			if use.root == RootCallbacks {
+				handedOut[use.step] = true
 			}
 		}
 	}
-	for _, d := range g.drafts {
+	for _, d := range l.drafts {
 		if d.Wait != nil && d.Wait.Callback && !handedOut[d.Name] {
 			d.block.advise("wait", "CALLBACK_NOT_HANDED_OUT", "waits for a call to an address that nobody is given; put callbacks.%s in an earlier step's input_map", d.Name)
 		}
 	}
 }
 
-func (g *graph) callbackProblem(reader int, use pathUse) string {
-	d := g.drafts[reader]
-	inInput := strings.HasPrefix(use.key, d.block.path("input_map")) || strings.HasPrefix(use.key, d.block.path("request"))
-	switch wait, known := g.places[use.step]; {
-	case !known:
-		return "there is no such step" + g.hint(use.step, g.names)
-	case g.drafts[wait].Wait == nil || !g.drafts[wait].Wait.Callback:
+// callbackProblem says why d cannot read a callback's address there, or nothing.
+func (r references) callbackProblem(d *draft, use pathUse) string {
+	switch wait := r.stepNamed(use.step); {
+	case !d.Calls() || !d.under(use, "input_map", "request"):
+		return "a callback's address is a credential, which only the input of a call may hold"
+	case wait == nil:
+		return "there is no such step" + r.stepHint(use)
+	case wait.Wait == nil || !wait.Wait.Callback:
 		return "that step does not have wait: {callback: true}"
 	case len(use.keys) > 0:
 		return "an address is text, and has no fields"
-	case !inInput || !d.Calls():
-		return "the address is a credential, which only the input of a service or a handler can read"
-	case g.follows(reader, wait) || d.Kind == Finalizer:
+	case r.follows(r.places[d.Name], r.places[wait.Name]) || d.Kind == Finalizer:
 		return "that wait is over before this step starts"
 	default:
 		return ""
