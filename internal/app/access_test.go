@@ -23,7 +23,7 @@ var access = map[string]string{
 		list_workflow_bundles get_workflow_bundle
 		get_run_state verify_run get_step_output list_runs list_attention_runs wait_for_run get_run_status get_run_handoff
 		get_run_events get_run_timeline get_run_diagnostics get_run_logs get_run_flow get_run_usage get_usage_summary
-		list_agents list_skills search_knowledge
+		list_agents list_skills search_knowledge list_vars
 		list_hooks get_hook list_run_drafts get_run_draft list_schedules get_schedule preview_schedule
 		list_factory_items get_factory_item preview_factory_item_status_move list_boards get_board describe_board_transitions check_board_transition
 		list_board_definitions get_example_board_definition export_board_definition validate_board_definition
@@ -45,7 +45,7 @@ var access = map[string]string{
 		export_workflow_package validate_workflow_package preview_workflow_import import_workflow_package
 		create_schedule update_schedule enable_schedule disable_schedule delete_schedule run_schedule_now
 		list_workflow_endpoints get_workflow_endpoint upsert_workflow_endpoint
-		list_tokens list_token_scopes create_token revoke_token list_secrets set_secret delete_secret get_audit_log list_alerts
+		list_tokens list_token_scopes create_token revoke_token list_secrets set_secret delete_secret set_var delete_var get_audit_log list_alerts
 		export_run purge_run get_update_status apply_update`,
 }
 

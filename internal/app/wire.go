@@ -30,6 +30,7 @@ import (
 	"github.com/stepwell/stepwell/internal/run/secretwait"
 	"github.com/stepwell/stepwell/internal/run/steptools"
 	"github.com/stepwell/stepwell/internal/run/usage"
+	"github.com/stepwell/stepwell/internal/run/variables"
 	"github.com/stepwell/stepwell/internal/runner/dispatch"
 	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
@@ -69,6 +70,9 @@ func (a *App) wireRuns() {
 	declare(a, steptools.New(a.Runs))
 	a.Control = declare(a, control.New(a.Runs))
 	a.Control.Tokens = a.Tokens
+	vars := declare(a, &variables.Service{Secrets: a.Secrets})
+	a.Runs.Preparers = append(a.Runs.Preparers, vars.Prepare)
+	a.Control.Inspectors = append(a.Control.Inspectors, control.Inspector{ID: "vars", Inspect: vars.Inspect})
 }
 
 // wireUnattended wires what starts, moves and reports on runs that no agent is driving.

@@ -32,7 +32,7 @@ func Main() int {
 		hidden("mcp-config", configCommand()),
 		workerCommand(),
 		withRunnerAliases(runnerCommand()),
-		approvalCommand(), scheduleCommand(), tokenCommand(), secretCommand(), factoryCommand(),
+		approvalCommand(), scheduleCommand(), tokenCommand(), secretCommand(), varCommand(), factoryCommand(),
 		artifactCommand(), preflightCommand(), workflowPackageCommand(),
 		callCommand(),
 		runCommand(),

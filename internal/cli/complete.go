@@ -21,6 +21,7 @@ var idSources = map[string]struct{ tool, rows, value, hint string }{
 	"scheduleId": {"list_schedules", "schedules", "id", "name"},
 	"tokenId":    {"list_tokens", "tokens", "id", "name"},
 	"key":        {"list_secrets", "secrets", "key", "description"},
+	"variable":   {"list_vars", "vars", "key", "value"},
 	"workItemId": {"list_factory_items", "workItems", "id", "title"},
 	"boardSlug":  {"list_boards", "boards", "slug", "title"},
 	"hookSlug":   {"list_hooks", "hooks", "slug", "name"},
@@ -45,6 +46,8 @@ func complete(cmd *cobra.Command, tool, argument string) ([]string, cobra.ShellC
 		return nil, cobra.ShellCompDirectiveDefault
 	case p.choices != nil:
 		return p.choices, cobra.ShellCompDirectiveNoFileComp
+	case argument == "key" && strings.HasSuffix(tool, "_var"):
+		argument = "variable"
 	}
 	return completeIDs(cmd, argument)
 }

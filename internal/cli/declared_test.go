@@ -11,7 +11,7 @@ import (
 // A declared flag gets its help from the tool, so one without any names an argument that the tool lacks.
 func TestEveryDeclaredFlagFitsItsTool(t *testing.T) {
 	root := group("stepwell", "", slices.Concat(catalogCommands(), adminCommands(), runyardAliases(), []*cobra.Command{
-		approvalCommand(), scheduleCommand(), tokenCommand(), secretCommand(), factoryCommand(), artifactCommand(), preflightCommand(),
+		approvalCommand(), scheduleCommand(), tokenCommand(), secretCommand(), varCommand(), factoryCommand(), artifactCommand(), preflightCommand(),
 		workflowPackageCommand(), withVersionCommands(group("workflow", "")), withRunnerAliases(group("runner", "")),
 	})...)
 	root.SetHelpFunc(func(*cobra.Command, []string) {})

@@ -56,6 +56,8 @@ type Request struct {
 	Kept    []engine.Kept
 	// Briefing is an encoded Briefing, or nil.
 	Briefing jsonx.Raw
+	// Vars is an object of the variables that the workflow reads, or nil.
+	Vars jsonx.Raw
 	// Attended says that the caller means to answer the agent steps itself.
 	Attended bool
 }
@@ -88,7 +90,7 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	started.Params, started.Secrets = r.Keep(req.Params), r.redactor.Generation()
 	started.Title, started.Briefing = Title(r.Read(started.Params)), r.Keep(req.Briefing)
 	started.Concurrency = cmp.Or(b.Concurrency, b.Def.Concurrency)
-	if b.Def.ReadsURL {
+	if started.Vars = r.Keep(req.Vars); b.Def.ReadsURL {
 		started.URL = ConsoleURL(call, "runs", r.State.ID)
 	}
 	if started.Origin.Type == "" {

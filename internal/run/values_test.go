@@ -11,8 +11,8 @@ import (
 func (f *flow) sentTo(operation string) string {
 	var bodies []string
 	for _, r := range f.api.Requests() {
-		if r.Path == "/"+operation {
-			bodies = append(bodies, strings.TrimSpace(string(r.Body)))
+		if r.URL.Path == "/"+operation {
+			bodies = append(bodies, r.Body.Raw)
 		}
 	}
 	return strings.Join(bodies, "\n")

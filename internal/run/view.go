@@ -149,7 +149,7 @@ func (r *Run) Outputs(budget int) (outputs jsonx.Raw, omitted []string) {
 func within(object jsonx.Raw, budget int) (kept jsonx.Raw, omitted []string) {
 	var members []jsonx.Pair
 	for name, value := range jsonx.Members(object) {
-		if size := len(name) + len(value); size > budget {
+		if size := len(jsonx.Must(name)) + len(value) + len(":,"); size > budget {
 			omitted = append(omitted, name)
 		} else {
 			budget, members = budget-size, append(members, jsonx.Pair{Name: name, Value: value})

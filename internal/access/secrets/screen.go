@@ -32,10 +32,10 @@ const (
 var treatments = map[string]treatment{
 	// Workflows' sources, and new names.
 	"create_workflow.workflow": refuse, "update_workflow.workflow": refuse, "steps": refuse,
-	"publish_workflow_bundle.workflow": refuse, "code": refuse, "files": refuse, "hook": refuse, "slug": refuse, "send_event.event": refuse,
+	"publish_workflow_bundle.workflow": refuse, "code": refuse, "files": refuse, "hook": refuse, "slug": refuse, "set_var.key": refuse, "send_event.event": refuse,
 
 	"workflow_id": refer, "workflow": refer, "id": refer, "command": refer, "step": refer, "step_id": refer, "fromStep": refer, "choice": refer,
-	"boardSlug": refer, "hookSlug": refer, "endpointSlug": refer, "set_secret.key": refer, "delete_secret.key": refer, "revoke_token.tokenId": refer,
+	"boardSlug": refer, "hookSlug": refer, "endpointSlug": refer, "set_secret.key": refer, "delete_secret.key": refer, "delete_var.key": refer, "revoke_token.tokenId": refer,
 
 	// JSON that no step is sent.
 	"trace": redact, "entries": redact, "metadata": redact, "context": redact, "origin": redact,

@@ -40,5 +40,5 @@ steps:
     gate:
       message: |
         Publish this note?
-        {{ context.resources.draft.note }}
+        {{ steps.draft.note }}
       choices: [approve, reject]

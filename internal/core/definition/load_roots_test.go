@@ -22,8 +22,8 @@ steps:
 
 func TestRegistrationChecksWhatIsRead(t *testing.T) {
 	for keys, want := range map[string]string{
-		`when: '${{ steps.scan.level == "high" and gates.ask.comment != vars.x }}'`:    "",
-		`input_map: {a: 'n{{ run.id }}', b: errors.scan.code, c: '${{ pass }}'}`:       "",
+		`when: '${{ steps.scan.level == "high" and gates.ask.comment != vars.x }}'`:     "",
+		`input_map: {a: 'n{{ run.id }}', b: errors.scan.code, c: '${{ pass }}'}`:        "",
 		"for_each: {in: run.params.l, as: f}\n    input_map: {a: '${{ f.x + index }}'}": "",
 
 		`when: '${{ steps.scan.levle == 1 }}'`:         `error 13:16 allows no field "levle"; did you mean "level"?`,

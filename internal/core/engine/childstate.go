@@ -162,7 +162,9 @@ func (s *State) OpenChildren(def *definition.Definition) (tasks []Task) {
 
 // childrenNeed returns the party that the open children most need, if there are any.
 func (t *Turn) childrenNeed() (most Party) {
-	rank := func(p Party) int { return slices.Index([]Party{ForRunner, ForPool, ForOperator, ForPerson, ForAgent}, p) }
+	rank := func(p Party) int {
+		return slices.Index([]Party{ForRunner, ForPool, ForOperator, ForPerson, ForAgent}, p)
+	}
 	for _, task := range t.State.OpenChildren(t.Def) {
 		if c := t.State.For(task).Child; !c.Recalled && (most == "" || rank(c.Standing.Needs) > rank(most)) {
 			most = c.Standing.Needs

@@ -10,8 +10,8 @@ import (
 // Pins are what a task saw, when it was queued, of the values that may yet change.
 // Its attempts see the same, and so are sent the same input.
 type Pins struct {
-	Now    stamp.Time `json:"now"`
-	Values []PinnedValue      `json:"values,omitempty"`
+	Now    stamp.Time    `json:"now"`
+	Values []PinnedValue `json:"values,omitempty"`
 }
 
 // PinnedValue has no Value if its source had none.

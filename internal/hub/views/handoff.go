@@ -46,8 +46,10 @@ type handoffOut struct {
 	BudgetStatus  *run.BudgetStatus `json:"budgetStatus,omitzero"`
 	BudgetStop    *run.BudgetStop   `json:"budgetStop,omitzero"`
 	Usage         engine.Usage      `json:"usage,omitzero"`
-	Outputs       []outputDigest    `json:"outputs"`
-	Artifacts     []artifactLink    `json:"artifacts"`
+	// Output is the workflow's top-level output, if it has one.
+	Output    jsonx.Raw      `json:"output,omitzero"`
+	Outputs   []outputDigest `json:"outputs"`
+	Artifacts []artifactLink `json:"artifacts"`
 	// Deliveries are the run's notices, hooks, response and chain, oldest first.
 	Deliveries  []run.Delivery `json:"deliveries,omitempty"`
 	Diagnostics *Diagnosis     `json:"diagnostics"`
@@ -143,6 +145,13 @@ func (s *Service) handoff(ctx context.Context, call *ops.Call, in *runRef) (*han
 	out.Deliveries = pack(p, "deliveries", deliveries, p.room/3, false)
 	slices.Reverse(out.Deliveries)
 	out.Artifacts = pack(p, "artifacts", links, p.room/2, moreLinks)
+	if end := r.State.End; end != nil && !end.Output.IsZero() {
+		var omitted []string
+		if out.Output, omitted = r.Outputs(p.room / 2); omitted != nil {
+			p.cut = append(p.cut, "output")
+		}
+		p.room -= len(out.Output) + len(`"output":,"output",`)
+	}
 	out.Outputs = pack(p, "outputs", outputs, p.room*3/4, moreOutputs)
 	out.Flow.Steps = pack(p, "flow", steps, p.room, false)
 	slices.Reverse(out.Approvals)
