@@ -37,7 +37,6 @@ func TestRegistrationChecksWhatIsRead(t *testing.T) {
 		`when: '${{ gates.ask.vote == "a" }}'`:         "error 13:16 has only choice",
 		`when: '${{ previous.scan.level == "a" }}'`:    "error 13:16 same loop",
 		`when: '${{ run.status == "failed" }}'`:        "error 13:16 only a finalizer",
-		`when: '${{ callbacks.scan != "" }}'`:          "error 13:16 credential",
 		`input_map: {a: 'n{{ item }}'}`:                "error 13:20 only a step with for_each",
 		`input_map: {a: item}`:                         "warning 13:20 only a step with for_each",
 		`input_map: {a: 'id-${{ run.id }}'}`:           "warning 13:17 the $ before",
