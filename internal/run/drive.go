@@ -24,6 +24,7 @@ const (
 	sideBySide = 1024
 	// longestVisit is when a worker stops claiming and hands the run back, so that others get their turn.
 	longestVisit = time.Minute
+	linger       = 3 * time.Millisecond
 	// reportTime is kept back from a worker's life to report a step's end.
 	reportTime = 20 * time.Second
 	holder     = "worker"
@@ -96,8 +97,22 @@ func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 }
 
 // collect waits for an attempt to end, and returns it with all the others that have.
+// An item waits a moment for half of those under way, so that they share an entry.
 func (d *drive) collect() []*attempt {
-	for done := []*attempt{<-d.finished}; ; {
+	done := []*attempt{<-d.finished}
+	if done[0].task.Item != 0 && d.running > 2 {
+		patience := time.NewTimer(linger)
+		defer patience.Stop()
+		for len(done) < d.running/2 {
+			select {
+			case a := <-d.finished:
+				done = append(done, a)
+			case <-patience.C:
+				return done
+			}
+		}
+	}
+	for {
 		select {
 		case a := <-d.finished:
 			done = append(done, a)
