@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -34,7 +35,7 @@ type Fan struct {
 	// RecentBytes is about the size of Recent.
 	RecentBytes int    `json:"recent_bytes,omitzero"`
 	Pages       []Page `json:"pages,omitempty"`
-	// Warning is that of the first item to have one.
+	// Warning holds the items' warnings, each once, up to about warningBytes.
 	Warning string `json:"warning,omitzero"`
 
 	// copiedIn is one more than the entry that made this copy, and may therefore change it.
@@ -142,6 +143,8 @@ func (s *State) applyToFan(step *Step, entry *Entry, e *Event) error {
 	return nil
 }
 
+const warningBytes = 4 << 10
+
 // outcomeBytes is about what an outcome takes beside its output.
 const outcomeBytes = 40
 
@@ -159,7 +162,10 @@ func (s *State) applyToItem(step *Step, item int, entry *Entry, apply func(*Step
 	if fan.Open[i] = st; !st.Status.Settled() {
 		return nil
 	}
-	fan.Open, fan.Warning = slices.Delete(fan.Open, i, i+1), cmp.Or(fan.Warning, st.Warning)
+	fan.Open = slices.Delete(fan.Open, i, i+1)
+	if len(fan.Warning) < warningBytes && !strings.Contains(fan.Warning, st.Warning) {
+		fan.Warning = strings.TrimSpace(fan.Warning + " " + st.Warning)
+	}
 	switch st.Status {
 	case Completed:
 		fan.Done, fan.Bytes, fan.RecentBytes = fan.Done+1, fan.Bytes+st.Output.Len(), fan.RecentBytes+len(st.Output.JSON)+len(st.Output.SHA256)+outcomeBytes
