@@ -96,6 +96,9 @@ func flow(dir string) (err error) {
 			return err
 		}
 	}
+	if _, err := timeJob("The calls alone, recording nothing", manyItems, svc, func() []int { return []int{os.Getpid()} }, peer, svc.bare); err != nil {
+		return err
+	}
 	for _, job := range []struct {
 		workflow string
 		n        int

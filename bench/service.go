@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -30,6 +32,22 @@ func startService() *service {
 		_, _ = io.WriteString(w, reply)
 	}))
 	return s
+}
+
+// bare makes a fan-out's calls with no engine at all, which no engine can beat.
+func (s *service) bare() error {
+	errs := make([]error, itemsAtOnce)
+	var next atomic.Int64
+	var callers sync.WaitGroup
+	for i := range errs {
+		callers.Go(func() {
+			for n := next.Add(1); n <= manyItems && errs[i] == nil; n = next.Add(1) {
+				_, errs[i] = s.call(http.MethodPost, int(n))
+			}
+		})
+	}
+	callers.Wait()
+	return errors.Join(errs...)
 }
 
 // call is the peer's step.
