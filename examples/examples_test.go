@@ -13,8 +13,8 @@ func TestExamplesLoadWithoutWarnings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(p.Workflows) != 5 {
-		t.Errorf("the project lists %q, want five workflows", p.Workflows)
+	if len(p.Workflows) != 14 {
+		t.Errorf("the project lists %q, want 14 workflows", p.Workflows)
 	}
 	for name, a := range p.Settings.Adapters {
 		if _, err := builtin.Open(a.Use, a.Config, nil); err != nil {

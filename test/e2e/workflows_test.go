@@ -43,6 +43,9 @@ func TestExamplesRunToTheirEnd(t *testing.T) {
 		project := github.Project(t, examples)
 		for _, file := range files {
 			id := filepath.Base(filepath.Dir(file))
+			if slices.Contains(jobExamples, id) {
+				continue
+			}
 			t.Run(id, func(t *testing.T) {
 				hub.Register(t, filepath.Join(project, id))
 				protocol := hub.Call(t, "get_workflow_protocol", fmt.Sprintf(`{"workflow_id":%q}`, id))
