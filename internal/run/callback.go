@@ -184,14 +184,14 @@ func (j Job) Credentials() (values []string) {
 // Addressed runs prepare, which builds the job's call, with the callbacks' addresses in its input.
 // It returns a Block if the input needs one, and this process does not know where the hub is.
 func (j Job) Addressed(prepare func()) (block *engine.Block) {
-	if j.addresses == nil || !j.Step.Calls() {
+	if j.addresses == nil || !j.Calls() {
 		prepare()
 		return nil
 	}
 	j.Run.Reveal(func(task engine.Task) string {
 		if j.addresses.origin == "" {
 			block = j.Bundle.Lacks(j.Step, fmt.Sprintf("Step %q hands out callbacks.%s, but nothing here serves HTTP. "+
-				"Run stepwell serve, or set STEPWELL_PUBLIC_URL to the address of the server that does, then call advance_run.", j.Step.Name, task.Name))
+				"Run stepwell serve, or set STEPWELL_PUBLIC_URL to the address of the server that does, then call advance_run.", j.Name, task.Name))
 		}
 		return j.addresses.address(task)
 	}, prepare)

@@ -16,15 +16,15 @@ const inputBudget = 5 << 20
 // HandlerInput returns what the job's handler is given, or its adapter if a module supplies that.
 func (j Job) HandlerInput() handler.Input {
 	in := handler.Input{
-		Handler: j.Step.Handler, RunID: j.Run.State.ID, Step: j.Step.Name, IdempotencyKey: j.Run.StepKey(j.Task),
-		Params: j.Run.CallParams(j.Task), RunParams: j.Run.Params(), Config: j.Step.Config,
+		Handler: j.Handler, RunID: j.Run.State.ID, Step: j.Name, IdempotencyKey: j.Run.StepKey(j.Task),
+		Params: j.Run.CallParams(j.Task), RunParams: j.Run.Params(), Config: j.Config,
 	}
 	if in.Config == nil {
 		in.Config = jsonx.Object()
 	}
-	if j.Step.Service != "" {
+	if j.Service != "" {
 		in.Handler = ""
-		in.Adapter = &handler.AdapterCall{Name: j.Bundle.Def.Services[j.Step.Service].Adapter, Method: j.Step.Method, Operation: j.Step.Operation}
+		in.Adapter = &handler.AdapterCall{Name: j.Bundle.Def.Services[j.Service].Adapter, Method: j.Method, Operation: j.Operation}
 		return in
 	}
 	if j.Item != 0 {
@@ -44,7 +44,7 @@ func (j Job) resources(room int) (outputs jsonx.Raw, omitted []string) {
 		return status != engine.Completed && status != engine.Failed
 	})
 	rank := func(step *definition.Step) int {
-		if slices.Contains(j.Step.Needs, step.Index) {
+		if slices.Contains(j.Needs, step.Index) {
 			return state.Of(step).Order + state.Settled
 		}
 		return state.Of(step).Order

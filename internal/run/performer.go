@@ -79,13 +79,13 @@ func (c *Crew) delegate(ctx context.Context, job Job) (*Effect, *engine.Block, e
 	switch {
 	case job.Errand != nil:
 		p, need = c.Errands[job.Errand.Kind], engine.Requirement{Kind: engine.NeedsErrand, Name: job.Errand.Kind}
-	case job.Step.Kind == definition.Agent:
+	case job.Kind == definition.Agent:
 		if p, need = nil, (engine.Requirement{Kind: engine.NeedsAgent}); job.Run.State.Answerer(job.Step) == engine.ByModel {
 			p = c.Agents
 		}
 	}
 	if p == nil {
-		return nil, &engine.Block{Requirement: need, Code: "ENGINE_HANDLER_NOT_REGISTERED", Message: fmt.Sprintf("The worker cannot do %q; it is left to a runner or a caller.", job.Step.Name)}, nil
+		return nil, &engine.Block{Requirement: need, Code: "ENGINE_HANDLER_NOT_REGISTERED", Message: fmt.Sprintf("The worker cannot do %q; it is left to a runner or a caller.", job.Name)}, nil
 	}
 	return p.Prepare(ctx, job)
 }

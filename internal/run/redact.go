@@ -100,13 +100,13 @@ func (r *Run) lostData(step *definition.Step) bool {
 
 // altered returns the failure of a job that would be sent a marker in place of what an earlier step produced, or nil.
 func (j Job) altered() *fault.Error {
-	if j.Errand != nil || !j.Step.Calls() {
+	if j.Errand != nil || !j.Calls() {
 		return nil
 	}
 	sent := marked(j.Run.CallParams(j.Task))
 	for _, source := range j.Bundle.Def.Steps {
 		// A handler is also sent the outputs of its dependencies.
-		beside := j.Step.Handler != "" && j.Item == 0 && slices.Contains(j.Step.Needs, source.Index) && j.Run.lostData(source)
+		beside := j.Handler != "" && j.Item == 0 && slices.Contains(j.Needs, source.Index) && j.Run.lostData(source)
 		if !beside && (!sent || !j.Run.redactedAt(source)) {
 			continue
 		}
@@ -126,5 +126,5 @@ func (j Job) unsent(source, why string) *fault.Error {
 	return fault.New(http.StatusConflict, "INPUT_HOLDS_SECRET",
 		"Step %q was not performed, because it would be sent %s in place of part of %s. %s "+
 			"Keep the value out of that output, or delete the secret if it is none, and produce the output again.",
-		j.Step.Name, secrets.Redacted, source, why)
+		j.Name, secrets.Redacted, source, why)
 }

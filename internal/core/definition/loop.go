@@ -71,7 +71,7 @@ func (d *Definition) linkLoops() error {
 	for _, loop := range loops {
 		for _, i := range loop.Repeat.Body {
 			s := d.Steps[i]
-			if n := len(s.Loops); n > 0 && !(loop.Repeat.Holds(s.Loops[n-1]) && loop.Repeat.Holds(d.Step(s.Loops[n-1].Repeat.From))) {
+			if n := len(s.Loops); n > 0 && (!loop.Repeat.Holds(s.Loops[n-1]) || !loop.Repeat.Holds(d.Step(s.Loops[n-1].Repeat.From))) {
 				return &loopError{loop, fmt.Sprintf("shares %q with that of %q, but neither loop lies inside the other", s.Name, s.Loops[n-1].Name)}
 			}
 			if s.Loops = append(s.Loops, loop); s != loop {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -77,11 +76,11 @@ type Response struct {
 // Verb returns the HTTP method that a service_method stands for, or "".
 func Verb(serviceMethod string) string { return verbs[serviceMethod] }
 
-var verbs = map[string]string{"fetch": http.MethodGet, "create": http.MethodPost, "update": http.MethodPatch, "delete": http.MethodDelete}
+var verbs = map[string]string{"fetch": "GET", "create": "POST", "update": "PATCH", "delete": "DELETE"}
 
 // IsRead reports whether an HTTP method promises to change nothing.
 func IsRead(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+	return method == "GET" || method == "HEAD" || method == "OPTIONS"
 }
 
 // RenderRequest fills in a step's request. parts is what its InputMap gave.
@@ -175,7 +174,7 @@ func isMapOrNothing(raw jsonx.Raw) bool { return raw == nil || raw.Kind() == '{'
 
 // isMethod leaves out CONNECT, which asks for a tunnel. A method is spelt as a header's name is.
 func isMethod(method string) bool {
-	return httpguts.ValidHeaderFieldName(method) && method != http.MethodConnect
+	return httpguts.ValidHeaderFieldName(method) && method != "CONNECT"
 }
 
 func headerProblem(name string) string {

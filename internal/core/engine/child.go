@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -109,7 +108,7 @@ func (t *Turn) Return(task Task, returned Returned, r Result) {
 	case t.State.End != nil:
 		t.about(task, Event{Skipped: &Skip{Kind: SkipRunEnded}})
 	case child.Recalled || child.Deadline != 0 && child.Deadline <= t.At:
-		late := fault.New(http.StatusGatewayTimeout, CodeTimeout, "Step %q did not finish within %s, so its child run %s was cancelled. Raise its timeout_seconds if it needs longer.",
+		late := timedOut("Step %q did not finish within %s, so its child run %s was cancelled. Raise its timeout_seconds if it needs longer.",
 			task.Name, t.childTimeout(task), child.RunID)
 		t.failAttempt(task, Result{Err: late.With(r.Err.Details)})
 	default:

@@ -2,11 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"net/http"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/core/definition"
-	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 )
 
@@ -86,7 +84,7 @@ func (t *Turn) expirePostings() {
 		st := t.State.For(task)
 		switch deadline := t.State.deadline(st); {
 		case deadline != 0 && deadline <= t.At:
-			t.failStep(task, fault.New(http.StatusGatewayTimeout, CodeTimeout,
+			t.failStep(task, timedOut(
 				"Step %q was not answered within %d s. Raise its timeout_seconds if it needs longer.", task.Name, task.TimeoutSeconds))
 		case st.Taken != nil && st.Taken.Until <= t.At && t.hasRoom():
 			t.expireClaim(task)

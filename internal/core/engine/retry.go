@@ -20,6 +20,11 @@ const (
 	maxBudget    = 10 * 365 * 24 * time.Hour
 )
 
+func timedOut(format string, args ...any) *fault.Error {
+	const gatewayTimeout = 504
+	return fault.New(gatewayTimeout, CodeTimeout, format, args...)
+}
+
 // budget is the time that all of a step's attempts and back-offs may take.
 func budget(step *definition.Step, perAttempt time.Duration) time.Duration {
 	retry := step.Retry

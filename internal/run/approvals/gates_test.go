@@ -30,8 +30,8 @@ type outside struct {
 }
 
 func (o *outside) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	name := job.Step.Name
-	return &run.Effect{Writes: job.Step.Operation == "tool", Do: func(context.Context) engine.Result {
+	name := job.Name
+	return &run.Effect{Writes: job.Operation == "tool", Do: func(context.Context) engine.Result {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		if o.calls = append(o.calls, name); name == o.broken {

@@ -23,9 +23,9 @@ type handlers struct {
 }
 
 func (p *handlers) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	p.steps, p.keys = append(p.steps, job.Step.Name), append(p.keys, job.Run.StepKey(job.Task))
+	p.steps, p.keys = append(p.steps, job.Name), append(p.keys, job.Run.StepKey(job.Task))
 	return &run.Effect{Do: func(context.Context) engine.Result {
-		if job.Step.Name == p.failing {
+		if job.Name == p.failing {
 			return engine.Result{Err: fault.Invalid("No.")}
 		}
 		return engine.Result{Output: jsonx.Set(nil, "run", jsonx.Must(job.Run.State.ID))}

@@ -71,7 +71,7 @@ func describe(c *protocol.Claim, job run.Job) (secretNames []string, err error) 
 		err = jsonx.Unmarshal(job.Errand.Config, c.Hook)
 		c.Hook.Outputs, _ = r.Outputs(outputsBytes)
 		return c.Hook.SecretNames, err
-	case job.Step.Kind == definition.Agent:
+	case job.Kind == definition.Agent:
 		c.Agent = r.PromptParts(job.Task)
 		c.Agent.Outputs, _ = r.Outputs(outputsBytes)
 	case job.Bundle.Language != "":

@@ -25,7 +25,7 @@ type callee interface {
 func (s *Service) prepareHandler(ctx context.Context, g *grant) (*run.Effect, *engine.Block, error) {
 	job := g.job
 	if reason := forRunner(g); reason != "" {
-		return nil, job.Bundle.Lacks(job.Step, fmt.Sprintf("Step %q is left to a runner, because %s.", job.Step.Name, reason)), nil
+		return nil, job.Bundle.Lacks(job.Step, fmt.Sprintf("Step %q is left to a runner, because %s.", job.Name, reason)), nil
 	}
 	in := job.HandlerInput()
 	code, err := s.callee(ctx, g, &in)
@@ -54,7 +54,7 @@ func (s *Service) prepareHandler(ctx context.Context, g *grant) (*run.Effect, *e
 func forRunner(g *grant) string {
 	job := g.job
 	switch {
-	case time.Duration(job.Step.TimeoutSeconds)*time.Second > engine.MaxTimeout:
+	case time.Duration(job.TimeoutSeconds)*time.Second > engine.MaxTimeout:
 		return fmt.Sprintf("its timeout is over the worker's %.0f minutes", engine.MaxTimeout.Minutes())
 	case g.binding.Local() && (job.Run.State.Start.Execution != engine.Execution{} || len(job.Bundle.Policy.RunnerTags) > 0):
 		return "the run asks for one"

@@ -24,13 +24,13 @@ const (
 // paced makes an effect keep to its service's rate_limit. Workflows share a
 // limit when they give the same service name to an adapter with the same config.
 func (s *Service) paced(job run.Job, a project.Adapter, do func(context.Context) engine.Result) func(context.Context) engine.Result {
-	limit := job.Bundle.Def.Services[job.Step.Service].RateLimit
+	limit := job.Bundle.Def.Services[job.Service].RateLimit
 	if limit == nil {
 		return do
 	}
 	p := pacer{
 		Limiter: ratelimit.Limiter{DB: s.DB, Clock: s.Clock},
-		key:     "service/" + digest.Of(jsonx.Must([]string{job.Step.Service, a.Use, string(a.Config)})),
+		key:     "service/" + digest.Of(jsonx.Must([]string{job.Service, a.Use, string(a.Config)})),
 		rate:    ratelimit.Rate{PerSecond: limit.RequestsPerSecond, Burst: limit.Burst},
 	}
 	returning, timeout := job.Run.State.For(job.Task).RetryAt != 0, job.Run.Timeout(job.Task)
@@ -40,7 +40,7 @@ func (s *Service) paced(job run.Job, a project.Adapter, do func(context.Context)
 		began := time.Now()
 		later, err := p.admit(ctx, returning)
 		if err != nil {
-			ops.Logger(ctx).WarnContext(ctx, "a rate limit could not be read; the step waits", "step", job.Step.Name, "error", err)
+			ops.Logger(ctx).WarnContext(ctx, "a rate limit could not be read; the step waits", "step", job.Name, "error", err)
 			later = shortestWait
 		}
 		if later > 0 {

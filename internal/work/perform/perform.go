@@ -84,11 +84,11 @@ func (s *Service) Prepare(ctx context.Context, job run.Job) (*run.Effect, *engin
 		return nil, nil, err
 	}
 	if err != nil {
-		name := job.Bundle.Def.Services[job.Step.Service].Adapter
-		return nil, blocked(job, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Step.Name, name, g.redactor().Text(err.Error())))), nil
+		name := job.Bundle.Def.Services[job.Service].Adapter
+		return nil, blocked(job, workflows.MissingAdapter(name, fmt.Sprintf("Step %q cannot use the adapter %q: %s", job.Name, name, g.redactor().Text(err.Error())))), nil
 	}
 	req := adapter.Request{
-		Method: job.Step.Method, Operation: job.Step.Operation, Params: job.Run.CallParams(job.Task), Rendered: job.Request != nil,
+		Method: job.Method, Operation: job.Operation, Params: job.Run.CallParams(job.Task), Rendered: job.Request != nil,
 		IdempotencyKey: job.Run.StepKey(job.Task),
 	}
 	if req.Params == nil {
@@ -126,14 +126,14 @@ func result(ctx context.Context, job run.Job, call func() (jsonx.Raw, error)) en
 		if output, err = jsonx.Marshal(run.Object(output)); err == nil {
 			return engine.Result{Output: output}
 		}
-		err = fault.New(http.StatusBadGateway, "SERVICE_RESPONSE_INVALID", "The reply to step %q is not well-formed JSON: it may repeat a key.", job.Step.Name)
+		err = fault.New(http.StatusBadGateway, "SERVICE_RESPONSE_INVALID", "The reply to step %q is not well-formed JSON: it may repeat a key.", job.Name)
 	}
 	known := fault.As(err)
 	if known == nil {
 		if ctx.Err() == nil {
-			ops.Logger(ctx).ErrorContext(ctx, "a step failed", "step", job.Step.Name, "error", err)
+			ops.Logger(ctx).ErrorContext(ctx, "a step failed", "step", job.Name, "error", err)
 		}
-		known = fault.New(http.StatusInternalServerError, "ENGINE_ADAPTER_FAILED", "Step %q failed inside the server; its log says why.", job.Step.Name)
+		known = fault.New(http.StatusInternalServerError, "ENGINE_ADAPTER_FAILED", "Step %q failed inside the server; its log says why.", job.Name)
 	}
 	return engine.Result{Err: known}
 }

@@ -35,13 +35,13 @@ func (s *Service) prepareOwn(job run.Job) *run.Effect {
 		return result(ctx, job, func() (output jsonx.Raw, err error) {
 			err = s.DB.Update(ctx, func(tx *store.Tx) (err error) {
 				call := &ops.Call{Origin: ops.Origin{Caller: ops.Caller{Name: "workflow:" + c.workflow}, Channel: "worker"}, Now: s.Clock(), Tx: tx}
-				switch job.Step.Operation {
+				switch job.Operation {
 				case "send_event":
 					output, err = c.sendEvent(ctx, call)
 				case "put_artifact":
 					output, err = c.putArtifact(ctx, call)
 				default:
-					err = adapter.UnknownOperation("stepwell", adapter.Request{Method: job.Step.Method, Operation: job.Step.Operation}, "create send_event, create put_artifact")
+					err = adapter.UnknownOperation("stepwell", adapter.Request{Method: job.Method, Operation: job.Operation}, "create send_event, create put_artifact")
 				}
 				return err
 			})
