@@ -1,11 +1,8 @@
 package expression
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
-
-	"github.com/expr-lang/expr/ast"
 )
 
 // term is a compiled node.
@@ -17,7 +14,7 @@ type predicate func(index int, element, total value) value
 type compiler struct {
 	*Expression
 	// terms has each node once. The parser shares nodes, in a < b < c and in a ?: b, so copies could double at each level.
-	terms map[ast.Node]term
+	terms map[*node]term
 	// names are the lets in force, innermost last.
 	names []variable
 	// reducing says that the innermost predicate has #acc.
@@ -30,16 +27,12 @@ type variable struct {
 }
 
 func newCompiler() *compiler {
-	return &compiler{Expression: new(Expression), terms: map[ast.Node]term{}}
-}
-
-func refuse(n ast.Node, format string, args ...any) {
-	panic(&Error{Message: fmt.Sprintf(format, args...), Offset: n.Location().From})
+	return &compiler{Expression: new(Expression), terms: map[*node]term{}}
 }
 
 func constant(v value) term { return func(*machine) value { return v } }
 
-func (c *compiler) compile(n ast.Node) term {
+func (c *compiler) compile(n *node) term {
 	if c.terms[n] == nil {
 		t := c.node(n)
 		c.terms[n] = func(m *machine) value {
@@ -50,7 +43,7 @@ func (c *compiler) compile(n ast.Node) term {
 	return c.terms[n]
 }
 
-func (c *compiler) compileAll(nodes []ast.Node) func(*machine) []value {
+func (c *compiler) compileAll(nodes []*node) func(*machine) []value {
 	terms := make([]term, len(nodes))
 	for i, n := range nodes {
 		terms[i] = c.compile(n)
@@ -64,61 +57,45 @@ func (c *compiler) compileAll(nodes []ast.Node) func(*machine) []value {
 	}
 }
 
-func (c *compiler) node(node ast.Node) term {
-	switch n := node.(type) {
-	case *ast.NilNode:
-		return constant(nil)
-	case *ast.BoolNode:
-		return constant(n.Value)
-	case *ast.StringNode:
-		return constant(n.Value)
-	case *ast.IntegerNode:
-		return constant(whole(n.Value))
-	case *ast.FloatNode:
-		return constant(fromFloat(n.Value))
-	case *ast.ArrayNode:
-		elements := c.compileAll(n.Nodes)
+func (c *compiler) node(n *node) term {
+	switch n.kind {
+	case literalNode:
+		return constant(n.value)
+	case listNode:
+		elements := c.compileAll(n.parts)
 		return func(m *machine) value {
-			m.reserveEach(len(n.Nodes), elementBytes)
+			m.reserveEach(len(n.parts), elementBytes)
 			return elements(m)
 		}
-	case *ast.MapNode:
+	case objectNode:
 		return c.object(n)
-	case *ast.IdentifierNode, *ast.MemberNode, *ast.ChainNode, *ast.SliceNode, *ast.CallNode:
-		return c.path(n, false)
-	case *ast.PointerNode:
+	case pointerNode:
 		return c.pointer(n)
-	case *ast.UnaryNode:
+	case unaryNode:
 		return c.unary(n)
-	case *ast.BinaryNode:
+	case binaryNode:
 		return c.binary(n)
-	case *ast.ConditionalNode:
-		condition, then, otherwise := c.compile(n.Cond), c.compile(n.Exp1), c.compile(n.Exp2)
+	case conditionalNode:
+		condition, then, otherwise := c.compile(n.parts[0]), c.compile(n.parts[1]), c.compile(n.parts[2])
 		return func(m *machine) value {
 			if m.boolean(condition(m)) {
 				return then(m)
 			}
 			return otherwise(m)
 		}
-	case *ast.VariableDeclaratorNode:
+	case letNode:
 		return c.let(n)
-	case *ast.BuiltinNode:
+	case callNode:
 		return c.call(n)
-	case *ast.PredicateNode:
+	case predicateNode:
 		return c.predicate(n)
-	case *ast.SequenceNode:
-		refuse(n, "only a let may come before a semicolon")
+	default:
+		return c.path(n, false)
 	}
-	refuse(node, "JSON has no such value")
-	return nil
 }
 
-func (c *compiler) object(n *ast.MapNode) term {
-	var nodes []ast.Node
-	for _, pair := range n.Pairs {
-		nodes = append(nodes, pair.(*ast.PairNode).Key, pair.(*ast.PairNode).Value)
-	}
-	parts := c.compileAll(nodes)
+func (c *compiler) object(n *node) term {
+	parts := c.compileAll(n.parts)
 	return func(m *machine) value {
 		o := new(object)
 		m.reserve(8 * elementBytes)
@@ -129,11 +106,11 @@ func (c *compiler) object(n *ast.MapNode) term {
 	}
 }
 
-func (c *compiler) let(n *ast.VariableDeclaratorNode) term {
-	bound, slot := c.compile(n.Value), c.variables
+func (c *compiler) let(n *node) term {
+	bound, slot := c.compile(n.parts[0]), c.variables
 	c.variables++
-	c.names = append(c.names, variable{n.Name, slot})
-	body := c.compile(n.Expr)
+	c.names = append(c.names, variable{n.text, slot})
+	body := c.compile(n.parts[1])
 	c.names = c.names[:len(c.names)-1]
 	return func(m *machine) value {
 		m.variables[slot] = bound(m)
@@ -148,26 +125,23 @@ func (c *compiler) named(name string) term {
 			return func(m *machine) value { return m.variables[v.slot] }
 		}
 	}
-	if name == "null" {
-		return constant(nil)
-	}
 	return nil
 }
 
-func (c *compiler) pointer(n *ast.PointerNode) term {
+func (c *compiler) pointer(n *node) term {
 	switch {
-	case n.Name == "index":
+	case n.text == "index":
 		return func(m *machine) value { return whole(m.index) }
-	case n.Name == "acc" && c.reducing:
+	case n.text == "acc" && c.reducing:
 		return func(m *machine) value { return m.total }
-	case n.Name != "":
-		refuse(n, "there is no #%s here; a predicate has # and #index, and in reduce also #acc", n.Name)
+	case n.text != "":
+		refuse(n.offset, "there is no #%s here; a predicate has # and #index, and in reduce also #acc", n.text)
 	}
 	return func(m *machine) value { return m.element }
 }
 
-func (c *compiler) predicate(n *ast.PredicateNode) term {
-	body := c.compile(n.Node)
+func (c *compiler) predicate(n *node) term {
+	body := c.compile(n.parts[0])
 	return func(m *machine) value {
 		return predicate(func(index int, element, total value) value {
 			m.index, index, m.element, element, m.total, total = index, m.index, element, m.element, total, m.total
@@ -178,26 +152,26 @@ func (c *compiler) predicate(n *ast.PredicateNode) term {
 	}
 }
 
-func (c *compiler) call(n *ast.BuiltinNode) term {
-	f := lookUp(n, "function", n.Name, functions(), len(n.Arguments))
-	c.Timed = c.Timed || n.Name == "now"
-	for _, argument := range n.Arguments {
+func (c *compiler) call(n *node) term {
+	f := lookUp(n, "function", n.text, functions(), len(n.parts))
+	c.Timed = c.Timed || n.text == "now"
+	for _, argument := range n.parts {
 		outer := c.reducing
-		if _, ok := argument.(*ast.PredicateNode); ok {
-			c.reducing = n.Name == "reduce"
+		if argument.kind == predicateNode {
+			c.reducing = n.text == "reduce"
 		}
 		c.compile(argument)
 		c.reducing = outer
 	}
-	arguments := c.compileAll(n.Arguments)
+	arguments := c.compileAll(n.parts)
 	return func(m *machine) value { return f.call(m, arguments(m)) }
 }
 
-func lookUp(n ast.Node, kind, name string, table map[string]function, arguments int) function {
+func lookUp(n *node, what, name string, table map[string]function, arguments int) function {
 	f, known := table[name]
 	switch {
 	case !known:
-		refuse(n, "the %s %s is not supported", kind, name)
+		refuse(n.offset, "the %s %s is not supported", what, name)
 	case arguments < f.least || arguments > f.most:
 		count := strconv.Itoa(f.least)
 		if f.most == many {
@@ -205,7 +179,7 @@ func lookUp(n ast.Node, kind, name string, table map[string]function, arguments 
 		} else if f.most > f.least {
 			count += " to " + strconv.Itoa(f.most)
 		}
-		refuse(n, "%s is given %d arguments, and takes %s", name, arguments, count)
+		refuse(n.offset, "%s is given %d arguments, and takes %s", name, arguments, count)
 	}
 	return f
 }

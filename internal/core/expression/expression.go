@@ -1,18 +1,16 @@
 // Package expression evaluates the language of expr-lang/expr over users' JSON.
 //
-// It takes only the library's parser. The library's own machine rounds numbers,
-// forgets key order, lets integers wrap and reads a missing field as nil; here
-// what is passed on stays as it was sent, and each of the others is an error.
+// It takes only the library's lexer and its table of operators. The library's own machine
+// rounds numbers, forgets key order, lets integers wrap and reads a missing field as nil; here
+// what is passed on stays as it was sent, and each of the others is an error. Its parser imports
+// that machine, whose reflection makes the linker keep every method of every type in a binary.
+//
 // An evaluation depends on nothing but its Env, and its work and memory are bounded.
 package expression
 
 import (
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/expr-lang/expr/file"
-	"github.com/expr-lang/expr/parser"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
@@ -68,8 +66,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// fail abandons the parse or the evaluation, which catch turns into an error.
-func fail(format string, args ...any) { panic(&Error{Message: fmt.Sprintf(format, args...)}) }
+// refuse abandons the parse, and fail the evaluation too. catch turns that into an error.
+func refuse(offset int, format string, args ...any) {
+	panic(&Error{Message: fmt.Sprintf(format, args...), Offset: offset})
+}
+
+func fail(format string, args ...any) { refuse(0, format, args...) }
 
 func catch(err **Error) {
 	if p := recover(); p != nil {
@@ -87,14 +89,8 @@ func Parse(source string) (_ *Expression, err *Error) {
 	if len(source) > maxSourceBytes {
 		fail("it is longer than %d KiB", maxSourceBytes>>10)
 	}
-	tree, parseErr := parser.Parse(source)
-	if syntax, ok := errors.AsType[*file.Error](parseErr); ok {
-		return nil, &Error{Message: syntax.Message, Offset: syntax.From}
-	} else if parseErr != nil {
-		fail("%v", parseErr)
-	}
 	c := newCompiler()
-	c.root = c.compile(tree.Node)
+	c.root = c.compile(parse(source))
 	return c.Expression, nil
 }
 

@@ -51,6 +51,7 @@ var results = map[string]string{
 
 	`let x = n * 2; if x > 3 { reduce(1..x, #acc * #, 1) } else { 0 }`: `24`,
 	`map([1, 2], {let x = #; map([10], x + # + #index)[0] + #})`:       `[12,14]`,
+	`[map(l, {id: .id})[0], 1.10, 0x10, .5, 1_000, s[:2]]`:             `[{"id":3},1.10,16,0.5,1000,"Gr"]`,
 	`false and gone or true or gone`:                                   `true`,
 
 	`now() - duration("1h") * 2`:                         `"2027-03-05T07:30:00.000Z"`,
@@ -82,8 +83,8 @@ var faults = map[string]string{
 	`1..max`: "MiB", `repeat("ab", max)`: "MiB", `reduce(1..99, #acc + #acc, "a")`: "MiB", `reduce(1..999, [#acc], 0)`: "nested",
 	`let a = 1..99999; count(a, {let x = #; any(a, false)})`: "operations",
 
-	`1 +`: "unexpected", `nope(1)`: "no function nope", `bitand(1, 2)`: "not supported", `s.Upper()`: "not supported", `len(1, 2)`: "takes 1",
-	`map(l, #acc)`: "no #acc", `1; 2`: "semicolon", `s matches "("`: "missing closing", `b"x"`: "no such value",
+	`1 +`: "unexpected", `nope(1)`: "function nope is not", `bitand(1, 2)`: "not supported", `s.Upper()`: "not supported", `len(1, 2)`: "takes 1",
+	`map(l, #acc)`: "no #acc", `1; 2`: "unexpected", `s matches "("`: "missing closing", `b"x"`: "unexpected", `l.0`: "unexpected", `# + 1`: "only a predicate",
 }
 
 func TestFaults(t *testing.T) {

@@ -5,13 +5,11 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
-
-	"github.com/expr-lang/expr/ast"
 )
 
-func (c *compiler) unary(n *ast.UnaryNode) term {
-	operand := c.compile(n.Node)
-	switch n.Operator {
+func (c *compiler) unary(n *node) term {
+	operand := c.compile(n.parts[0])
+	switch n.text {
 	case "-":
 		return func(m *machine) value { return m.arithmetic("*", operand(m), whole(-1)) }
 	case "+":
@@ -21,12 +19,12 @@ func (c *compiler) unary(n *ast.UnaryNode) term {
 	}
 }
 
-func (c *compiler) binary(n *ast.BinaryNode) term {
-	if n.Operator == "??" {
+func (c *compiler) binary(n *node) term {
+	if n.text == "??" {
 		return c.coalesce(n, false)
 	}
-	left, right := c.compile(n.Left), c.compile(n.Right)
-	switch n.Operator {
+	left, right := c.compile(n.parts[0]), c.compile(n.parts[1])
+	switch n.text {
 	case "and", "&&":
 		return func(m *machine) value { return m.boolean(left(m)) && m.boolean(right(m)) }
 	case "or", "||":
@@ -34,17 +32,16 @@ func (c *compiler) binary(n *ast.BinaryNode) term {
 	case "matches":
 		return matches(n, left, right)
 	}
-	apply := operator(n.Operator)
+	apply := operator(n.text)
 	return func(m *machine) value { return apply(m, left(m), right(m)) }
 }
 
 // coalesce compiles a ?? b, where ?? covers the path before it. In a ?? b ?? c, the second covers b.
-func (c *compiler) coalesce(node ast.Node, covered bool) term {
-	n, ok := node.(*ast.BinaryNode)
-	if !ok || n.Operator != "??" {
-		return c.path(node, covered)
+func (c *compiler) coalesce(n *node, covered bool) term {
+	if n.kind != binaryNode || n.text != "??" {
+		return c.path(n, covered)
 	}
-	left, right := c.coalesce(n.Left, true), c.coalesce(n.Right, covered)
+	left, right := c.coalesce(n.parts[0], true), c.coalesce(n.parts[1], covered)
 	return func(m *machine) value {
 		m.spend(1)
 		if v := left(m); v != nil {
@@ -147,10 +144,10 @@ func compilePattern(text string) pattern {
 	return pattern{regexp.MustCompile(text), len(program.Inst)}
 }
 
-func matches(n *ast.BinaryNode, left, right term) term {
+func matches(n *node, left, right term) term {
 	var fixed pattern
-	if literal, ok := n.Right.(*ast.StringNode); ok {
-		fixed = compilePattern(literal.Value)
+	if text, ok := n.parts[1].value.(string); ok {
+		fixed = compilePattern(text)
 	}
 	return func(m *machine) value {
 		text, p := m.text(left(m)), fixed

@@ -2,21 +2,16 @@ package expression
 
 import (
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/expr-lang/expr/ast"
 )
 
 // link is one part of a path: a key, an index, a slice or a method.
 type link struct {
-	node ast.Node
-	// optional says that ?. stands before it.
-	optional bool
+	*node
 	// key is set for a key or an index that is written out.
 	key string
-	// text words it for messages.
-	text   string
+	// words is how messages show it.
+	words  string
 	follow func(*machine, value) found
 }
 
@@ -26,33 +21,18 @@ type found struct {
 }
 
 // unchain takes a path apart, and returns what it starts from.
-func unchain(node ast.Node) (ast.Node, []link) {
-	var links []link
-	for {
-		switch n := node.(type) {
-		case *ast.ChainNode:
-			node = n.Node
-		case *ast.MemberNode:
-			links, node = append(links, link{node: n, optional: n.Optional}), n.Node
-		case *ast.SliceNode:
-			links, node = append(links, link{node: n, optional: n.Optional}), n.Node
-		case *ast.CallNode:
-			method, ok := n.Callee.(*ast.MemberNode)
-			if !ok {
-				refuse(n, "there is no function %s", n.Callee)
-			}
-			links, node = append(links, link{node: n, optional: method.Optional}), method.Node
-		default:
-			slices.Reverse(links)
-			return node, links
-		}
+func unchain(n *node) (_ *node, links []link) {
+	for ; n.kind == memberNode || n.kind == sliceNode || n.kind == methodNode; n = n.parts[0] {
+		links = append(links, link{node: n})
 	}
+	slices.Reverse(links)
+	return n, links
 }
 
 // path compiles a value and all that is looked up in it. A missing value is an error
 // unless covered, or unless ?. stands just before or after it; the whole path is then nil.
-func (c *compiler) path(node ast.Node, covered bool) term {
-	base, links := unchain(node)
+func (c *compiler) path(n *node, covered bool) term {
+	base, links := unchain(n)
 	for i := range links {
 		c.link(&links[i])
 	}
@@ -78,25 +58,25 @@ func (c *compiler) path(node ast.Node, covered bool) term {
 }
 
 // start compiles the beginning of a path. The function returns its value, and how many links that has taken.
-func (c *compiler) start(base ast.Node, links []link, covered bool) (text string, _ func(*machine) (found, int)) {
+func (c *compiler) start(base *node, links []link, covered bool) (text string, _ func(*machine) (found, int)) {
 	var t term
-	switch n := base.(type) {
-	case *ast.IdentifierNode:
-		if text, t = n.Value, c.named(n.Value); t == nil {
-			return text, c.read(n, links, covered)
+	switch base.kind {
+	case nameNode:
+		if text, t = base.text, c.named(base.text); t == nil {
+			return text, c.read(base, links, covered)
 		}
-	case *ast.PointerNode:
-		text, t = "#"+n.Name, c.compile(n)
-	case *ast.BuiltinNode:
-		text, t = n.Name+"(…)", c.compile(n)
+	case pointerNode:
+		text, t = "#"+base.text, c.compile(base)
+	case callNode:
+		text, t = base.text+"(…)", c.compile(base)
 	default:
-		text, t = "(…)", c.compile(n)
+		text, t = "(…)", c.compile(base)
 	}
 	return text, func(m *machine) (found, int) { return found{t(m), true}, 0 }
 }
 
-func (c *compiler) read(n *ast.IdentifierNode, links []link, covered bool) func(*machine) (found, int) {
-	read := Read{Path: []string{n.Value}, Offset: n.Location().From}
+func (c *compiler) read(n *node, links []link, covered bool) func(*machine) (found, int) {
+	read := Read{Path: []string{n.text}, Offset: n.offset}
 	read.Optional = covered || slices.ContainsFunc(links, func(l link) bool { return l.optional })
 	for i := 0; i < len(links) && links[i].key != ""; i++ {
 		read.Path = append(read.Path, links[i].key)
@@ -116,35 +96,28 @@ func (c *compiler) read(n *ast.IdentifierNode, links []link, covered bool) func(
 }
 
 func (c *compiler) link(l *link) {
-	switch n := l.node.(type) {
-	case *ast.MemberNode:
-		l.text = "[…]"
-		switch key := n.Property.(type) {
-		case *ast.StringNode:
-			l.key, l.text = key.Value, "."+key.Value
-		case *ast.IntegerNode:
-			l.key, l.text = strconv.Itoa(key.Value), "["+strconv.Itoa(key.Value)+"]"
+	l.words = "[…]"
+	switch l.kind {
+	case memberNode:
+		switch key := l.parts[1].value.(type) {
+		case string:
+			l.key, l.words = key, "."+key
+		case number:
+			l.key, l.words = string(key), "["+string(key)+"]"
 		}
-		key := c.compile(n.Property)
+		key := c.compile(l.parts[1])
 		l.follow = func(m *machine, v value) found {
 			member, ok := m.member(v, key(m))
 			return found{member, ok}
 		}
-	case *ast.SliceNode:
-		from, to := c.bound(n.From, 0), c.bound(n.To, many)
-		l.text, l.follow = "[…]", func(m *machine, v value) found { return found{m.slice(v, m.integer(from(m)), m.integer(to(m))), true} }
-	case *ast.CallNode:
-		name := n.Callee.(*ast.MemberNode).Property.(*ast.StringNode).Value
-		f, arguments := lookUp(n, "method", name, methods(), len(n.Arguments)), c.compileAll(n.Arguments)
-		l.text, l.follow = "."+name+"(…)", func(m *machine, v value) found { return found{f.call(m, slices.Insert(arguments(m), 0, v)), true} }
+	case sliceNode:
+		from, to := c.compile(l.parts[1]), c.compile(l.parts[2])
+		l.follow = func(m *machine, v value) found { return found{m.slice(v, m.integer(from(m)), m.integer(to(m))), true} }
+	default:
+		f, arguments := lookUp(l.node, "method", l.text, methods(), len(l.parts)-1), c.compileAll(l.parts[1:])
+		l.words = "." + l.text + "(…)"
+		l.follow = func(m *machine, v value) found { return found{f.call(m, slices.Insert(arguments(m), 0, v)), true} }
 	}
-}
-
-func (c *compiler) bound(n ast.Node, otherwise int) term {
-	if n == nil {
-		return constant(whole(otherwise))
-	}
-	return c.compile(n)
 }
 
 // slice counts text in characters.
@@ -172,7 +145,7 @@ func (m *machine) missing(start string, links []link, holder value, held bool) {
 	var path strings.Builder
 	path.WriteString(start)
 	for _, l := range links {
-		path.WriteString(l.text)
+		path.WriteString(l.words)
 	}
 	switch {
 	case !held:
