@@ -43,7 +43,7 @@ func TestExamplesRunToTheirEnd(t *testing.T) {
 		project := github.Project(t, examples)
 		for _, file := range files {
 			id := filepath.Base(filepath.Dir(file))
-			if slices.Contains(jobExamples, id) {
+			if isJob(id) {
 				continue
 			}
 			t.Run(id, func(t *testing.T) {

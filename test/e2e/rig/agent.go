@@ -93,11 +93,18 @@ func (a Agent) Follow(ctx context.Context, reply gjson.Result) (transcript Trans
 
 // Step does the first action that a reply offers, filling in the placeholders of its call_with.
 func (a Agent) Step(ctx context.Context, reply gjson.Result) (gjson.Result, error) {
+	return a.step(ctx, reply)
+}
+
+func (a Agent) step(ctx context.Context, reply gjson.Result, leaveOut ...string) (gjson.Result, error) {
 	action := reply.Get("next_actions.0")
 	instruction := action.Get("instruction")
 	var args map[string]jsonx.Raw
 	if err := jsonx.Unmarshal([]byte(instruction.Get("call_with").Raw), &args); err != nil {
 		return gjson.Result{}, fmt.Errorf("no action to follow in %.2000s: %w", reply.Raw, err)
+	}
+	for _, name := range leaveOut {
+		delete(args, name)
 	}
 	if args["params"] != nil {
 		if args["params"] = jsonx.Raw(a.Answer); a.Answer == "" {
@@ -109,4 +116,24 @@ func (a Agent) Step(ctx context.Context, reply gjson.Result) (gjson.Result, erro
 		args["choice"] = jsonx.Must(first)
 	}
 	return a.Hub.Try(ctx, instruction.Get("tool").Str, args)
+}
+
+// Drain goes on from a reply of next_task until the pool has no task ready, and counts the tasks that it was given.
+// It does not wait for more.
+func (a Agent) Drain(ctx context.Context, reply gjson.Result) (tasks int, err error) {
+	for range maxCalls {
+		if reply.Get("status").Str != "ok" {
+			return tasks, fmt.Errorf("a call was refused: %.2000s", reply.Raw)
+		}
+		if reply.Get("ask_again").Exists() {
+			return tasks, nil
+		}
+		if reply.Get("task.claim").Exists() {
+			tasks++
+		}
+		if reply, err = a.step(ctx, reply, "waitSeconds"); err != nil {
+			return tasks, err
+		}
+	}
+	return tasks, fmt.Errorf("the pool still has tasks after %d calls: %.2000s", maxCalls, reply.Raw)
 }
