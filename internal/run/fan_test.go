@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -132,18 +133,24 @@ func TestCancellingStopsAList(t *testing.T) {
 	f.api.Got(t, 30)
 }
 
-func TestAnItemCostsUnderOneAndAHalfWriteUnits(t *testing.T) {
+// The prices are list prices in dollars a million. A call is taken to last 200 ms, and a commit 20 ms, in a worker of 512 MB.
+func TestWhatAnItemCosts(t *testing.T) {
+	const writePrice, readPrice, blobPrice, workerPrice = 0.625, 0.125, 5.0, 0.220 * 0.5 * 13.33
 	reply := fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 289))
-	for concurrency, items := range map[int]int{1: 300, 64: 2000} {
+	for concurrency, items := range map[int]int{10: 1000, 64: 2000} {
+		home := t.TempDir()
 		f := newFlow(t, fmt.Sprintf("\n  a: {CALL, for_each: {in: run.params.list, concurrency: %d}}", concurrency),
-			func(string, int, string) (int, string) { return http.StatusOK, reply }, testkit.WithMeter())
+			func(string, int, string) (int, string) { return http.StatusOK, reply }, testkit.WithMeter(), testkit.WithHome(home))
 		f.Meter.Take()
 		f.start(numbers(items))
 		f.Settle(t)
 		used := f.Meter.Take()
-		t.Logf("%d items, %d at a time: %+v", items, concurrency, used)
-		if f.status("run.status=succeeded"); used.WriteUnits > items*3/2 {
-			t.Errorf("%d items took %d write units", items, used.WriteUnits)
+		blobs, _ := filepath.Glob(filepath.Join(home, "blobs", "runs", f.id, "*"))
+		units := float64(used.WriteUnits) / float64(items)
+		price := units*writePrice + (used.ReadUnits*readPrice+float64(len(blobs))*blobPrice)/float64(items) + workerPrice/float64(concurrency)
+		t.Logf("%d items, %d at a time: %.2f write units each, %d blobs, $%.2f a million", items, concurrency, units, len(blobs), price)
+		if f.status("run.status=succeeded"); units > 1.5 || price > 2.5 || len(blobs) == 0 {
+			t.Error("want at most 1.5 write units and $2.50, and some results in pages")
 		}
 	}
 }
