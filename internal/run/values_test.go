@@ -151,3 +151,17 @@ func TestVariablesArePinnedAtTheStart(t *testing.T) {
 	f.Do(t, "list_vars", "").Want("vars.#=1", "vars.0.value~redacted")
 	f.start(`{}`).Want("@this~The variable region")
 }
+
+func TestResultsTooLargeToReadFailEveryReader(t *testing.T) {
+	f := newFlow(t, `
+  a: {description: A, CALL, for_each: {in: [1, 2, 3, 4, 5]}}
+  when: {description: W, execution: auto, depends_on: [a], when: a.results == null}
+  held: {description: H, execution: auto, depends_on: [a], preconditions: [a.results.length > 0]}
+  shown: {description: S, execution: auto, depends_on: [a], gate: {message: '{{ steps.a.results | count }}'}}
+output: {n: steps.a.count}`, func(string, int, string) (int, string) {
+		return http.StatusOK, `{"text":"` + strings.Repeat("x", 1<<20) + `"}`
+	})
+	f.start(`{}`)
+	f.status("run.status=failed", "run.error~cannot be read at once")
+	f.Do(t, "get_run_state", `"run_id":%q`, f.id).Want(`failed_steps.#=3`)
+}

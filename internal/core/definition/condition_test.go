@@ -1,6 +1,8 @@
 package definition
 
 import (
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -99,4 +101,28 @@ func FuzzCondition(f *testing.F) {
 			t.Fatalf("a guard (%v) and a precondition disagree", err)
 		}
 	})
+}
+
+// kept is a Scope whose params are remembered, as the engine's are.
+type kept struct {
+	scope
+	params *jsonx.Tree
+}
+
+func (k kept) Tree(Root, string, string) *jsonx.Tree { return k.params }
+
+func TestReadingBesideAListDoesNotCostItsSize(t *testing.T) {
+	list := strings.Repeat(`{"n":1},`, 100_000)
+	s := kept{params: jsonx.NewTree(jsonx.Raw(`{"body":{"list":[` + list + `{"n":2}],"repo":"r"}}`))}
+	m := InputMap{raw: jsonx.Raw(`{"a":"run.params.body.repo","b":"${{ run.params.body.list[-1].n + len(run.params.body.list) }}","c":"{{ run.params.body.list.100000.n }}"}`)}
+	var before, after runtime.MemStats
+	for range 2 {
+		runtime.ReadMemStats(&before)
+		input, _ := m.Resolve(s)
+		runtime.ReadMemStats(&after)
+		wantJSON(t, input, `{"a":"r","b":100003,"c":"2"}`)
+	}
+	if used := int(after.TotalAlloc - before.TotalAlloc); used > len(list)/10 {
+		t.Fatalf("the second input took %d bytes", used)
+	}
 }

@@ -26,7 +26,7 @@ func TestRegistrationChecksWhatIsRead(t *testing.T) {
 		`input_map: {a: 'n{{ run.id }}', b: errors.scan.code, c: '${{ pass }}'}`:        "",
 		"for_each: {in: run.params.l, as: f}\n    input_map: {a: '${{ f.x + index }}'}": "",
 
-		`when: '${{ steps.scan.levle == 1 }}'`:         `error 13:16 allows no field "levle"; did you mean "level"?`,
+		`when: '${{ steps.scan.levl == 1 }}'`:          `error 13:16 allows no field "levl"; did you mean "level"?`,
 		`when: '${{ true and scan.level }}'`:           "error 13:25 write steps.scan.level",
 		`when: '${{ 1 + * 2 }}'`:                       "error 13:20 unexpected token",
 		`when: ${{ any(run.params.l, # > 1) }}`:        "error 13:14 in quotes",

@@ -52,11 +52,6 @@ func (m *machine) exact(v value) *big.Rat {
 	return r
 }
 
-func (m *machine) float(v value) float64 {
-	f, _ := m.exact(v).Float64()
-	return f
-}
-
 func (m *machine) integer(v value) int {
 	if i, err := strconv.Atoi(string(m.number(v))); err == nil {
 		return i
