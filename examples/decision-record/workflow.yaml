@@ -58,11 +58,11 @@ steps:
     prompt: |
       Recommend whether to adopt this proposal: {{ run.params.proposal }}
 
-      For, assuming that {{ context.resources.case_for.weakest_assumption }}:
-      {{ context.resources.case_for.arguments | bullets }}
+      For, assuming that {{ steps.case_for.weakest_assumption }}:
+      {{ steps.case_for.arguments | bullets }}
 
-      Against, assuming that {{ context.resources.case_against.weakest_assumption }}:
-      {{ context.resources.case_against.arguments | bullets }}
+      Against, assuming that {{ steps.case_against.weakest_assumption }}:
+      {{ steps.case_against.arguments | bullets }}
     input_schema:
       type: object
       additionalProperties: false
@@ -75,7 +75,7 @@ steps:
       message: |
         {{ run.params.proposal }}
 
-        Recommended: {{ context.resources.recommend.recommendation }}. {{ context.resources.recommend.reason }}
+        Recommended: {{ steps.recommend.recommendation }}. {{ steps.recommend.reason }}
       choices: [adopt, decline]
       proceed_on: [adopt, decline] # Either decision is written down.
 
@@ -88,8 +88,8 @@ steps:
       Record the person's decision, even where it differs from the recommendation.
 
       Proposal: {{ run.params.proposal }}
-      Decision: {{ context.resources.recommend.choice }}
-      Recommendation: {{ context.resources.recommend.recommendation }}. {{ context.resources.recommend.reason }}
+      Decision: {{ steps.recommend.choice }}
+      Recommendation: {{ steps.recommend.recommendation }}. {{ steps.recommend.reason }}
     input_schema:
       type: object
       additionalProperties: false

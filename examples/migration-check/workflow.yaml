@@ -41,7 +41,7 @@ templates:
 
           Database: {{ run.params.database }}
 
-          {{ context.resources.read_migration.content }}
+          {{ steps.read_migration.content }}
         input_schema:
           type: object
           additionalProperties: false
@@ -95,9 +95,9 @@ steps:
     prompt: |
       Write the steps for running {{ run.params.migration }}, the sign that it must be stopped, and how to undo it.
 
-      Locks: {{ context.resources.locks_check.reason }}
-      Data: {{ context.resources.data_check.reason }}
-      Rollback: {{ context.resources.rollback_check.reason }}
+      Locks: {{ steps.locks_check.reason }}
+      Data: {{ steps.data_check.reason }}
+      Rollback: {{ steps.rollback_check.reason }}
     input_schema:
       type: object
       additionalProperties: false
@@ -114,10 +114,10 @@ steps:
       message: |
         When may {{ run.params.migration }} run?
 
-        {{ context.resources.write_runbook.steps | bullets }}
+        {{ steps.write_runbook.steps | bullets }}
 
-        Stop if: {{ context.resources.write_runbook.stop_if }}
-        Undo: {{ context.resources.write_runbook.undo }}
+        Stop if: {{ steps.write_runbook.stop_if }}
+        Undo: {{ steps.write_runbook.undo }}
       choices: [any_time, quiet_hours, not_yet]
       proceed_on: [any_time, quiet_hours]
       timeout_seconds: 86400

@@ -48,7 +48,7 @@ steps:
       List the changes in this log that a user will notice, one sentence each, and say
       whether any of them breaks something that works today.
 
-      {{ context.resources.read_log.content }}
+      {{ steps.read_log.content }}
     input_schema:
       type: object
       additionalProperties: false
@@ -70,7 +70,7 @@ steps:
     prompt: |
       For each breaking change below, say who is affected and exactly what they must do.
 
-      {{ context.resources.sort_changes.changes | bullets }}
+      {{ steps.sort_changes.changes | bullets }}
     input_schema:
       type: object
       additionalProperties: false
@@ -90,9 +90,9 @@ steps:
       {{ workflow.context.style }}
 
       Changes:
-      {{ context.resources.sort_changes.changes | bullets }}
+      {{ steps.sort_changes.changes | bullets }}
 
-      Upgrading: {{ context.resources.write_upgrade_guide.guide | default: nothing to do }}
+      Upgrading: {{ steps.write_upgrade_guide.guide | default: nothing to do }}
     input_schema:
       type: object
       additionalProperties: false
@@ -104,7 +104,7 @@ steps:
       message: |
         Are these notes for {{ run.params.release }} ready to publish?
 
-        {{ context.resources.write_notes.notes }}
+        {{ steps.write_notes.notes }}
       choices: [approve, reject]
       timeout_seconds: 172800
       on_expiry: abort
