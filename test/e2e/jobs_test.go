@@ -4,17 +4,18 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/testkit/modeltest"
 	"github.com/stepwell/stepwell/test/e2e/rig"
 )
@@ -97,8 +98,8 @@ func reviewFiles(t *testing.T, w *world) {
 	expect(t, w.Call(t, "download_artifact", `{"artifactId":`+artifacts.Get("artifacts.0.id").Raw+`}`), "content", rig.Prose)
 }
 
-// sortTickets kills the hub half-way, while the model has its 20 open tickets wait. With STEPWELL_TEST_LEASES set the
-// model holds on to them instead, so their leases have to run out.
+// sortTickets kills the hub half-way, while the model has its 20 open tickets wait. With waitOutLeases the
+// kill cuts off those 20 calls instead.
 func sortTickets(t *testing.T, w *world) {
 	var (
 		tickets, moves  []string
@@ -106,7 +107,6 @@ func sortTickets(t *testing.T, w *world) {
 		answered        = map[int]int{}
 		turnedAway      int
 		stalled, killed = make(chan struct{}), make(chan struct{})
-		hold            = os.Getenv("STEPWELL_TEST_LEASES") != ""
 	)
 	queue := func(id int) string { return []string{"billing", "bugs", "sales"}[id%3] }
 	declined := func(id int) bool { return id%100 == 7 }
@@ -131,7 +131,7 @@ func sortTickets(t *testing.T, w *world) {
 			close(stalled)
 		}
 		mu.Unlock()
-		if hold {
+		if waitOutLeases {
 			select {
 			case <-killed:
 			case <-t.Context().Done():
@@ -141,10 +141,15 @@ func sortTickets(t *testing.T, w *world) {
 	})
 	w.install(t, "sort-tickets", "llm_timeout_seconds: 60", "llm_timeout_seconds: 10")
 
-	schedule := w.Call(t, "create_schedule", `{"name":"Sort tickets","workflow":"sort-tickets","cron":"0 2 1 1 *"}`)
-	runID := w.Call(t, "run_schedule_now", `{"idempotencyKey":"tonight","scheduleId":`+schedule.Get("schedule.id").Raw+`}`).Get("run.id").Str
+	// The processes read the system's clock, so the night is two seconds away.
+	night := stamp.Now().Add(2 * time.Second)
+	created := w.Call(t, "create_schedule", fmt.Sprintf(`{"name":"Sort tickets","workflow":"sort-tickets","runAt":%q}`, night))
+	expect(t, created, "schedule.state", "enabled")
+	time.Sleep(time.Until(night.Std()))
+	w.Tick(t)
 	await(t, stalled, "the twentieth open ticket")
-	if !hold {
+	runID := w.Call(t, "list_runs", `{"workflow":"sort-tickets"}`).Get("runs.0.id").Str
+	if !waitOutLeases {
 		w.watch(t, runID, "get_run_events", "the twentieth setback", func(reply gjson.Result) bool {
 			var setbacks int64
 			for _, count := range reply.Get("events.#.data.setbacks").Array() {
