@@ -20,10 +20,11 @@ const (
 )
 
 type outputIn struct {
-	RunID string `json:"runId" required:"true"`
-	Step  string `json:"step" required:"true"`
-	Pass  int    `json:"pass" min:"1"`
-	Item  *int   `json:"item" min:"0"`
+	RunID  string `json:"runId" required:"true"`
+	Step   string `json:"step" required:"true"`
+	Pass   int    `json:"pass" min:"1"`
+	Item   *int   `json:"item" min:"0"`
+	Failed bool   `json:"failed" unlisted:"true" doc:"List only the items that failed"`
 	ops.Paging
 }
 
@@ -42,6 +43,8 @@ type outputOut struct {
 	Skip         *engine.Skip `json:"skip,omitzero"`
 	Trace        jsonx.Raw    `json:"trace,omitzero"`
 	Debug        jsonx.Raw    `json:"debug,omitzero"`
+	// SentBack is what led to the pass that was asked for.
+	SentBack *engine.Return `json:"sentBack,omitzero"`
 	// Results are a page of the items, in place of Output.
 	Results    []itemResult `json:"results,omitzero"`
 	NextCursor string       `json:"nextCursor,omitzero"`
@@ -72,11 +75,16 @@ func (s *Service) stepOutput(ctx context.Context, call *ops.Call, in *outputIn) 
 	}
 	st := r.State.Of(step)
 	out := &outputOut{RunID: in.RunID, Step: in.Step, Status: ShownStatus(st.Status), Progress: r.Progress(step), Warning: st.Warning, Error: st.Error, Skip: st.Skip}
+	if in.Pass != 0 {
+		if rework := r.Rework(r.State.Task(step)); rework != nil {
+			out.SentBack = &rework.Return
+		}
+	}
 	switch holder := r.Holder(step); {
 	case in.Item != nil:
 		err = r.showItem(ctx, out, holder, *in.Item)
-	case r.State.Of(holder).Fan != nil && (in.Paging != ops.Paging{} || st.Status == engine.Spread || r.OutputSize(step) > resultsBytes):
-		err = r.showResults(out, holder, in.Paging)
+	case r.State.Of(holder).Fan != nil && (in.Failed || in.Paging != ops.Paging{} || st.Status == engine.Spread || r.OutputSize(step) > resultsBytes):
+		err = r.showResults(out, holder, in)
 	default:
 		if out.Output = r.Preview(step); out.Output != nil {
 			out.Display = step.Display.Display(out.Output, call.Now)
@@ -137,15 +145,19 @@ func (r *Run) unfinishedItem(task engine.Task) (engine.Status, *fault.Error) {
 }
 
 // showResults lists a page of items. Its cursor is the next item's index.
-func (r *Run) showResults(out *outputOut, step *definition.Step, page ops.Paging) error {
+func (r *Run) showResults(out *outputOut, step *definition.Step, page *outputIn) error {
 	st := r.State.Of(step)
 	first, err := strconv.Atoi(cmp.Or(page.Cursor, "0"))
 	if err != nil || first < 0 || first > st.Fan.Total {
 		return fault.Invalid("The cursor does not belong to this list. Pass the last page's nextCursor, or leave it out to start again.")
 	}
-	n := min(cmp.Or(page.Limit, defaultResults), ops.MaxPage, st.Fan.Total-first, st.Fan.AboutAsMany(resultsBytes))
+	limit := min(cmp.Or(page.Limit, defaultResults), ops.MaxPage)
+	if out.Results = []itemResult{}; page.Failed {
+		out.listFailures(r.FailuresFrom(st.Fan, first+1), limit)
+		return nil
+	}
+	n := min(limit, st.Fan.Total-first, st.Fan.AboutAsMany(resultsBytes))
 	outcomes, size := r.Outcomes(st.Fan, first+1, n), 0
-	out.Results = []itemResult{}
 	for index := first; index < first+n; index++ {
 		result, output := itemResult{Index: index}, engine.Value{}
 		if len(outcomes) > 0 && outcomes[0].Item == index+1 {
@@ -166,6 +178,18 @@ func (r *Run) showResults(out *outputOut, step *definition.Step, page ops.Paging
 		out.NextCursor = strconv.Itoa(next)
 	}
 	return nil
+}
+
+func (out *outputOut) listFailures(failures []engine.Outcome, limit int) {
+	size := 0
+	for i, o := range failures {
+		result := itemResult{Index: o.Item - 1, Status: o.Status(), Error: o.Error}
+		if size += len(jsonx.Must(&result)); i == limit || i > 0 && size > resultsBytes {
+			out.NextCursor = strconv.Itoa(result.Index)
+			return
+		}
+		out.Results = append(out.Results, result)
+	}
 }
 
 // showNotes adds a task's trace, debug output and warning, which only the entry numbered at holds.

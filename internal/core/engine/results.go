@@ -68,6 +68,11 @@ func (t *Turn) results(fan *Fan, first, n int) []Outcome {
 
 func (t *Turn) failures(fan *Fan) []Outcome { return t.outcomes(fan, Span{1, fan.Total + 1}, true) }
 
+// FailuresFrom returns the outcomes of the failed items from first on, in order. It loads no result.
+func (t *Turn) FailuresFrom(fan *Fan, first int) []Outcome {
+	return t.outcomes(fan, Span{first, fan.Total + 1}, true)
+}
+
 // firstFailure returns the failure of the item with the lowest number, or nothing.
 func (t *Turn) firstFailure(fan *Fan) []Outcome {
 	first := fan.Total + 1

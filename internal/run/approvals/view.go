@@ -48,6 +48,8 @@ type Approval struct {
 	Ask         *Ask       `json:"ask,omitzero"`
 	// Payload is what is being approved: for a gate, its step's output, or the call that it will make.
 	Payload jsonx.Raw `json:"payload,omitzero"`
+	// AsksFirst says that Payload is such a call.
+	AsksFirst bool `json:"asksFirst,omitzero"`
 	// PayloadBytes is the size of a payload that a summary leaves out.
 	PayloadBytes int      `json:"payloadBytes,omitzero"`
 	Choices      []Option `json:"choices,omitempty"`
@@ -212,7 +214,7 @@ func (c *card) common(call *ops.Call) Approval {
 	terms := c.terms()
 	a := Approval{
 		ID: c.ID, Step: c.Step, Status: Pending, CreatedAt: c.OpenedAt, Approvers: terms.Approvers, Quorum: terms.Quorum,
-		Branch: c.Branch, Replaces: c.Replaces, TimeoutAt: c.ExpiresAt, DeepLink: run.ConsoleURL(call, "approvals", c.ID),
+		Branch: c.Branch, AsksFirst: c.Before, Replaces: c.Replaces, TimeoutAt: c.ExpiresAt, DeepLink: run.ConsoleURL(call, "approvals", c.ID),
 	}
 	if q := c.request; q != nil {
 		a.RunID, a.Kind, a.Title, a.Description, a.RequestedBy = q.RunID, q.Category, q.Title, q.Description, c.OpenedBy.Name

@@ -75,6 +75,21 @@ export function form(submit, ...children) {
   return element;
 }
 
+/**
+ * Makes a form keep what was entered, to be corrected and sent again.
+ * @param {HTMLFormElement} element
+ */
+export function keeping(element) {
+  element.addEventListener("reset", (event) => event.preventDefault());
+  return element;
+}
+
+/**
+ * @param {Child} label
+ * @param {HTMLInputElement} box
+ */
+export const checkbox = (label, box) => h("label", { class: "check" }, box, label);
+
 /** @param {string} label */
 export const primary = (label) => h("button", { class: "primary" }, label);
 

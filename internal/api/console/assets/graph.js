@@ -1,10 +1,11 @@
 import { fill, h, svg } from "./dom.js";
 import { look, words } from "./parts.js";
 
-/** @typedef {{id: string, kind: string, gate?: boolean, status?: string, description?: string, reason?: string, choice?: string, attempts?: number}} Step */
+/** @typedef {import("./progress.js").Progress & {id: string, kind: string, gate?: boolean, for_each?: object, status?: string, description?: string, reason?: string, choice?: string, attempts?: number}} Step */
 /** @typedef {{from: string, to: string}} Edge */
+/** @typedef {Edge & {max: number, taken?: number}} Loop It leads from the repeating step back. */
 
-const [width, height, across, down, margin] = [176, 48, 190, 76, 30];
+const [width, height, across, down, margin, top, lane] = [176, 48, 190, 76, 30, 16, 24];
 
 /**
  * Puts each step one row below the lowest step that it needs, in time linear in the graph.
@@ -31,9 +32,10 @@ function layout(steps, edges) {
   for (const row of rows) {
     // Centred under a very wide row, a lone step would be far out of sight.
     const indent = Math.max(0, Math.min(widest, 4) - row.length) / 2;
-    row.forEach((spot, i) => Object.assign(spot, { x: margin + (indent + i) * across, y: 8 + spot.row * down }));
+    row.forEach((spot, i) => Object.assign(spot, { x: margin + (indent + i) * across, y: top + spot.row * down }));
   }
-  return { spots, links, size: { width: 2 * margin + (widest - 1) * across + width, height: 16 + (rows.length - 1) * down + height } };
+  const ends = rows.map((row) => row[row.length - 1].x + width);
+  return { spots, links, ends, size: { width: 2 * margin + (widest - 1) * across + width, height: 2 * top + (rows.length - 1) * down + height } };
 }
 
 /** @typedef {{x: number, y: number, row: number}} Spot */
@@ -52,27 +54,78 @@ function curve({ from, to }) {
 }
 
 /**
+ * Draws each loop to the right of the rows that it spans, and of the shorter loops there.
+ * @param {Loop[]} loops
+ * @param {Map<string, Spot>} spots
+ * @param {number[]} ends Where each row ends. They are moved past the loops.
+ */
+function waysBack(loops, spots, ends) {
+  const spans = loops.flatMap((loop) => {
+    const [from, to] = [spots.get(loop.from), spots.get(loop.to)];
+    return from && to ? [{ loop, from, to }] : [];
+  });
+  spans.sort((a, b) => a.from.row - a.to.row - (b.from.row - b.to.row));
+  return new Map(
+    spans.map(({ loop, from, to }) => {
+      const side = Math.max(...ends.slice(to.row, from.row + 1)) + lane;
+      ends.fill(side, to.row, from.row + 1);
+      const [low, high] = [from.y + height + 8, to.y - 12];
+      const d = `M${from.x + width - 16} ${from.y + height}V${low}H${side}V${high}H${to.x + width - 32}V${to.y}m-4 -5l4 5l4 -5`;
+      const caption = svg("text", { transform: `translate(${side - 5} ${(low + high) / 2}) rotate(-90)` });
+      return [loop.from, { caption, element: svg("g", { class: "loop" }, svg("title", {}, `${loop.from} may go back to ${loop.to}`), svg("path", { d }), caption) }];
+    }),
+  );
+}
+
+/**
+ * What a step's box says after its status.
+ * @param {Step} step
+ */
+function detail({ kind, gate, status, items, pass = 1, for_each }) {
+  if (items) return `${items.completed}/${items.total}`;
+  if (pass > 1) return `pass ${pass}`;
+  return (gate && status !== "gated" ? "gate" : kind) + (for_each ? " · each item" : "");
+}
+
+/**
  * Draws steps top down in a box that scrolls.
  * @param {Step[]} steps
  * @param {Edge[]} edges
+ * @param {Loop[]} loops
  * @param {(id: string) => void} [choose] Called when a step is clicked.
  */
-export function graph(steps, edges, choose) {
-  const { spots, links, size } = layout(steps, edges);
+export function graph(steps, edges, loops, choose) {
+  const { spots, links, ends, size } = layout(steps, edges);
+  const ways = waysBack(loops, spots, ends);
+  size.width = Math.max(size.width, ...ends.map((end) => end + 4));
   const groups = new Map(
     [...spots.values()].map(({ id, x, y }) => [id, svg("g", { transform: `translate(${x} ${y})`, click: choose && (() => choose(id)) })]),
   );
   const label = `Graph of ${steps.length} steps`;
-  const picture = svg("svg", { ...size, class: choose && "choosable" }, svg("path", { d: links.map(curve).join("") }), [...groups.values()]);
+  const picture = svg(
+    "svg",
+    { ...size, class: choose && "choosable" },
+    svg("path", { d: links.map(curve).join("") }),
+    [...ways.values()].map((way) => way.element),
+    [...groups.values()],
+  );
   const element = h("div", { class: "graph", tabindex: 0, role: "group", "aria-label": label }, picture);
 
-  /** @param {Step[]} latest */
-  function update(latest) {
-    for (const { id, kind, gate, status = "" } of latest) {
-      const group = groups.get(id);
-      if (!group || group.dataset.status === status) continue;
+  /**
+   * @param {Step[]} latest
+   * @param {Loop[]} rounds
+   */
+  function update(latest, rounds) {
+    for (const { from, max, taken } of rounds) {
+      const way = ways.get(from);
+      if (way) fill(way.caption, taken === undefined ? `up to ${max}` : `${taken + 1} of ${max}`);
+    }
+    for (const step of latest) {
+      const { id, status = "" } = step;
+      const [group, state] = [groups.get(id), [words(status), detail(step)].filter(Boolean).join(" · ")];
+      if (!group || group.dataset.state === state) continue;
       const { tone, mark } = look(status);
-      group.dataset.status = status;
+      Object.assign(group.dataset, { status, state });
       group.setAttribute("class", tone);
       fill(
         group,
@@ -80,7 +133,7 @@ export function graph(steps, edges, choose) {
         svg("rect", { width, height, rx: 8 }),
         svg("text", { x: 12, y: 29, class: "mark", "aria-hidden": "true" }, mark),
         svg("text", { x: 34, y: 21, class: "name" }, id.length > 17 ? `${id.slice(0, 16)}…` : id),
-        svg("text", { x: 34, y: 37, class: "state" }, [words(status), gate && status !== "gated" ? "gate" : kind].filter(Boolean).join(" · ")),
+        svg("text", { x: 34, y: 37, class: "state" }, state),
       );
     }
   }
@@ -93,6 +146,6 @@ export function graph(steps, edges, choose) {
     element.scrollTo(x + (width - element.clientWidth) / 2, y + (height - element.clientHeight) / 2);
   }
 
-  update(steps);
+  update(steps, loops);
   return { element, update, reveal };
 }

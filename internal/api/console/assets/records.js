@@ -24,6 +24,16 @@ import { badge, duration, muted, table, when } from "./parts.js";
 /** @param {Run} run */
 export const runTitle = (run) => run.title || run.capabilityName;
 
+const parties = new Map(
+  Object.entries({
+    person: "a person", agent: "an agent", pool: "an agent from the pool", worker: "a worker", runner: "a runner",
+    operator: "an operator", timer: "a timer", event: "an event", concurrency: "its turn",
+  }),
+);
+
+/** @param {Run} run */
+export const awaited = ({ waitingFor = "" }) => parties.get(waitingFor) ?? waitingFor;
+
 /** @param {Run} run */
 const runLink = (run) => link(path`runs/${run.id}`, runTitle(run));
 
@@ -45,7 +55,7 @@ export const runTable = (runs, empty) =>
     runs,
     {
       Run: runLink,
-      Status: (run) => [badge(run.status), run.status === "running" && run.waitingFor && muted(`Waiting for the ${run.waitingFor}`)],
+      Status: (run) => [badge(run.status), ["running", "queued"].includes(run.status) && run.waitingFor && muted(`Waiting for ${awaited(run)}`)],
       Workflow: (run) => run.capabilitySlug,
       Started: (run) => when(run.createdAt),
       Took: (run) => duration(run.durationMs),

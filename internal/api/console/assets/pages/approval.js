@@ -1,9 +1,10 @@
-import { get, path, send } from "../api.js";
+import { get, path } from "../api.js";
 import { h, region } from "../dom.js";
-import { field, form } from "../forms.js";
 import { link, may } from "../nav.js";
 import { card, facts, heading, muted, prose, value, watch, when, words } from "../parts.js";
 import { approvalBadge, runTitle, workflowLink } from "../records.js";
+import { ballot } from "./approval-ballot.js";
+import { subject } from "./approval-subject.js";
 
 /** @typedef {{id: string, label?: string, effect?: string}} Option */
 /**
@@ -12,7 +13,16 @@ import { approvalBadge, runTitle, workflowLink } from "../records.js";
  * @property {string} [runId]
  * @property {string} [step]
  * @property {boolean} blocksRun
+ * @property {boolean} [branch]
+ * @property {boolean} [asksFirst]
  * @property {unknown} payload
+ * @property {import("../schema.js").Schema} [form]
+ * @property {boolean} [edit]
+ * @property {string[]} [with]
+ * @property {unknown} [values]
+ * @property {unknown} [output]
+ * @property {string} [replaces]
+ * @property {string} [replacedBy]
  * @property {Option[]} choices
  * @property {{action: string, reason: string, derived?: boolean, options?: Option[]}} ask
  * @property {string[]} [approvers]
@@ -26,36 +36,6 @@ import { approvalBadge, runTitle, workflowLink } from "../records.js";
  * @property {{workflow?: string, run?: import("../records.js").Run, whatHappensIfRejected: string, whatHappensIfIgnored: string}} context
  */
 /** @typedef {import("../records.js").Approval & Details} Approval */
-
-const refusals = new Map([
-  ["reject", "/reject"],
-  ["request_changes", "/request-changes"],
-]);
-
-/**
- * @param {Approval} approval
- * @param {string} voter
- * @param {(decided: Approval) => void} show
- */
-function ballot({ id, choices, context, votes }, voter, show) {
-  // One may always say no, also where the gate does not list it.
-  const options = choices.some((option) => option.id === "reject") ? choices : [...choices, { id: "reject", effect: context.whatHappensIfRejected }];
-  const comment = h("textarea", { rows: 2, maxlength: 2000 }, votes?.find(({ by }) => by === voter)?.comment);
-  /** @param {string} choice */
-  const decide = async (choice) => {
-    const refusal = refusals.get(choice);
-    const reply = await send("POST", path`/approvals/${id}` + (refusal ?? "/approve"), { comment: comment.value, ...(!refusal && { choice }) });
-    // The comment stays, to be corrected.
-    comment.defaultValue = comment.value;
-    show(reply.approval);
-  };
-  const buttons = options.map((option, i) => {
-    const style = option.id === "approve" ? "primary" : option.id === "reject" && "danger";
-    const button = h("button", { value: option.id, class: style, "aria-describedby": `effect-${i}` }, words(option.id));
-    return h("div", { class: "choice" }, button, h("span", { id: `effect-${i}` }, option.effect));
-  });
-  return form(decide, field("Comment (optional)", comment), buttons, muted("If nobody answers: ", context.whatHappensIfIgnored));
-}
 
 /** @param {Approval} approval */
 const question = ({ title, description, ask, blocksRun }) =>
@@ -75,6 +55,8 @@ const standing = (a) => [
     Run: a.runId && link(path`runs/${a.runId}`, a.context.run ? runTitle(a.context.run) : a.runId),
     Workflow: a.context.workflow && workflowLink(a.context.workflow),
     Step: a.step,
+    "Holds back": a.branch && "Only the steps after it",
+    Replaces: a.replaces && link(path`approvals/${a.replaces}`, "An earlier card"),
     From: a.requestedBy,
     Asked: when(a.createdAt),
     Expires: when(a.timeoutAt),
@@ -98,6 +80,9 @@ function ownVote({ votes = [], quorum }, voter) {
 const outcome = (a, voter) => [
   a.status === "pending" && ownVote(a, voter),
   a.status === "resolved" && facts({ Outcome: words(a.resolution ?? ""), Choice: a.choice, By: a.resolvedBy ?? "the server", At: when(a.resolvedAt), Comment: prose(a.comment) }),
+  a.values !== undefined && [h("h3", {}, "Values"), value(a.values)],
+  a.output !== undefined && [h("h3", {}, "Correction"), value(a.output)],
+  a.replacedBy && h("p", { class: "notice wait" }, "Everyone votes afresh on the correction. ", link(path`approvals/${a.replacedBy}`, "Open the new card")),
   a.status === "pending" && (a.quorum ?? 1) > 1 && muted(`${a.quorum} people must make the same choice.`),
   a.votes && h("ul", { class: "rows" }, a.votes.map((vote) => h("li", {}, h("div", {}, `${vote.by}: ${words(vote.choice)}`, vote.comment && muted(vote.comment))))),
   a.status === "resolved" && a.runId && h("p", {}, link(path`runs/${a.runId}`, "Open the run", { class: "button" })),
@@ -146,7 +131,7 @@ export default async function approvalPage({ id, me, signal }) {
     h(
       "div",
       { class: "columns" },
-      h("div", { class: "stack" }, question(approval), card("What is being approved", value(approval.payload))),
+      h("div", { class: "stack" }, question(approval), subject(approval)),
       card("Decision", result.element, answer),
     ),
   ];

@@ -1,7 +1,7 @@
-import { get, search } from "../api.js";
+import { get, path, search } from "../api.js";
 import { h, region } from "../dom.js";
 import { field, form, pager, select } from "../forms.js";
-import { go } from "../nav.js";
+import { go, link } from "../nav.js";
 import { heading, watch, words } from "../parts.js";
 import { runTable } from "../records.js";
 
@@ -19,13 +19,15 @@ export default async function runs({ query, signal }) {
   const refresh = async () => list.show(await get("/runs", Object.fromEntries(query)));
   await refresh();
 
+  const parent = query.get("parent") ?? "";
   const text = h("input", { type: "search", value: query.get("query") ?? "", maxlength: 200 });
   const workflow = h("input", { value: query.get("workflow") ?? "", maxlength: 200, autocapitalize: "off" });
   const status = select(["", ...statuses], query.get("status"), (name) => words(name) || "Any");
   const filters = form(
-    () => go(`runs${search({ query: text.value, workflow: workflow.value.trim(), status: status.value })}`),
+    () => go(`runs${search({ parent, query: text.value, workflow: workflow.value.trim(), status: status.value })}`),
     h("div", { class: "filters" }, field("Search", text), field("Workflow", workflow), field("Status", status), h("button", {}, "Filter")),
   );
+  const title = parent ? heading("Child runs", link(path`runs/${parent}`, "Parent run")) : heading("Runs");
   // A search reads hundreds of runs, so only the plain first page refreshes.
-  return [heading("Runs"), filters, !query.size && watch(signal, refresh), list.element];
+  return [title, filters, !query.size && watch(signal, refresh), list.element];
 }

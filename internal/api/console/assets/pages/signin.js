@@ -1,6 +1,6 @@
 import { signIn } from "../api.js";
 import { h } from "../dom.js";
-import { field, form, primary } from "../forms.js";
+import { checkbox, field, form, primary } from "../forms.js";
 import { reload } from "../nav.js";
 
 /** The address stays as it is, so the page that it names opens next. */
@@ -18,7 +18,7 @@ export default function signInPage() {
     form(
       submit,
       field("Token", token, "The hub's own token, or one that an admin made for you."),
-      h("label", { class: "check" }, remember, "Remember me on this device"),
+      checkbox("Remember me on this device", remember),
       primary("Sign in"),
     ),
   );

@@ -1,6 +1,6 @@
 import { create, get, path, send } from "../api.js";
 import { fill, h, region } from "../dom.js";
-import { action, field, form, pager, primary } from "../forms.js";
+import { action, checkbox, field, form, pager, primary } from "../forms.js";
 import { notices } from "../notices.js";
 import { badge, card, heading, muted, problem, table, when } from "../parts.js";
 
@@ -23,7 +23,7 @@ function creator({ scopes, defaultScopes }, refresh) {
     // The token exists, so the defaults return even if the list cannot be read.
     await refresh().catch((error) => notices.add(problem(error)));
   };
-  const choices = scopes.map(({ scope, description }, i) => h("label", { class: "check" }, boxes[i], h("div", {}, scope, muted(description))));
+  const choices = scopes.map(({ scope, description }, i) => checkbox(h("div", {}, scope, muted(description)), boxes[i]));
   return card(
     "New token",
     form(

@@ -5,14 +5,14 @@ import { graph } from "../graph.js";
 import { go, link, may } from "../nav.js";
 import { notices } from "../notices.js";
 import { badge, card, facts, heading, muted, prose, when } from "../parts.js";
-import { schemaFields } from "../schema.js";
+import { inputFields } from "../schema.js";
 
 /**
  * @param {string} slug
  * @param {import("../schema.js").Schema} schema
  */
 function startForm(slug, schema) {
-  const fields = schemaFields(schema);
+  const fields = inputFields(schema);
   const start = async () => {
     const input = fields.read();
     /** @type {{negotiation: {status: string, questions?: {field: string, question: string}[], blockers?: {message: string}[], warnings?: {message: string}[]}}} */
@@ -31,8 +31,9 @@ function startForm(slug, schema) {
 /** @type {import("../nav.js").Page} */
 export default async function workflowPage({ id, me }) {
   const [{ workflow }, source] = await Promise.all([get(path`/workflows/${id}`), get(path`/workflows/${id}/source`)]);
-  /** @type {{nodes: import("../graph.js").Step[], edges: {source: string, target: string}[]}} */
+  /** @type {{nodes: (import("../graph.js").Step & {repeat?: {from: string, max: number}})[], edges: {source: string, target: string}[]}} */
   const { nodes, edges } = source.graph;
+  const loops = nodes.flatMap(({ id: from, repeat }) => (repeat ? [{ from, to: repeat.from, max: repeat.max }] : []));
   return [
     heading(workflow.name, !workflow.enabled && badge("disabled"), actions(link(`runs${search({ workflow: workflow.slug })}`, "See its runs", { class: "button" }))),
     prose(workflow.description),
@@ -46,7 +47,7 @@ export default async function workflowPage({ id, me }) {
       "div",
       { class: "columns" },
       card("Start a run", may(me, "api", "mcp") ? startForm(workflow.slug, workflow.inputSchema ?? {}) : muted("Your token may not start runs.")),
-      card("Steps", graph(nodes, edges.map((edge) => ({ from: edge.source, to: edge.target }))).element),
+      card("Steps", graph(nodes, edges.map((edge) => ({ from: edge.source, to: edge.target })), loops).element),
     ),
     source.code && h("details", { class: "card" }, h("summary", {}, "Source"), h("pre", {}, source.code)),
   ];
