@@ -1,10 +1,14 @@
 // Loops, items, children, waits, queues, forms, corrections and retries.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
+import { binary, env, scratch } from "../hub.js";
 import { inspect, open } from "./browser.js";
 import { api, hub, press, register, shows, signIn } from "./steps.js";
 
@@ -226,10 +230,17 @@ test("a gate shows its request, and a dry run shows what a retry would do", asyn
   t.after(() => service.close());
   await once(service, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (service.address());
-  const services = { tracker: { adapter: "http", config: { base_url: `http://127.0.0.1:${port}` } } };
+  const project = mkdtempSync(join(scratch, "project-"));
+  writeFileSync(join(project, "stepwell.yaml"), JSON.stringify({ adapters: { tracker: { use: "http", config: { base_url: `http://127.0.0.1:${port}` } } } }));
+  /** @param {object} steps */
+  const save = (steps) => {
+    writeFileSync(join(project, "workflow.yaml"), JSON.stringify({ id: "ticket", name: "ticket", version: 1, services: { tracker: { adapter: "tracker" } }, steps }));
+    execFileSync(binary, ["workflow", "register", project], { cwd: scratch, env });
+  };
   const rename = { ...auto, uses_service: "tracker", request: { method: "PUT", path: "/tickets/7" }, input_map: { name: "run.params.name" }, gate: { edit: true } };
   const tell = { ...agent, depends_on: ["rename"] };
-  const run = await start("ticket", { services, steps: { rename, tell } }, { name: markup });
+  save({ rename, tell });
+  const run = `/runs/${(await api("/workflows/ticket/run", { input: { name: markup } })).run.id}`;
   const page = await visit(t, await cardOf(run), /409/);
   await page.locator(".card", { hasText: "The call that it will make" }).getByText("PUT /tickets/7").waitFor();
   await page.getByLabel("Correct it").check();
@@ -241,14 +252,14 @@ test("a gate shows its request, and a dry run shows what a retry would do", asyn
   assert.deepEqual(bodies, [{ name: "Plain" }]);
 
   await api(`${run}/cancel`, {});
-  await register("ticket", { services, steps: { rename: { ...rename, description: "Changed." }, tell } });
+  save({ rename: { ...rename, description: "Changed." }, tell });
   await follow(page, "Open the run");
   await page.getByText("Retry under the current version").click();
   for (const button of ["Dry run", "Start retry"]) {
     await press(page, button);
     await page.locator(button === "Dry run" ? "[role=status] > [role=alert]" : "form > :last-child > [role=alert]").getByText("written by: rename").waitFor();
   }
-  await register("ticket", { services, steps: { rename, tell: { ...tell, description: "Changed." } } });
+  save({ rename, tell: { ...tell, description: "Changed." } });
   await press(page, "Dry run");
   await page.locator(".facts div", { hasText: "Performs" }).getByText("tell", { exact: true }).waitFor();
   await inspect(page, "retry", "ticket");

@@ -18,7 +18,7 @@ import { asText, isObject, parse } from "./json.js";
 const unlessEmpty = (control, read, hint) => ({ control, hint, read: () => (control.value === "" ? undefined : read(control.value)) });
 
 /** @param {unknown} initial */
-const jsonArea = (initial) => h("textarea", { rows: 2, class: "code", spellcheck: "false" }, JSON.stringify(initial, null, 2));
+const jsonArea = (initial, rows = 2) => h("textarea", { rows, class: "code", spellcheck: "false" }, JSON.stringify(initial, null, 2));
 
 /**
  * @param {unknown[]} options
@@ -64,7 +64,7 @@ function editor(schema) {
  * @returns {Editor}
  */
 function corrector(shown) {
-  if (typeof shown !== "string") return unlessEmpty(jsonArea(shown), parse, "JSON.");
+  if (typeof shown !== "string") return unlessEmpty(jsonArea(shown, 1), parse, "JSON.");
   const control = h("textarea", { rows: 1 }, shown);
   // The browser changes line endings, which is no correction.
   const untouched = control.value;
