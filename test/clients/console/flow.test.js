@@ -136,6 +136,15 @@ test("a parent and its children link to each other", async (t) => {
   await page.getByRole("heading", { level: 1, name: "onboard" }).waitFor();
 });
 
+test("a parent says that its child is at a gate, and its step links to the child", async (t) => {
+  await register("consent", { steps: { ask: { ...auto, gate: {} } } });
+  const run = await start("outer", { steps: { inner: { description: "Ask.", execution: "workflow", workflow: "consent" } } });
+  const page = await visit(t, run);
+  await reads(page, "A child run waits for a decision.");
+  await page.locator(".notice li").getByRole("link").click();
+  await reads(page, "Decide on step ask of consent");
+});
+
 test("waits, claims, open gates and a queue say what they wait for", async (t) => {
   const gate = { ...auto, gate: { blocks: "branch" } };
   const steps = {

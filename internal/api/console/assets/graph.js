@@ -122,10 +122,12 @@ export function graph(steps, edges, loops, choose) {
     }
     for (const step of latest) {
       const { id, status = "" } = step;
-      const [group, state] = [groups.get(id), [words(status), detail(step)].filter(Boolean).join(" · ")];
-      if (!group || group.dataset.state === state) continue;
+      const [group, whole] = [groups.get(id), [words(status), detail(step)].filter(Boolean).join(" · ")];
+      // Where both do not fit, the mark still tells the status.
+      const state = whole.length > 20 ? detail(step) : whole;
+      if (!group || group.dataset.state === whole) continue;
       const { tone, mark } = look(status);
-      Object.assign(group.dataset, { status, state });
+      Object.assign(group.dataset, { status, state: whole });
       group.setAttribute("class", tone);
       fill(
         group,

@@ -38,12 +38,12 @@ export async function retry(id, options = {}) {
 }
 
 /** @param {Plan} plan */
-const planned = ({ workflowVersion, keptSteps, keptItems = {}, askAgain, stepsToRun, refusal }) => [
+const planned = ({ workflowVersion, keptSteps = [], keptItems = {}, askAgain = [], stepsToRun, refusal }) => [
   facts({
     "Runs as": `v${workflowVersion}`,
-    Keeps: keptSteps?.join(", ") || "No step",
+    Keeps: [...keptSteps, ...askAgain].join(", ") || "No step",
     "Keeps items": Object.entries(keptItems).map(([step, count]) => `${count} of ${step}`).join(", "),
-    "Asks again": askAgain?.join(", "),
+    "Asks again": askAgain.join(", "),
     Performs: stepsToRun?.join(", ") || "No step",
   }),
   refusal && problem(refusal.code === repeatsWrite ? repeated(refusal.details?.steps ?? []) : refusal.message),

@@ -113,6 +113,7 @@ function summary({ run, approvals = [], retries = [], heldBy = [], diagnostics }
     run.waitingFor === "concurrency" && run.concurrency && queue(run.concurrency, heldBy),
     !run.completedAt && underWay(run.progress),
     open.map(({ id, title }) => h("p", { class: "notice wait" }, "Waiting for a decision: ", link(path`approvals/${id}`, title))),
+    !open.length && run.waitingFor === "person" && h("p", { class: "notice wait" }, "A child run waits for a decision. ", link("approvals", "See the approvals")),
     !open.length && diagnostics && h("p", { class: `notice ${run.error ? "bad" : "wait"}` }, h("strong", {}, diagnostics.headline), " ", diagnostics.reason),
   ];
 }
@@ -159,7 +160,7 @@ export default async function runPage({ id, query, me, signal }) {
       children.show({ id, runs, nextCursor });
     }
     top.show({ run, approvals, retries, heldBy, diagnostics });
-    again.show(steerable && Boolean(run.completedAt) && !run.childOf);
+    again.show(steerable && Boolean(run.completedAt) && run.status !== "succeeded" && !run.childOf);
     return !run.completedAt && totalEvents;
   }
 
