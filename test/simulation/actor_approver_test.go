@@ -1,6 +1,9 @@
 package simulation
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -10,6 +13,7 @@ type approvers struct{ votes []*vote }
 // vote is recorded when it is sent, as it may count although no reply comes.
 type vote struct {
 	question, choice string
+	ticket           string
 	by               caller
 	sent             int
 	acknowledged     bool
@@ -25,6 +29,9 @@ func (w *world) decide(run string, question gjson.Result) {
 	choice := pick(w.rng, terms.choices()...)
 	if terms.yes != nil && w.rng.IntN(10+len(w.plan.steps)) > 5 {
 		choice = pick(w.rng, terms.yes...)
+	}
+	if slices.Equal(terms.no, reworkMenu.no) && w.plan.isFlow() && w.oneIn(3) {
+		choice = "request_changes"
 	}
 	if w.faultRate > 0 {
 		for range 1 + w.rng.IntN(terms.quorum) {
@@ -51,6 +58,10 @@ func (w *world) vote(run, id string, terms *gate, choice string, by caller) {
 		req.tool, req.args, choice = "reject_run", hubs, "reject" // Whether or not the gate offers it.
 	}
 	v := &vote{question: id, choice: choice, sent: w.moment()}
+	if terms.form && terms.goesAhead(choice) {
+		v.ticket = fmt.Sprint("ticket ", v.sent)
+		req.args["values"] = object{"ticket": v.ticket}
+	}
 	req.heard = func(gjson.Result) { v.acknowledged = true }
 	w.submit(req, terms.admits)
 	v.by, w.approvers.votes = req.by, append(w.approvers.votes, v)

@@ -13,6 +13,9 @@ type operator struct {
 	// runs are those that callers have heard of, and ended those that they have seen end.
 	runs  []string
 	ended map[string]bool
+	// heardOf is the moment at which they first did.
+	heardOf map[string]int
+	facts   map[string]*facts
 	// starts are by title.
 	starts  map[string]*start
 	retries int
@@ -30,14 +33,21 @@ type start struct {
 
 func (w *world) setUp() {
 	w.operator.ended, w.operator.starts = map[string]bool{}, map[string]*start{}
+	w.operator.heardOf, w.operator.facts = map[string]int{}, map[string]*facts{}
+	w.drivers.made, w.drivers.retries = map[string]origin{}, map[string]retryTerms{}
 	w.ask("set_secret", object{"key": secretName, "value": secretValue})
 	w.ask("upsert_hook", object{"hook": object{"slug": "after", "name": "After", "kind": "webhook", "config": object{"url": "https://hook.invalid"}}})
-	definition := object{"source": w.plan.source(), "workflow": object{"hooks": object{"allowedProfiles": []string{"after"}}}}
+	sources := w.plan.sources()
+	for _, source := range sources[1:] {
+		w.ask("create_workflow", object{"workflow": object{"source": source}})
+	}
+	definition := object{"source": sources[0], "workflow": object{"hooks": object{"allowedProfiles": []string{"after"}}}}
 	if hold := w.plan.hold; hold != nil {
 		definition["approvalPolicy"] = object{"required": true, "quorum": hold.quorum, "approvers": append([]string{}, hold.approvers...)}
 	}
 	w.ask("create_workflow", object{"workflow": definition})
 	switch n := w.rng.IntN(10); {
+	case w.plan.isFlow():
 	case n == 0 && len(w.plan.steps) < 10:
 		w.operator.cron = w.ask("create_schedule", object{"name": "cron", "workflow": "w", "cron": "*/2 * * * *", "overlap": pick(w.rng, "allow", "skip")}).Get("schedule.id").Str
 	case n == 1:
@@ -51,19 +61,24 @@ func (w *world) stopSchedule() {
 	}
 }
 
-// listRuns returns the hub's rows, oldest first. They lag in the storm.
+// listRuns returns the hub's rows, oldest first, and then those of their children. They lag in the storm.
 func (w *world) listRuns() []gjson.Result {
 	rows := w.ask("list_runs", object{"limit": 500}).Get("runs").Array()
 	slices.Reverse(rows)
-	for _, row := range rows {
-		w.hearOf(row.Get("id").Str)
+	for i := 0; i < len(rows); i++ {
+		run := rows[i].Get("id").Str
+		if w.hearOf(run); w.plan.isFlow() && slices.ContainsFunc(w.facts(run).workflow.steps, func(s *step) bool { return s.child != nil }) {
+			children := w.ask("list_runs", object{"parent": run, "limit": 500}).Get("runs").Array()
+			slices.Reverse(children)
+			rows = append(rows, children...)
+		}
 	}
 	return rows
 }
 
 func (w *world) hearOf(run string) {
 	if !slices.Contains(w.operator.runs, run) {
-		w.operator.runs = append(w.operator.runs, run)
+		w.operator.runs, w.operator.heardOf[run] = append(w.operator.runs, run), w.moment()
 	}
 }
 
@@ -87,6 +102,8 @@ func (w *world) help(state gjson.Result) bool {
 	switch steps := state.Get(`next_actions.#(instruction.tool=="execute_step")#.instruction.params.command`).Array(); {
 	case w.operator.ended[run]:
 		return false
+	case w.plan.isFlow():
+		return w.helpFlow(state)
 	case state.Get("pending_gate").Exists():
 		w.decide(run, state.Get("pending_gate"))
 	case state.Get("next_actions_status").Str == "awaiting_human":
@@ -102,6 +119,8 @@ func (w *world) help(state gjson.Result) bool {
 func (w *world) startOrRetry() {
 	o := &w.operator
 	switch most := 1 + 20/(5+len(w.plan.steps)); {
+	case w.plan.isFlow() && len(o.starts) < 3 && w.oneIn(2) && w.plan.workflows[0].limit > 0:
+		w.start()
 	case len(o.runs) > 0 && o.retries < 2*most && !w.oneIn(4):
 		w.retry(pick(w.rng, o.runs[len(o.runs)-1], pick(w.rng, o.runs...)))
 	case len(o.starts) < most:
@@ -111,7 +130,7 @@ func (w *world) startOrRetry() {
 
 func (w *world) start() {
 	s, title := &start{}, fmt.Sprint("start ", w.moment())
-	input := object{"title": title}
+	input := object{"title": title, "env": pick(w.rng, "test", "live", "live", "live")}
 	if w.oneIn(12) {
 		input["note"] = w.careless()
 	}
@@ -141,10 +160,25 @@ func (w *world) start() {
 func (w *world) retry(run string) {
 	w.operator.retries++
 	args := object{"runId": run}
-	if from := pick(w.rng, w.plan.steps...); from.kind != finalizerStep && !w.oneIn(3) {
+	steps, terms := w.plan.steps, retryTerms{fromStep: !w.oneIn(3)}
+	if w.plan.isFlow() {
+		for w.facts(run).above.run != "" {
+			run = w.facts(run).above.run
+		}
+		steps, terms, args["runId"] = w.plan.workflows[0].steps, retryTerms{w.oneIn(3), w.oneIn(3)}, run
+	}
+	from := pick(w.rng, steps...)
+	if terms.fromStep = terms.fromStep && from.kind != finalizerStep; terms.fromStep {
 		args["fromStep"] = from.name
 	}
-	w.submit(&request{tool: "retry_run", args: args, heard: func(reply gjson.Result) { w.hearOf(reply.Get("run.id").Str) }}, caller.drives)
+	if terms.current {
+		args["version"] = "current"
+		w.mend()
+	}
+	w.submit(&request{tool: "retry_run", args: args, heard: func(reply gjson.Result) {
+		w.hearOf(reply.Get("run.id").Str)
+		w.drivers.retries[reply.Get("run.id").Str] = terms
+	}}, caller.drives)
 }
 
 // interfere does something that the run does not wait for.

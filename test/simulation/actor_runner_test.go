@@ -8,7 +8,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const runnersHandler = "far"
+const (
+	runnersHandler = "far"
+	runnersMark    = "a runner's"
+)
 
 // runner is one life of a machine that pulls work. It keeps to the protocol, and may die at any time.
 type runner struct {
@@ -98,7 +101,7 @@ func (w *world) perform(r *runner, c *claim) {
 	case c.cancelled:
 		report["error"] = object{"message": "Stopped."}
 	case c.Get("agent").Exists():
-		report["output"] = object{"mark": "a runner's", "ok": true, "note": w.remark()}
+		report["output"] = object{"mark": runnersMark, "ok": true, "note": w.remark()}
 	default:
 		w.seen["calls by runners"]++
 		if got := c.Get("secretEnv." + secretName).Str; got != secretValue {

@@ -1,6 +1,10 @@
 package simulation
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tidwall/gjson"
+)
 
 // services are what steps call and what deliveries are sent to. They remember all that reached them.
 type services struct {
@@ -12,10 +16,11 @@ type services struct {
 }
 
 type call struct {
-	run  string
-	step *step
-	key  string
-	at   int
+	run string
+	task
+	input gjson.Result
+	key   string
+	at    int
 	// tookEffect is false for a call that the service turned away.
 	tookEffect bool
 }
@@ -50,7 +55,18 @@ func (w *world) serve(run, stepName, key string, input []byte) (r result) {
 	default:
 		r.output = object{"ok": true, "note": "Done."}
 	}
-	w.services.calls = append(w.services.calls, call{run, s, key, w.moment(), r.output != nil})
+	c := call{run, task{s, 0, whole}, gjson.ParseBytes(input), key, w.moment(), r.output != nil}
+	if w.plan.isFlow() && s.kind != finalizerStep {
+		c.task = w.taskOf(stepName, c.input, "index")
+	}
+	if w.services.calls = append(w.services.calls, c); w.plan.isFlow() && c.tookEffect {
+		r.output["mark"], r.output["again"] = w.mark(run, c.task), w.oneIn(2)
+	}
+	if s.handsOut != nil {
+		if w.takeAddress(c); c.tookEffect && w.oneIn(8) {
+			r.output["note"] = "Will call " + c.input.Get("address").Str
+		}
+	}
 	return r
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -89,9 +91,23 @@ func quietly(ctx context.Context) context.Context {
 	return ops.WithLogger(ctx, slog.New(slog.DiscardHandler))
 }
 
+// postCallback stands for a POST of the payload to the url, which takes no token.
+const postCallback = "POST"
+
+func (p *process) post(ctx context.Context, args gjson.Result) reply {
+	response := httptest.NewRecorder()
+	body := strings.NewReader(args.Get("payload").Raw)
+	p.app.Webhooks.Receive(response, httptest.NewRequestWithContext(ctx, http.MethodPost, args.Get("url").Str, body), hubURL)
+	text := response.Body.String()
+	return reply{Result: gjson.Parse(text), status: response.Code, again: response.Code >= http.StatusInternalServerError, text: text}
+}
+
 func (p *process) invoke(ctx context.Context, by caller, tool string, args []byte) reply {
 	ctx, cancel := context.WithTimeout(ctx, ops.RequestTimeout)
 	defer cancel()
+	if tool == postCallback {
+		return p.post(ctx, gjson.ParseBytes(args))
+	}
 	origin := ops.Origin{Caller: ops.Caller{ID: by.name, Name: by.name}, NoWait: true}
 	for _, scope := range by.scopes {
 		origin.Caller.Scopes = append(origin.Caller.Scopes, ops.Scope(scope))

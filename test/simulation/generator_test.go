@@ -105,7 +105,7 @@ func (g *generator) shape(s *step) {
 		s.keys = append(s.keys, pick(g.Rand, "", "retry: {max_attempts: 3, backoff: exponential, base_delay_ms: 2000}"))
 	}
 	if g.seldom(2) || g.oneIn(20) || s.kind == bareStep && g.seldom(4) || g.guarded && s.needs == nil {
-		s.gate = g.gateOn(s)
+		s.gate = g.gateOn(s, pick(g.Rand, menus...))
 	}
 }
 
@@ -130,8 +130,8 @@ func (g *generator) order(s *step) {
 	}
 }
 
-func (g *generator) gateOn(s *step) *gate {
-	t := &gate{menu: pick(g.Rand, menus...), first: s.kind == writeStep}
+func (g *generator) gateOn(s *step, m menu) *gate {
+	t := &gate{menu: m, first: s.kind == writeStep || s.kind == childStep}
 	// A gate block is a gate, with or without trust.
 	s.keys = append(s.keys, pick(g.Rand, "trust: human_confirmed", "trust: human_reviewed", ""))
 	t.keys = append(t.keys, "message: Decide")
@@ -141,7 +141,7 @@ func (g *generator) gateOn(s *step) *gate {
 	if t.stated || g.oneIn(6) {
 		t.keys = append(t.keys, "proceed_on: "+list(t.yes))
 	}
-	if s.calls() && g.oneIn(3) {
+	if (s.calls() || s.kind == childStep) && g.oneIn(3) {
 		t.first = g.oneIn(2)
 		t.keys = append(t.keys, "ask: "+map[bool]string{true: "before", false: "after"}[t.first])
 	}
@@ -180,20 +180,32 @@ var kindKeys = map[kind][]string{
 	handlerStep:   {"execution: auto", "handler: near"},
 	runnerStep:    {"execution: auto", "handler: " + runnersHandler},
 	finalizerStep: {"execution: finalizer", "handler: near"},
+	childStep:     {"execution: workflow"},
+	waitStep:      {"execution: wait"},
 }
 
-// source writes the plan's workflow file.
-func (p *plan) source() string {
+// sources writes the plan's workflow files. Callers start the first.
+func (p *plan) sources() (files []string) {
+	if !p.isFlow() {
+		return []string{sourceOf("w", "", p.steps)}
+	}
+	for _, f := range p.workflows {
+		files = append(files, f.source())
+	}
+	return files
+}
+
+func sourceOf(id, keys string, steps []*step) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "id: w\nname: W\nversion: 1\nsecrets: [%s]\nservices: {shop: {adapter: shop}}\nsteps:\n", secretName)
-	for _, s := range p.steps {
+	fmt.Fprintf(&b, "id: %s\nname: W\nversion: 1\nsecrets: [%s]\nservices: {shop: {adapter: shop}}\n%ssteps:\n", id, secretName, keys)
+	for _, s := range steps {
 		fmt.Fprintf(&b, "  %s: {%s}\n", s.name, strings.Join(s.allKeys(), ", "))
 	}
 	return b.String()
 }
 
 func (s *step) allKeys() []string {
-	keys := slices.Concat([]string{"description: D"}, kindKeys[s.kind], s.keys)
+	keys := slices.Concat([]string{fmt.Sprint("description: D", s.revision)}, kindKeys[s.kind], s.keys)
 	add := func(wanted bool, key string) {
 		if wanted {
 			keys = append(keys, key)

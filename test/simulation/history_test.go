@@ -15,12 +15,19 @@ type history struct {
 	// row is the run in list_runs, and view the run in get_run_status.
 	row, view gjson.Result
 	events    []event
+	messages  []string
 	// parent is the run that this one retries, or nil.
 	parent *history
 	// began is the place among the events of each step's first attempt, and outcome how each step settled.
 	began     map[string]int
 	outcome   map[string]string
 	questions []*question
+
+	// The rest is for a flow.
+	*facts
+	turns      []turn
+	beginnings map[task]beginning
+	outputs    map[task]gjson.Result
 }
 
 type event struct{ kind, step, status string }
@@ -28,6 +35,8 @@ type event struct{ kind, step, status string }
 type question struct {
 	id, kind, step string
 	asked          time.Time
+	// opened is its place among the events.
+	pass, opened int
 	// The rest is set once it is closed. choice stays empty if none was made.
 	closed  time.Time
 	place   int
@@ -46,10 +55,15 @@ func (w *world) histories() (all []*history) {
 		h := &history{id: row.Get("id").Str, row: row, began: map[string]int{}, outcome: map[string]string{}}
 		h.view = w.ask("get_run_status", object{"runId": h.id}).Get("run")
 		h.status, parents[h] = h.view.Get("status").Str, h.view.Get("rerunOf").Str
+		if w.plan.isFlow() {
+			h.facts, h.beginnings, h.outputs = w.facts(h.id), map[task]beginning{}, map[task]gjson.Result{}
+		}
 		for more := true; more; {
-			page := w.ask("get_run_events", object{"runId": h.id, "afterSeq": len(h.events), "limit": 1000})
+			page := w.ask("get_run_events", object{"runId": h.id, "afterSeq": len(h.events), "limit": 1000, "everyItem": true})
 			for _, e := range page.Get("events").Array() {
-				w.note(h, e)
+				if w.note(h, e); w.plan.isFlow() {
+					w.noteTurn(h, e)
+				}
 			}
 			more = page.Get("nextCursor").Str != ""
 		}
@@ -68,7 +82,7 @@ func (w *world) histories() (all []*history) {
 func (w *world) note(h *history, raw gjson.Result) {
 	data := raw.Get("data")
 	e, place := event{raw.Get("type").Str, data.Get("step").Str, data.Get("status").Str}, len(h.events)
-	h.events = append(h.events, e)
+	h.events, h.messages = append(h.events, e), append(h.messages, raw.Get("message").Str)
 	if _, ok := h.began[e.step]; !ok && e.kind == "workflow.step" && e.status == "started" {
 		h.began[e.step] = place
 	}
@@ -76,7 +90,7 @@ func (w *world) note(h *history, raw gjson.Result) {
 	case e.settles():
 		h.outcome[e.step] = e.status
 	case e.kind == "approval.requested":
-		h.questions = append(h.questions, &question{id: id, kind: data.Get("reason").Str, step: e.step, asked: raw.Get("createdAt").Time()})
+		h.questions = append(h.questions, &question{id: id, kind: data.Get("reason").Str, step: e.step, asked: raw.Get("createdAt").Time(), pass: int(data.Get("pass").Int()), opened: place})
 	case e.kind == "approval.voted", e.kind == "approval.timer_elapsed" && e.step == "" && !data.Get("choice").Exists():
 		// The question stays open.
 	case strings.HasPrefix(e.kind, "approval."):
@@ -135,8 +149,8 @@ func (h *history) completed(s *step) bool {
 func (h *history) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "run %s, %s, retry of %q", h.id, h.status, h.view.Get("rerunOf").Str)
-	for i, e := range h.events {
-		fmt.Fprintf(&b, "\n%4d %s %s %s", i, e.kind, e.step, e.status)
+	for i, message := range h.messages {
+		fmt.Fprintf(&b, "\n%4d %s", i, message)
 	}
 	return b.String()
 }

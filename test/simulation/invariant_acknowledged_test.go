@@ -13,8 +13,8 @@ const nothingLost = "no acknowledged write is lost"
 func (w *world) checkAcknowledged(histories []*history) {
 	for _, a := range w.agents.acknowledged {
 		w.seen["acknowledged answers"]++
-		if got := w.ask("get_step_output", object{"runId": a.run, "step": a.step}); got.Get("output.mark").Str != a.mark {
-			w.fail(nothingLost, "step %s of run %s acknowledged %q, and holds %s", a.step, a.run, a.mark, got.Raw)
+		if got := w.ask("get_step_output", a.task.args(a.run)); got.Get("output.mark").Str != a.mark {
+			w.fail(nothingLost, "%s of run %s acknowledged %q, and holds %s", a.task, a.run, a.mark, got.Raw)
 		}
 	}
 	for _, v := range w.approvers.votes {

@@ -31,16 +31,21 @@ func (w *world) mustCancel(run string) {
 
 // checkRest: once nothing is due, each run has ended or waits for a caller, and no call is left under way.
 func (w *world) checkRest() {
-	for _, row := range w.listRuns() {
+	rows, awaited := w.listRuns(), []string{"person", "agent", "pool"}
+	if w.plan.isFlow() {
+		w.checkPlaces(rows)
+		awaited = append(awaited, "event", "timer", "concurrency")
+	}
+	for _, row := range rows {
 		run := row.Get("id").Str
 		flow := w.ask("get_run_flow", object{"runId": run})
 		waitsFor := flow.Get("waitingFor").Str
-		if !row.Get("completedAt").Exists() && waitsFor != "person" && waitsFor != "agent" {
+		if !row.Get("completedAt").Exists() && !slices.Contains(awaited, waitsFor) {
 			w.fail(nothingOwing, "run %s is %s and waits for %q, and nothing is due", run, flow.Get("status").Str, waitsFor)
 		}
 		for _, node := range flow.Get("nodes").Array() {
 			status, over := node.Get("status").Str, row.Get("completedAt").Exists() && node.Get("kind").Str != "finalizer"
-			if status == "running" || over && !slices.Contains([]string{"completed", "failed", "skipped"}, status) {
+			if status == "running" && !node.Get("items").Exists() && !node.Get("childRunId").Exists() || over && !slices.Contains([]string{"completed", "failed", "skipped"}, status) {
 				w.fail(nothingOwing, "run %s leaves step %s %s, and nothing is due", run, node.Get("id").Str, status)
 			}
 		}
@@ -50,6 +55,9 @@ func (w *world) checkRest() {
 // checkEnding cancels some of the runs that wait, and has callers do what the others ask until they end.
 func (w *world) checkEnding() {
 	w.checkCancelling()
+	if w.plan.isFlow() {
+		w.mustAllEnd()
+	}
 	for _, run := range w.openRuns() {
 		w.mustEnd(run)
 	}
@@ -84,10 +92,13 @@ func (w *world) checkFinalizers(h *history) {
 	if phase == "completed" && slices.ContainsFunc(w.plan.steps, func(s *step) bool { return s.kind != finalizerStep && h.outcome[s.name] == "failed" }) {
 		outcomes = append(outcomes, "completed_with_failed_steps")
 	}
-	if q := h.decision(""); w.plan.hold != nil && (q == nil || !w.plan.hold.goesAhead(q.choice)) {
+	if q := h.decision(""); w.plan.hold != nil && !h.view.Get("childOf").Exists() && (q == nil || !w.plan.hold.goesAhead(q.choice)) {
 		outcomes = nil
 	}
-	for _, s := range w.plan.steps {
+	if h.view.Get("concurrency").Exists() && !slices.Contains(h.events, event{kind: "run.started"}) {
+		outcomes = nil
+	}
+	for _, s := range w.plan.stepsOf(h) {
 		if _, ran := h.began[s.name]; s.kind == finalizerStep && ran != slices.Contains(outcomes, s.onOutcome) {
 			w.fail(nothingOwing, "run %s ended as %s; its finalizer for %q ran: %t", h.id, phase, s.onOutcome, ran)
 		}

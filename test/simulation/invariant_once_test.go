@@ -15,6 +15,7 @@ func (w *world) checkStarts(histories []*history) {
 	firings := map[time.Time]bool{}
 	for _, h := range histories {
 		switch s := w.operator.starts[h.row.Get("title").Str]; {
+		case h.view.Get("childOf").Exists():
 		case h.parent != nil:
 			w.seen["retries"]++
 		case h.row.Get("origin.type").Str == "schedule":

@@ -61,6 +61,11 @@ func (w *world) checkStored(where string, data []byte) {
 	if holdsSecret([]byte(where)) || holdsSecret(data) || bytes.Contains(data, []byte(signingKey)) {
 		w.fail(noSecret, "%s holds %s", where, bytes.ReplaceAll(data, []byte("xxxxxxxx"), nil))
 	}
+	for _, a := range w.senders.addresses {
+		if bytes.Contains(data, a.signature()) {
+			w.fail(noSecret, "%s holds the address %s: %s", where, a.url, data)
+		}
+	}
 	if bytes.Contains(data, []byte(companion)) {
 		w.seen["stored beside a secret"]++
 	}

@@ -5,6 +5,8 @@ import "slices"
 // plan is what a workflow means. The generator writes its file from it, and the invariants judge by it.
 type plan struct {
 	steps []*step
+	// workflows is set for a flow, whose steps are those of them all.
+	workflows []*workflow
 	// hold, if set, is asked before each run's first step.
 	hold *gate
 	// wide plans have over 100 calls that are ready at once.
@@ -25,6 +27,8 @@ const (
 	// runnerStep has a handler that only runners have.
 	runnerStep    kind = "runner"
 	finalizerStep kind = "finalizer"
+	childStep     kind = "child"
+	waitStep      kind = "wait"
 )
 
 // temper is how a step's service treats its calls.
@@ -53,6 +57,7 @@ type step struct {
 	onOutcome string
 	// keys are the lines of the step's YAML that no invariant needs to understand.
 	keys []string
+	control
 }
 
 type reading struct {
@@ -83,7 +88,9 @@ type gate struct {
 	first bool
 	// fallback is the choice that the gate makes when it expires, if it makes one.
 	fallback string
-	keys     []string
+	// form says that a go-ahead brings a ticket.
+	form bool
+	keys []string
 }
 
 const gateSeconds = 30
@@ -122,7 +129,9 @@ func (p *plan) terms(kind, stepName string) *gate {
 	}
 }
 
-func (s *step) calls() bool { return s.kind != agentStep && s.kind != bareStep && s.kind != guardStep }
+func (s *step) calls() bool {
+	return !slices.Contains([]kind{agentStep, bareStep, guardStep, childStep, waitStep}, s.kind)
+}
 
 func (s *step) safeToRepeat() bool { return s.idempotent || s.kind == readStep }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
+const hubURL = "https://hub.invalid"
+
 var errDead = errors.New("the process has crashed")
 
 // process is one Stepwell, with its own caches. All that it does to the world
@@ -44,7 +46,7 @@ func (p *process) wire(backends app.Backends) *process {
 	settings, err := project.Parse("stepwell.yaml", []byte(p.w.plan.projectFile()))
 	if err == nil {
 		backends.Keys = p.w.keys
-		p.app, err = app.New(app.Config{Backends: backends, Project: &project.Project{Settings: settings}, Log: slog.New(slog.DiscardHandler)})
+		p.app, err = app.New(app.Config{Settings: app.Settings{PublicURL: hubURL}, Backends: backends, Project: &project.Project{Settings: settings}, Log: slog.New(slog.DiscardHandler)})
 	}
 	if err != nil {
 		p.w.t.Fatal(err)
@@ -159,7 +161,7 @@ func (b processBlobs) Delete(ctx context.Context, key string) error {
 
 // Prepare makes the process a run.Performer, which stands in for the adapters and the network.
 func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.Block, error) {
-	id, name, key := job.Run.State.ID, job.Step.Name, job.Run.StepKey(job.Task)
+	id, name, key := job.Run.State.ID, job.Name, job.Run.StepKey(job.Task)
 	if job.Errand != nil {
 		kind := job.Errand.Kind
 		return &run.Effect{Do: p.reach(name, func() result { return p.w.receive(id, kind, key) })}, nil, nil

@@ -12,6 +12,9 @@ func (w *world) storm() {
 		w.faultRate /= 4 // Or no process would live to see a long run through.
 	}
 	moves := 200 + 3*len(w.plan.steps)
+	if w.plan.isFlow() {
+		moves, w.faultRate = 2*moves, w.faultRate/2
+	}
 	outage := w.rng.IntN(4 * moves)
 	if w.plan.wide {
 		outage = w.rng.IntN(10)
@@ -27,6 +30,8 @@ func (w *world) storm() {
 // move makes one thing happen.
 func (w *world) move() {
 	switch n := w.rng.IntN(100); {
+	case len(w.errands) > 0 && w.oneIn(4):
+		w.runErrand()
 	case n < 3:
 		w.tick()
 	case n < 9:
@@ -58,6 +63,8 @@ func (w *world) act() {
 	switch state := w.state(pick(w.rng, open...)); {
 	case w.oneIn(12 + len(w.plan.steps)):
 		w.interfere(state.Get("run_id").Str)
+	case w.plan.isFlow() && w.oneIn(5):
+		w.meddle(state.Get("run_id").Str)
 	default:
 		w.help(state)
 	}

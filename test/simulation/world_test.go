@@ -55,16 +55,20 @@ type world struct {
 
 	// unanswered are the requests that got no reply, and are sent again with the same key.
 	unanswered []*request
-	operator   operator
-	agents     agents
-	approvers  approvers
-	runners    [2]*runner
-	services   services
+	// errands are what actors mean to do next. Only the world's own goroutine can start a task.
+	errands   []func()
+	operator  operator
+	drivers   drivers
+	senders   senders
+	agents    agents
+	approvers approvers
+	runners   [2]*runner
+	services  services
 }
 
-func newWorld(t *testing.T, seed uint64, seen map[string]int) *world {
+func newWorld(t *testing.T, seed uint64, generate func(*rand.Rand) *plan, seen map[string]int) *world {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	w := &world{t: t, seed: seed, rng: rng, seen: seen, plan: randomPlan(rng), store: newMemory(), blobs: &blobs{}, keys: &keys{}}
+	w := &world{t: t, seed: seed, rng: rng, seen: seen, plan: generate(rng), store: newMemory(), blobs: &blobs{}, keys: &keys{}}
 	w.witness = w.bootWitness()
 	return w
 }
@@ -172,10 +176,20 @@ func (w *world) deliver() bool {
 // tick starts a scheduler, whether or not another is still at work.
 func (w *world) tick() { w.spawn(func(ctx context.Context, p *process) { p.tick(ctx) }) }
 
+func (w *world) later(errand func()) { w.errands = append(w.errands, errand) }
+
+func (w *world) runErrand() {
+	errand := w.errands[0]
+	w.errands = w.errands[1:]
+	errand()
+}
+
 // finishTasks lets every task come to its end.
 func (w *world) finishTasks() {
-	for w.running > 0 {
-		if !w.step() {
+	for w.running > 0 || len(w.errands) > 0 {
+		if len(w.errands) > 0 {
+			w.runErrand()
+		} else if !w.step() {
 			w.sleep(time.Second)
 		}
 	}
