@@ -119,7 +119,7 @@ func (w *world) help(state gjson.Result) bool {
 func (w *world) startOrRetry() {
 	o := &w.operator
 	switch most := 1 + 20/(5+len(w.plan.steps)); {
-	case w.plan.isFlow() && len(o.starts) < 3 && w.oneIn(2) && w.plan.workflows[0].limit > 0:
+	case w.plan.isFlow() && len(o.starts) < 4 && w.plan.workflows[0].limit > 0:
 		w.start()
 	case len(o.runs) > 0 && o.retries < 2*most && !w.oneIn(4):
 		w.retry(pick(w.rng, o.runs[len(o.runs)-1], pick(w.rng, o.runs...)))

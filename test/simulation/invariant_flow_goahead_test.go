@@ -12,7 +12,8 @@ type flowPermit struct {
 // checkFlowGoAheads holds each call against the gates above its task, in the passes that stood when
 // it began, and so for the task that its run performs as a child, up to the outermost run and its hold.
 func (w *world) checkFlowGoAheads(all family) {
-	spent := map[flowPermit]*history{}
+	// A step's own retry may have its child do a task again, so a go-ahead is spent only for other runs than the one at the gate.
+	spent := map[flowPermit]struct{ by, under *history }{}
 	for _, c := range w.services.calls {
 		by := all[c.run]
 		for at := (origin{c.run, c.task}); at.run != ""; at = all[at.run].above {
@@ -36,11 +37,11 @@ func (w *world) checkFlowGoAheads(all family) {
 					w.checkTicket(c, gated, q)
 				}
 				permit := flowPermit{q, by.line, c.task}
-				if earlier := spent[permit]; earlier != nil && earlier != by && !by.straggles(c.step, earlier) {
-					w.fail(onePerformance, "run %s called %s on the go-ahead at %s, on which run %s had completed it", by.id, c.task, gated.name, earlier.id)
+				if earlier := spent[permit]; earlier.by != nil && earlier.under != h && !by.straggles(c.step, earlier.by) {
+					w.fail(onePerformance, "run %s called %s on the go-ahead at %s, on which run %s had completed it", by.id, c.task, gated.name, earlier.by.id)
 				}
 				if c.tookEffect && c.step.kind != finalizerStep && by.performed(c.task) {
-					spent[permit] = by
+					spent[permit] = struct{ by, under *history }{by, h}
 				}
 			}
 		}

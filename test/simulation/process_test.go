@@ -170,14 +170,14 @@ func (p *process) Prepare(_ context.Context, job run.Job) (*run.Effect, *engine.
 		return nil, block, nil
 	}
 	kind, input := p.w.plan.step(name).kind, job.Run.CallParams(job.Task)
-	do := p.reach(name, func() result { return p.w.serve(id, name, key, input) })
+	do := p.reach(key, func() result { return p.w.serve(id, name, key, input) })
 	return &run.Effect{ReadOnly: kind == readStep, Writes: kind == writeStep, Do: do}, nil, nil
 }
 
 // reach makes a call. The service is out of the store's reach: only a crash comes between it and the journal.
-func (p *process) reach(name string, service func() result) func(context.Context) engine.Result {
+func (p *process) reach(what string, service func() result) func(context.Context) engine.Result {
 	return func(ctx context.Context) engine.Result {
-		p.w.await(ctx, name)
+		p.w.await(ctx, what)
 		if p.dead = p.dead || p.w.strikes("crash before an effect"); p.dead {
 			return engine.Result{Err: fault.Unavailable("%v", errDead)}
 		}

@@ -21,7 +21,13 @@ import (
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
+	_ "unsafe" // For go:linkname.
 )
+
+// lastUUID keeps ids rising within a process. Left alone, it would make a seed's ids, and so its course, depend on the seeds before it.
+//
+//go:linkname lastUUID github.com/google/uuid.lastV7time
+var lastUUID int64
 
 var (
 	firstSeed = flag.Uint64("first", 0, "the first seed")
@@ -56,6 +62,7 @@ func search(t *testing.T, generate func(*rand.Rand) *plan, usualSeeds uint64, mu
 	seen, count := map[string]int{}, cmp.Or(*seeds, usualSeeds)
 	for seed, stop := *firstSeed, false; seed < *firstSeed+count && !stop; seed++ {
 		cryptotest.SetGlobalRandom(t, seed)
+		lastUUID = 0
 		var findings []string
 		synctest.Test(t, func(t *testing.T) { findings = simulate(newWorld(t, seed, generate, seen)) })
 		for _, finding := range findings {

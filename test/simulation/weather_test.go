@@ -15,6 +15,9 @@ func (w *world) storm() {
 	if w.plan.isFlow() {
 		moves, w.faultRate = 2*moves, w.faultRate/2
 	}
+	for w.plan.isFlow() && w.plan.workflows[0].limit > 0 && len(w.operator.starts) < 3 && !w.oneIn(4) {
+		w.start()
+	}
 	outage := w.rng.IntN(4 * moves)
 	if w.plan.wide {
 		outage = w.rng.IntN(10)
@@ -39,6 +42,8 @@ func (w *world) move() {
 	case n < 12:
 		// Whoever waits for a turn meanwhile is a process that has stalled.
 		w.sleep(pick(w.rng, time.Second, time.Second, 5*time.Second, 40*time.Second, 2*time.Minute))
+	case n < 13 && w.plan.isFlow() && w.oneIn(4) && len(w.operator.runs) > 0:
+		w.interfere(w.operator.runs[len(w.operator.runs)-1]) // Also while workers are busy, when callers otherwise hold back.
 	case n < 20 && w.moveRunner(w.rng.IntN(len(w.runners))):
 	case n < 75 && w.step():
 	case n < 90 && w.deliver():

@@ -69,8 +69,8 @@ type Carried struct {
 	SentBack *Repeated `json:"sent_back,omitzero"`
 }
 
-// keptPasses covers the loops that a retry enters with the same inputs.
-func (t *Turn) keptPasses(redo []bool) (kept []Kept) {
+// freshLoops marks the outermost loops that a retry enters with other inputs, and so starts from their first pass.
+func (t *Turn) freshLoops(redo []bool) map[*definition.Step]bool {
 	fresh := map[*definition.Step]bool{}
 	for _, step := range t.Def.Steps {
 		if n := len(step.Loops); n > 0 {
@@ -78,6 +78,12 @@ func (t *Turn) keptPasses(redo []bool) (kept []Kept) {
 			fresh[loop] = fresh[loop] || slices.ContainsFunc(step.Needs, func(i int) bool { return redo[i] && !loop.Repeat.Holds(t.Def.Steps[i]) })
 		}
 	}
+	return fresh
+}
+
+// keptPasses covers the other loops.
+func (t *Turn) keptPasses(redo []bool) (kept []Kept) {
+	fresh := t.freshLoops(redo)
 	for _, step := range t.Def.Steps {
 		st := t.State.Of(step)
 		if st.Pass == 0 || fresh[step.Loops[len(step.Loops)-1]] {

@@ -165,12 +165,16 @@ func (s *State) draws(step *definition.Step) int {
 	}
 }
 
+func (t *Turn) takesUpChildren(step, from *definition.Step, redo []bool) bool {
+	return step != from && t.State.Of(step).Status != Completed &&
+		!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] })
+}
+
 // keptPins covers the workflow steps that a retry takes up with the same inputs. Any other starts new children.
 func (t *Turn) keptPins(from *definition.Step, redo []bool, elsewhere func(*definition.Step) bool) (kept []Kept) {
 	for _, step := range t.Def.Children {
 		pin := t.State.Pin(step)
-		if pin != nil && step != from && t.State.Of(step).Status != Completed &&
-			!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] }) {
+		if pin != nil && t.takesUpChildren(step, from, redo) {
 			kept = append(kept, Kept{Step: step, Unperformed: true, Pin: &Pin{Step: pin.Step, Bundle: pin.Bundle, Version: pin.Version, Resumes: true, Overtaken: elsewhere(step)}})
 		}
 	}

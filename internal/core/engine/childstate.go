@@ -51,6 +51,8 @@ type Pin struct {
 	Resumes bool `json:"resumes,omitzero"`
 	// Overtaken says that later runs of the line may have spent those children's approvals.
 	Overtaken bool `json:"overtaken,omitzero"`
+	// Repeats says that a child has returned with it.
+	Repeats bool `json:"repeats,omitzero"`
 }
 
 // Child is the run that performs a task's latest attempt.
@@ -80,6 +82,8 @@ type Returned struct {
 	// Status is in the hub's words.
 	Status string  `json:"status"`
 	Usage  []Usage `json:"usage,omitempty"`
+	// Repeats says that taking the child up would make a completed call again, which the parent's approvals do not cover.
+	Repeats bool `json:"repeats,omitzero"`
 }
 
 // Pin returns the version of a step's children, or nil before the first.
@@ -123,6 +127,11 @@ func (s *State) applyToChild(e *Event, before, step *Step) error {
 		child.Recalled = true
 	default:
 		child.Standing = Standing{}
+		if i := slices.IndexFunc(s.Pins, func(p *Pin) bool { return p.Step == e.Step }); i >= 0 && e.Returned.Repeats {
+			pin := *s.Pins[i]
+			pin.Repeats, s.Pins = true, slices.Clone(s.Pins)
+			s.Pins[i] = &pin
+		}
 		for _, u := range e.Returned.Usage {
 			s.Usage = AddUsage(s.Usage, u)
 		}

@@ -41,6 +41,11 @@ func (t *Turn) Performed(step *definition.Step) bool {
 	return t.State.Of(step).count(AttemptSuccess) > 0
 }
 
+// EverPerformed is Performed, for any of the step's passes.
+func (t *Turn) EverPerformed(step *definition.Step) bool {
+	return t.State.Of(step).Pass > 0 || t.Performed(step)
+}
+
 // Inheritance returns what a retry of this ended run keeps: each completed step
 // that does not come after from, or after any step that did not complete and
 // could have. from may be nil.
@@ -51,9 +56,8 @@ func (t *Turn) Inheritance(from *definition.Step, elsewhere func(*definition.Ste
 	return t.inheritance(from, elsewhere, make([]bool, len(t.Def.Steps)), nil)
 }
 
-// inheritance also does again the steps that are marked as changed, and asks again at the outdated gates.
-func (t *Turn) inheritance(from *definition.Step, elsewhere func(*definition.Step) bool, changed []bool, outdated []int) (kept []Kept) {
-	var roots []int
+// unfinished lists the places of the steps from which a retry starts.
+func (t *Turn) unfinished(from *definition.Step, changed []bool) (roots []int) {
 	for i, step := range t.Def.Steps {
 		st := t.State.Of(step)
 		passedOver := st.Skip != nil && slices.Contains([]string{SkipWhenFalse, SkipUnsatisfiable, SkipNoGoAhead}, st.Skip.Kind)
@@ -63,7 +67,12 @@ func (t *Turn) inheritance(from *definition.Step, elsewhere func(*definition.Ste
 			roots = append(roots, i)
 		}
 	}
-	redo, spent := t.redone(roots, outdated, from, elsewhere)
+	return roots
+}
+
+// inheritance also does again the steps that are marked as changed, and asks again at the outdated gates.
+func (t *Turn) inheritance(from *definition.Step, elsewhere func(*definition.Step) bool, changed []bool, outdated []int) (kept []Kept) {
+	redo, spent := t.redone(t.unfinished(from, changed), outdated, from, elsewhere)
 	for i, step := range t.Def.Steps {
 		switch st := t.State.Of(step); {
 		case step.Kind == definition.Finalizer:
@@ -103,16 +112,35 @@ func (t *Turn) resumes(step, from *definition.Step, redo []bool) bool {
 		!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] })
 }
 
+// repeated lists the places of the steps of which a retry would perform something for the second time: the step, a pass, or a child's work.
+func (t *Turn) repeated(from *definition.Step, redo []bool, elsewhere func(*definition.Step) bool) (places []int) {
+	fresh := t.freshLoops(redo)
+	for i, step := range t.Def.Steps {
+		st, pin := t.State.Of(step), t.State.Pin(step)
+		if !redo[i] && st.Status == Completed {
+			continue
+		}
+		passes := st.Pass > 0 && fresh[step.Loops[len(step.Loops)-1]]
+		children := pin != nil && (pin.Repeats || !t.takesUpChildren(step, from, redo))
+		if t.Performed(step) && !t.resumes(step, from, redo) || passes || children || elsewhere(step) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// RetryRepeats reports whether a retry of this ended run would make a call again that it has completed.
+func (t *Turn) RetryRepeats() bool {
+	redo := t.Def.Downstream(t.unfinished(nil, make([]bool, len(t.Def.Steps)))...)
+	return slices.ContainsFunc(t.repeated(nil, redo, func(*definition.Step) bool { return false }), func(i int) bool {
+		return t.Def.Steps[i].Calls() && t.Def.Steps[i].Kind != definition.Finalizer
+	})
+}
+
 // redone marks the steps that a retry from roots does again, and those whose approvals do not cover that.
 func (t *Turn) redone(roots, outdated []int, from *definition.Step, elsewhere func(*definition.Step) bool) (redo, spent []bool) {
 	redo = t.Def.Downstream(roots...)
-	var repeated []int
-	for i, step := range t.Def.Steps {
-		if (redo[i] || t.State.Of(step).Status != Completed) && (t.Performed(step) && !t.resumes(step, from, redo) || elsewhere(step)) {
-			repeated = append(repeated, i)
-		}
-	}
-	spent = t.Def.Upstream(repeated...)
+	spent = t.Def.Upstream(t.repeated(from, redo, elsewhere)...)
 	for _, i := range outdated {
 		spent[i] = true
 	}

@@ -40,7 +40,7 @@ func (t *Turn) completed(step *definition.Step) {
 // whether the completion is thereby void, as it also is when the step had to fail.
 func (t *Turn) goBack(step *definition.Step) bool {
 	repeat, task := step.Repeat, t.State.Task(step)
-	if repeat == nil || t.State.End != nil || t.refused(step) && step.StopsOn(t.choice(step)) {
+	if repeat == nil || t.refused(step) && (t.State.End != nil || step.StopsOn(t.choice(step))) {
 		return false
 	}
 	again, problem := t.repeats(task)
@@ -61,6 +61,11 @@ func (t *Turn) goBack(step *definition.Step) bool {
 	next := &Repeated{}
 	if q := t.State.Answered(step); q != nil {
 		next.Comment, next.By = q.Decision.Comment, q.Decision.By
+	}
+	if t.State.End != nil {
+		// The pass never starts here, but a retry must find it owed.
+		t.about(task, Event{Repeated: next})
+		return true
 	}
 	if t.passes++; repeat.DelaySeconds > 0 || t.passes >= turnPasses {
 		next.WakeAt = t.At.Add(time.Duration(repeat.DelaySeconds) * time.Second)

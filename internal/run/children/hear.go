@@ -48,7 +48,8 @@ func (v *visit) take(task engine.Task, child *run.Run) error {
 	} else {
 		result.Err = v.failureOf(child, status)
 	}
-	v.parent.Return(task, engine.Returned{RunID: child.State.ID, Status: string(status), Usage: child.State.Usage}, result)
+	repeats := result.Err != nil && (status == run.Succeeded || child.RetryRepeats())
+	v.parent.Return(task, engine.Returned{RunID: child.State.ID, Status: string(status), Usage: child.State.Usage, Repeats: repeats}, result)
 	return child.Err()
 }
 

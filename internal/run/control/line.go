@@ -46,7 +46,7 @@ func (s *Service) lineOf(ctx context.Context, call *ops.Call, old *run.Run) (*li
 		return l, err
 	}
 	for _, step := range latest.Def.Steps {
-		if latest.Performed(step) && !slices.Contains(l.Performed, step.Name) {
+		if latest.EverPerformed(step) && !slices.Contains(l.Performed, step.Name) {
 			l.Performed = append(l.Performed, step.Name)
 		}
 	}

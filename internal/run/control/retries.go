@@ -58,7 +58,7 @@ func (l *line) refuseRepeat(ctx context.Context, call *ops.Call, old *run.Run) e
 			return alreadyRetried(id, "is still open")
 		}
 	}
-	if slices.ContainsFunc(l.Performed, func(name string) bool { return old.Def.Step(name) == nil || !old.Performed(old.Def.Step(name)) }) {
+	if slices.ContainsFunc(l.Performed, func(name string) bool { return old.Def.Step(name) == nil || !old.EverPerformed(old.Def.Step(name)) }) {
 		return alreadyRetried(ids[len(ids)-1], "got further: retry that one")
 	}
 	return nil
