@@ -48,3 +48,20 @@ func TestARetryMakesThePassThatWasAskedForAfterTheEnd(t *testing.T) {
 	calls[0].Body.Want("pass=2")
 	calls[1].Body.Want("again=false")
 }
+
+func TestAGateThatIsAskedAgainReleasesNothingBySendingBack(t *testing.T) {
+	f := newFlow(t, `
+  draft: {execution: auto}
+  review: {execution: auto, depends_on: [draft], gate: {choices: [approve, request_changes]}, repeat: {from: draft, max: 3}}
+  pack: {CALL, depends_on: [review]}
+  send: {CALL, depends_on: [pack]}`, nil)
+	f.start(`{}`)
+	f.decide("approve_run", "")
+	f.status("run.status=succeeded")
+	f.api.Got(t, 2)
+
+	f.retry(`,"fromStep":"send"`)
+	f.decide("request_changes_run", "")
+	f.status("run.status=cancelled")
+	f.api.Got(t, 0)
+}

@@ -204,7 +204,8 @@ func (w *world) checkRetry(h *history, all family) {
 	}
 	top := h
 	for top.above.run != "" && (top.parent == nil || top.parent.above.run != top.above.run) {
-		if top.above.step.reviewed() {
+		// A child starts afresh unless it is the work of the very run that is retried.
+		if above := all[top.above.run]; top.above.step.reviewed() || top.parent == nil || above.parent == nil || above.parent.id != top.parent.above.run || above.parent.stoppedAbove(top.above.step) {
 			return
 		}
 		top = all[top.above.run]
@@ -218,11 +219,27 @@ func (w *world) checkRetry(h *history, all family) {
 	}
 	for _, c := range w.callsBy(h.id) {
 		// An output that was not approved, or that asked for a pass too many, does not complete its step.
-		void := c.step.reviewed() || c.step.loop != nil && h.parent.find(c.task, "failed") != nil || h.parent.refusedFirst(c.task)
+		void := c.step.reviewed() || c.step.loop != nil && h.parent.find(c.task, "failed") != nil || h.parent.refusedFirst(c.task) || h.parent.stoppedAbove(c.step)
 		if c.step.kind != finalizerStep && !void && (!terms.current || !c.step.safeToRepeat()) && h.parent.find(c.task, "completed", "kept") != nil {
 			w.fail(keepsWork, "run %s performed %s, which run %s had completed", h.id, c.task, h.parent.id)
 		}
 	}
+}
+
+// stoppedAbove reports whether the run's last question at a gate above the step got no go-ahead, which voids what was kept below it.
+func (h *history) stoppedAbove(s *step) bool {
+	last := map[string]*question{}
+	for _, q := range h.questions {
+		if q.kind != "escalation" {
+			last[q.step] = q
+		}
+	}
+	for gated := range s.ancestors() {
+		if q := last[gated.name]; q != nil && !gated.gate.goesAhead(q.choice) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkClaims: a task is claimed again only once the claim before was given back or has expired.

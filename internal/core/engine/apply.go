@@ -113,7 +113,9 @@ func (s *State) endAttempt(step *Step, entry *Entry, status string) {
 func (s *State) applyToStep(def *definition.Definition, entry *Entry, e *Event) error {
 	task := s.Step(def, e.Step)
 	if e.Repeated != nil && task.Repeat != nil {
-		s.applyRepeat(def, entry, task, e.Repeated)
+		if s.applyRepeat(def, entry, task, e.Repeated); s.End != nil {
+			s.skipRest(def, entry)
+		}
 		return nil
 	}
 	before := s.For(Task{task, s.Of(task).Pass, e.Item})
@@ -282,6 +284,10 @@ func (s *State) applyDecision(def *definition.Definition, entry *Entry, d *Decis
 // applyEnd skips what will now never run, without an event for each step.
 func (s *State) applyEnd(def *definition.Definition, entry *Entry, end *Ended) {
 	s.End, s.EndedAt, s.Pause = end, entry.At, nil
+	s.skipRest(def, entry)
+}
+
+func (s *State) skipRest(def *definition.Definition, entry *Entry) {
 	for i, d := range def.Steps {
 		if st := s.at(i); d.Kind != definition.Finalizer && !st.Status.Settled() && !st.outlivesEnd() {
 			step := s.edit(i, entry)

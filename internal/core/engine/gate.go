@@ -59,18 +59,18 @@ func (t *Turn) askGate(step *definition.Step, asked *Asked, message string) {
 	asked.Kind, asked.Branch = KindGate, step.Gate.Branch && !again
 	fan := t.State.Of(t.Holder(step)).Fan
 	shownInPart := fan != nil && fan.size("") > editableBytes
-	asked.Fixed = step.Gate.Edit && (asked.Input.IsZero() || shownInPart || again && t.keptAfter(step))
+	asked.Fixed = step.Gate.Edit && (asked.Input.IsZero() || shownInPart || again && (t.keptAfter(step) || step.AsksFirst()))
 	t.ask(step.Name, asked, message, step.Gate.TimeoutSeconds)
 }
 
-// keptAfter reports whether a retry has kept work that a correction at the step would come too late for.
+// keptAfter reports whether a retry has kept work that a correction at the step, or another pass, would come too late for.
 func (t *Turn) keptAfter(step *definition.Step) bool {
 	for i, later := range t.Def.Downstream(step.Feeds...) {
 		if later && t.State.at(i).Status != Pending && t.State.at(i).Status != Skipped {
 			return true
 		}
 	}
-	return step.AsksFirst()
+	return false
 }
 
 // askFirst opens the gate of a step that has not been performed. input is nil unless the step calls something.

@@ -43,6 +43,9 @@ func (t *Turn) goBack(step *definition.Step) bool {
 	if repeat == nil || t.refused(step) && (t.State.End != nil || step.StopsOn(t.choice(step))) {
 		return false
 	}
+	if t.State.Of(step).Kept && t.keptAfter(step) {
+		return false // A kept step would release those after it, whatever the next pass came to.
+	}
 	again, problem := t.repeats(task)
 	rounds := t.State.Of(step).Rounds + 1
 	switch {
