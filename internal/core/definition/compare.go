@@ -22,8 +22,8 @@ func (d *Definition) Changed(other *Definition) []bool {
 
 // sameStep also compares what the step takes from elsewhere in its workflow.
 func (d *Definition) sameStep(step *Step, other *Definition, twin *Step) bool {
-	written := jsonx.Must(step)
-	if !bytes.Equal(written, jsonx.Must(twin)) || d.Profiles[step.Profile] != other.Profiles[step.Profile] ||
+	written := step.work()
+	if !bytes.Equal(written, twin.work()) || d.Profiles[step.Profile] != other.Profiles[step.Profile] ||
 		d.Services[step.Service].Adapter != other.Services[step.Service].Adapter {
 		return false
 	}
@@ -33,6 +33,17 @@ func (d *Definition) sameStep(step *Step, other *Definition, twin *Step) bool {
 		}
 	}
 	return true
+}
+
+// work returns the step's JSON without the settings that leave finished work as good as it was.
+func (s Step) work() jsonx.Raw {
+	s.Description, s.Retry, s.TimeoutSeconds, s.AllowFailure = "", nil, 0, false
+	if s.ForEach != nil {
+		each := *s.ForEach
+		each.Concurrency, each.Tolerate, each.Percent = 0, 0, false
+		s.ForEach = &each
+	}
+	return jsonx.Must(&s)
 }
 
 // mentions reports whether JSON may read a root's member: by its name, or by an index. It errs towards yes.

@@ -22,6 +22,8 @@ func (l *loader) concurrency(b block) *Concurrency {
 		b.refuse("key", codeValue, "must be a path, an expression or a fixed name, not %s", n.kind)
 	case len(d.reads) == 0 && !strings.HasPrefix(n.text, "${{") && strings.Contains(n.text, "params."):
 		b.refuse("key", codeValue, `would be one fixed name; write a path such as run.params.env, or an expression such as '${{ "deploy-" + run.params.env }}'`)
+	case len(d.reads) == 0 && l.def.ParamsSchema != nil && l.def.ParamsSchema.Declares(n.text):
+		b.warn(n.position, codePath, "concurrency.key is the fixed name %q, which every run shares; for the param, write run.params.%s", n.text, n.text)
 	}
 	return c
 }

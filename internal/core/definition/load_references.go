@@ -30,6 +30,7 @@ func (l *loader) checkReferences(g *graph) {
 			l.notePins(use)
 		}
 		for _, use := range d.conditions {
+			r.checkPrefix(use)
 			r.checkLiteral(use)
 		}
 	}
@@ -131,6 +132,13 @@ func (r references) follow(p valuePath) (*outline, string) {
 		}
 	}
 	return o, ""
+}
+
+// checkPrefix refuses a plain condition whose path is written as an input's is.
+func (r references) checkPrefix(use conditionUse) {
+	if rest, found := strings.CutPrefix(strings.TrimSpace(use.text), "steps."); found && !r.isStep("steps") {
+		r.fail(use.at, codeCondition, "%s: a plain condition starts with the step's name; write %s", use.key, shorten.Marked(rest, 200))
+	}
 }
 
 func (r references) checkLiteral(use conditionUse) {

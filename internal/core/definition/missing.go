@@ -87,7 +87,12 @@ func (d *Definition) Repeats(step *Step, s Scope) (bool, *fault.Error) {
 		if typo := d.firstTypo(step, []valuePath{c.path}, s); typo != nil && !c.asksForNull() {
 			return false, typo
 		}
-		if r := c.When(s); !r.Passed {
+		r := c.When(s)
+		// Read as false, a missing value would end a poll as a success.
+		if c.op != "" && !c.asksForNull() && !r.Present {
+			r.Err = fault.Invalid("%s has no value", shorten.Marked(c.path.text, 200)).Coded(codePath)
+		}
+		if !r.Passed {
 			return false, step.FailedAt("repeat.when", r.Err)
 		}
 	}
@@ -110,13 +115,19 @@ func (d *Definition) misspelt(p valuePath, stepNamed func(string) *Step) string 
 			return fmt.Sprintf("there is no step %q", shorten.Marked(p.step, 80))
 		}
 	}
+	sources, keys := d.schemasOf(p, stepNamed), p.keys
+	if p.root == RootGates && hasPrefix(keys, "values") {
+		if step := stepNamed(p.step); step != nil && step.Gate != nil {
+			sources, keys = []*Schema{step.Gate.Form}, keys[1:]
+		}
+	}
 	var schemas []*fields
-	for _, schema := range d.schemasOf(p, stepNamed) {
+	for _, schema := range sources {
 		if schema != nil {
 			schemas = append(schemas, schema.fields())
 		}
 	}
-	if key, declared, found := undeclared(schemas, p.keys); found {
+	if key, declared, found := undeclared(schemas, keys); found {
 		return fmt.Sprintf("the schema declares no field %q%s", shorten.Marked(key, 80), didYouMean(key, declared))
 	}
 	return ""
