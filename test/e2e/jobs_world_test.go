@@ -173,8 +173,14 @@ func (w *world) watch(t *testing.T, runID, tool, what string, done func(gjson.Re
 		switch {
 		case done(reply):
 			return reply
-		case news.Get("reason").Str == "ended" || time.Now().After(limit):
+		case time.Now().After(limit):
 			t.Fatalf("%s never came: %.3000s", what, reply.Raw)
+		case news.Get("reason").Str == "ended":
+			// Only finalizers are left, and wait_for_run does not wait for them.
+			if soon := time.Now().Add(15 * time.Second); soon.Before(limit) {
+				limit = soon
+			}
+			time.Sleep(50 * time.Millisecond)
 		case news.Get("timedOut").Bool():
 			w.Tick(t)
 		}
