@@ -88,6 +88,26 @@ func TestResultsPastTheLimitFailOnlyTheStepThatNeedsThemAll(t *testing.T) {
 	f.status("run.failedStep=all", "run.error~cannot be read at once", "run.output.count.n=5")
 }
 
+func TestARetryOfASuccessPerformsTheFailuresThatItTolerated(t *testing.T) {
+	f := newFlow(t, `
+  a: {CALL, for_each: {in: run.params.list, tolerate: 1}}
+output: {failed: steps.a.failed.length, first: steps.a.failed.0.index}`,
+		func(_ string, n int, body string) (int, string) {
+			if n <= 3 && body == `{"n":1}` {
+				return http.StatusBadRequest, "{}"
+			}
+			return http.StatusOK, body
+		})
+	f.start(numbers(3))
+	f.status("run.status=succeeded", "run.output.first=1")
+	f.api.Got(t, 3)
+	f.retry("")
+	f.status("run.status=succeeded", "run.output.failed=0")
+	f.api.Got(t, 1)[0].Body.Want("n=1")
+	f.Do(t, "advance_run", `"run_id":%q`, f.id).Want("context_hint~Left out of the output, for want of a value: steps.a.failed.0.index")
+	f.Do(t, "retry_run", `"runId":%q`, f.id).Refused("The run succeeded")
+}
+
 func TestAnAgentAnswersItemByItem(t *testing.T) {
 	f := newFlow(t, `
   read: {execution: agent, prompt: 'Read {{ file.n }}.', for_each: {in: run.params.list, as: file, concurrency: 2}, input_schema: {type: object, required: [ok]}, gate: {}}`, nil)

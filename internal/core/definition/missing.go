@@ -162,6 +162,20 @@ func (d *Definition) schemasOf(p valuePath, stepNamed func(string) *Step) []*Sch
 	return []*Schema{d.ParamsSchema}
 }
 
+// OutputGaps returns a warning that names what is missing from the workflow's output, or "".
+func (d *Definition) OutputGaps(s Scope) string {
+	var gaps []string
+	for _, p := range d.Output.paths() {
+		if !d.resolve(p, s).Exists() {
+			gaps = append(gaps, shorten.Marked(p.text, 100))
+		}
+	}
+	if gaps == nil {
+		return ""
+	}
+	return "Left out of the output, for want of a value: " + shorten.Marked(strings.Join(gaps, ", "), 500) + "."
+}
+
 // Gaps returns a warning that names what is missing from a step's input and prompt, or "".
 func (d *Definition) Gaps(step *Step, s Scope, now stamp.Time) string {
 	var gaps []string

@@ -166,7 +166,7 @@ func (s *State) draws(step *definition.Step) int {
 }
 
 func (t *Turn) takesUpChildren(step, from *definition.Step, redo []bool) bool {
-	return step != from && t.State.Of(step).Status != Completed &&
+	return step != from && (t.State.Of(step).Status != Completed || t.mendsItems(step, from)) &&
 		!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] })
 }
 

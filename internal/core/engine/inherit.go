@@ -63,7 +63,7 @@ func (t *Turn) unfinished(from *definition.Step, changed []bool) (roots []int) {
 		passedOver := st.Skip != nil && slices.Contains([]string{SkipWhenFalse, SkipUnsatisfiable, SkipNoGoAhead}, st.Skip.Kind)
 		// Kept, a refusal that stopped the run would stop its retry too.
 		stopped := t.refused(step) && (t.State.End.Phase == PhaseAborted || t.State.End.RefusedAt != "")
-		if step == from || changed[i] || stopped || st.Status != Completed && !passedOver {
+		if step == from || changed[i] || stopped || t.mendsItems(step, from) || st.Status != Completed && !passedOver {
 			roots = append(roots, i)
 		}
 	}
@@ -105,10 +105,21 @@ func (t *Turn) inheritance(from *definition.Step, elsewhere func(*definition.Ste
 	return slices.Concat(t.keptPasses(redo), t.keptPins(from, redo, elsewhere), kept)
 }
 
+// mendsItems reports whether a retry is for the failures that a step tolerated, which is all that a success can leave to do.
+func (t *Turn) mendsItems(step, from *definition.Step) bool {
+	fan := t.State.Of(step).Fan
+	return from == nil && t.State.End.Succeeded() && step.ForEach != nil && fan != nil && fan.Failed > 0
+}
+
+// LeavesWork reports whether a retry of this ended run has anything to do without being told where to start.
+func (t *Turn) LeavesWork() bool {
+	return !t.State.End.Succeeded() || slices.ContainsFunc(t.Def.Fans, func(step *definition.Step) bool { return t.mendsItems(step, nil) })
+}
+
 // resumes reports whether a retry takes a step up in the middle of its list.
 func (t *Turn) resumes(step, from *definition.Step, redo []bool) bool {
 	st := t.State.Of(step)
-	return st.Fan != nil && st.Fan.Done < st.Fan.Total && st.Status != Completed && step != from &&
+	return st.Fan != nil && st.Fan.Done < st.Fan.Total && (st.Status != Completed || t.mendsItems(step, from)) && step != from &&
 		!slices.ContainsFunc(slices.Concat(step.Needs, step.Awaits), func(n int) bool { return redo[n] })
 }
 

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"strings"
+
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -28,6 +30,7 @@ func (t *Turn) withResult(end *Ended) *Ended {
 	switch result, err := t.Result(); {
 	case err == nil:
 		end.Output = t.Keep(result)
+		end.Reason = strings.TrimSpace(end.Reason + " " + t.Def.OutputGaps(t.Scope(Task{})))
 	case end.Succeeded():
 		return &Ended{Phase: PhaseFailed, Arm: ArmOutputError, Reason: "The workflow's output has failed: " + err.Message}
 	}

@@ -107,7 +107,7 @@ func retriable(old *run.Run, in *retryIn) error {
 		return fault.Conflict("The run has not ended. Let it end, or call cancel_run first.")
 	case old.State.Outlook(old.Def).Busy:
 		return fault.Conflict("Steps of the run are still finishing. Retry it once they have.").Retry(0)
-	case old.State.End.Succeeded() && in.FromStep == "":
+	case !old.LeavesWork() && in.FromStep == "":
 		return fault.Conflict("The run succeeded. Name fromStep, or call rerun_workflow_run.")
 	}
 	return nil

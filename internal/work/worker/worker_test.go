@@ -18,6 +18,7 @@ import (
 func liveBytes() int {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // The second empties the pools of buffers.
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }
