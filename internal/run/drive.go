@@ -97,13 +97,13 @@ func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 }
 
 // collect waits for an attempt to end, and returns it with all the others that have.
-// An item waits a moment for half of those under way, so that they share an entry.
+// An item waits a moment for a quarter of those under way, so that they share an entry.
 func (d *drive) collect() []*attempt {
 	done := []*attempt{<-d.finished}
-	if done[0].task.Item != 0 && d.running > 2 {
+	if done[0].task.Item != 0 && d.running >= 8 {
 		patience := time.NewTimer(linger)
 		defer patience.Stop()
-		for len(done) < d.running/2 {
+		for len(done) < d.running/4 {
 			select {
 			case a := <-d.finished:
 				done = append(done, a)

@@ -37,6 +37,9 @@ var escape = regexp.MustCompile(`%25([0-9A-Fa-f]{2})`)
 
 // JoinEscaped is Join for a path in which %XX is an escape already. No number of unescapings may give a "." or ".." part.
 func JoinEscaped(base *url.URL, path string) (*url.URL, bool) {
+	if !strings.ContainsAny(path, `%.`) {
+		return Join(base, path)
+	}
 	for part := range strings.SplitSeq(separator.ReplaceAllString(path, "/"), "/") {
 		if dots.MatchString(part) {
 			return nil, false

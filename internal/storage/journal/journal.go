@@ -216,7 +216,7 @@ func (j *Journal) Append(ctx context.Context, tx *store.Tx, head *Head, t *engin
 			j.values.Add(hash, value)
 		}
 	}
-	tx.Create(store.Item{Key: store.Key{PK: partition(id), SK: sortKey(t.Seq)}, Data: jsonx.Must(&r)})
+	tx.Create(store.Item{Key: store.Key{PK: partition(id), SK: sortKey(t.Seq)}, Data: r.encode()})
 	next := &Head{Def: head.Def, State: t.State, Hash: r.Hash}
 	tx.After(func(context.Context) { j.heads.Add(id, next) })
 	return next, nil

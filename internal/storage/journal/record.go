@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,14 @@ type Record struct {
 type sealedEntry struct {
 	*engine.Entry
 	Seal seal `json:"checkpoint,omitzero"`
+}
+
+// encode is jsonx.Must for a record whose parts have just been encoded, and need not be checked again.
+func (r *Record) encode() []byte {
+	if !r.Checkpoint.IsZero() {
+		return jsonx.Must(r)
+	}
+	return slices.Concat([]byte(`{"hash":"`+r.Hash+`","entry":`), r.Raw, []byte("}"))
 }
 
 func link(previous string, entry []byte) string {
