@@ -9,5 +9,6 @@ import (
 )
 
 func main() {
-	awslambda.Start(lambda.Handler(cloud.Function().Handler()))
+	a, figures := cloud.Function()
+	awslambda.Start(cloud.Measured(figures, lambda.Handler(a.Handler())))
 }

@@ -16,10 +16,11 @@ import (
 )
 
 func main() {
-	a := cloud.Function()
+	a, figures := cloud.Function()
 	lambda.Start(func(ctx context.Context) error {
 		ctx = cloud.WithRequestID(ctx)
-		return errors.Join(a.Scheduler.Tick(ctx), update(ctx, a))
+		defer figures.Flush(ctx)
+		return errors.Join(a.Scheduler.Tick(ctx), figures.Gates(ctx, a.Backends.DB), update(ctx, a))
 	})
 }
 

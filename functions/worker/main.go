@@ -9,5 +9,6 @@ import (
 )
 
 func main() {
-	lambda.Start(workers.Worker(cloud.Function()).HandleSQS)
+	a, figures := cloud.Function()
+	lambda.Start(cloud.Measured(figures, workers.Worker(a).HandleSQS))
 }

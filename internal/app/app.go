@@ -30,6 +30,7 @@ import (
 	"github.com/stepwell/stepwell/internal/run/approvals"
 	"github.com/stepwell/stepwell/internal/run/artifacts"
 	"github.com/stepwell/stepwell/internal/run/control"
+	"github.com/stepwell/stepwell/internal/run/metrics"
 	"github.com/stepwell/stepwell/internal/runner/dispatch"
 	"github.com/stepwell/stepwell/internal/storage/store"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
@@ -67,6 +68,8 @@ type App struct {
 	Copilot   *copilot.Service
 	Updates   *updates.Service
 
+	// exporter is nil in a process that serves no metrics.
+	exporter http.Handler
 	// signIn is nil without an issuer.
 	signIn gateway.SignIn
 }
@@ -100,6 +103,13 @@ func Operations() (*ops.Registry, error) {
 // Close releases the back ends.
 func (a *App) Close() error { return a.Backends.Close() }
 
+// Measure has sink count what this process commits. If sink is an http.Handler, it serves
+// GET /metrics. Call it before Handler, and before any work starts.
+func (a *App) Measure(sink metrics.Sink) {
+	a.Runs.Observers = append(a.Runs.Observers, metrics.Observer{Sink: sink})
+	a.exporter, _ = sink.(http.Handler)
+}
+
 // MCP makes the MCP server.
 func (a *App) MCP() *mcp.Server {
 	server := mcp.New(a.Registry, Version())
@@ -117,6 +127,7 @@ func (a *App) Handler() http.Handler {
 		PublicURL:      a.Settings.PublicURL,
 		MCP:            a.MCP(),
 		API:            rest.New(a.Registry, Version()),
+		Metrics:        a.exporter,
 		Inbound:        a.Webhooks,
 		Public:         map[string]http.Handler{artifacts.FilesPath: a.Artifacts, console.Path: console.Handler{Dev: a.Settings.Dev}},
 		Log:            a.Log,

@@ -21,6 +21,7 @@ import (
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/core/loopback"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run/metrics/prom"
 )
 
 const (
@@ -83,6 +84,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 		return err
 	}
 	defer a.Close()
+	a.Measure(prom.New(a.Backends.DB, a.Clock, a.Log))
 	a.Workflows.ExtensionsModule = string(flags.module)
 	if err := a.RegisterListed(starting, bundles); err != nil {
 		return err

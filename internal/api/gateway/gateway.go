@@ -56,6 +56,8 @@ type Config struct {
 	MCP Handler
 	// API serves /api/… and /openapi.json; nil answers 404.
 	API Handler
+	// Metrics, if set, serves GET /metrics to any token.
+	Metrics http.Handler
 	// Inbound, if set, is offered each request before its token is checked.
 	Inbound Receiver
 	// Public maps path prefixes, such as "/app/", to handlers that need no
@@ -112,10 +114,15 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveCaller returns the reply that is still to be sent, or nil after a refusal.
+// serveCaller returns the reply that is still to be sent, or nil if it has answered.
 func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request, baseURL string) *reply {
 	caller, ok := g.authenticate(w, r, baseURL)
 	if !ok {
+		return nil
+	}
+	if r.URL.Path == "/metrics" && g.Metrics != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		w.Header().Set("Cache-Control", "no-store")
+		g.Metrics.ServeHTTP(w, r)
 		return nil
 	}
 	handler, channel := g.MCP, "mcp-http"

@@ -5,23 +5,36 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path"
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
 	"github.com/stepwell/stepwell/internal/app"
+	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
+	"github.com/stepwell/stepwell/internal/run/metrics/emf"
 )
 
-// Function makes logs JSON and returns a Lambda function's App.
+// Function makes logs JSON and returns a Lambda function's App, and the log that carries its metrics.
 // When the settings are wrong, it logs why and ends the process.
-func Function() *app.App {
-	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stdout, nil)))
+func Function() (*app.App, *emf.Log) {
+	figures, log := emf.New(os.Stdout, path.Join("Stepwell", os.Getenv("STEPWELL_STACK")), stamp.Now)
+	slog.SetDefault(log)
 	a, err := function(os.Getenv)
 	if err != nil {
 		slog.Error("the function cannot start", "error", err)
 		os.Exit(1)
 	}
-	return a
+	a.Measure(figures)
+	return a, figures
+}
+
+// Measured makes each invocation of handle log its metrics before it returns.
+func Measured[In, Out any](figures *emf.Log, handle func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, event In) (Out, error) {
+		defer figures.Flush(WithRequestID(ctx))
+		return handle(ctx, event)
+	}
 }
 
 func function(getenv func(string) string) (*app.App, error) {

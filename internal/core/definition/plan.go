@@ -43,8 +43,17 @@ func FromPlan(p Plan) (*Definition, []string) {
 		}
 		return nil, refusals
 	}
-	d.ID = cmp.Or(Slug(p.Name), "dynamic") + "-" + digest.Of(jsonx.Must(d))[:16]
+	d.ID = cmp.Or(Slug(p.Name), "dynamic") + "-" + digest.Of(jsonx.Must(d))[:planDigits]
 	return d, nil
+}
+
+// planDigits is how much of its digest ends a plan's id.
+const planDigits = 16
+
+// IsPlanID reports whether id has the form that FromPlan gives.
+func IsPlanID(id string) bool {
+	name := strings.TrimRight(id, "0123456789abcdef")
+	return len(id)-len(name) == planDigits && strings.HasSuffix(name, "-")
 }
 
 // check applies the rules that files do not have; Load applies the rest.
