@@ -13,7 +13,7 @@ var folders = []string{"testkit", "cli", "app", "api", "hub", "runner", "work", 
 
 // apart names what a program or package must not link, however indirectly.
 var apart = map[string][]string{
-	"../functions/api": {"work/perform", "work/deliveries", "work/worker", "connect/adapter/builtin", "connect/model/providers", "runner/daemon", "run/metrics/prom"},
+	"../functions/api": {"work/perform", "work/deliveries", "work/worker", "work/traces/otlp", "connect/adapter/builtin", "connect/model/providers", "runner/daemon", "run/metrics/prom"},
 	"./runner/daemon":  {"runner/dispatch"},
 }
 

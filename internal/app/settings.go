@@ -12,6 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/access/tokens"
 	"github.com/stepwell/stepwell/internal/connect/model"
 	"github.com/stepwell/stepwell/internal/hub/updates"
+	"github.com/stepwell/stepwell/internal/work/traces"
 )
 
 // Settings is what the environment says. docs/reference/cli.md lists the variables.
@@ -39,6 +40,7 @@ type Settings struct {
 	// Updates says where releases are, and whether the stack may install one.
 	Updates updates.Settings
 	OAuth   oauth.Settings
+	Traces  traces.Settings
 }
 
 // OnAWS reports whether the data is in DynamoDB, S3 and SQS.
@@ -67,6 +69,7 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		s.ModelKey = env.text(s.Model.KeyName())
 	}
 	s.Updates, s.OAuth = env.updates(), env.oauth()
+	s.Traces = traces.ReadSettings(getenv)
 	env.together("STEPWELL_TABLE", "STEPWELL_BUCKET", "STEPWELL_QUEUE_URL")
 	return s, errors.Join(env.problems...)
 }

@@ -35,6 +35,7 @@ import (
 	"github.com/stepwell/stepwell/internal/work/hookprofiles"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
 	"github.com/stepwell/stepwell/internal/work/scheduler"
+	"github.com/stepwell/stepwell/internal/work/traces"
 )
 
 // wireAccess wires the ways in which a caller proves who they are.
@@ -126,6 +127,10 @@ func (a *App) wireUpkeep() {
 	ops.DeclareAuditLog(a.Registry)
 	alerts.Declare(a.Registry)
 	a.Updates = declare(a, &updates.Service{Settings: a.Settings.Updates, Version: Version(), OnAWS: a.onAWS()})
+
+	if a.Runs.Observers = append(a.Runs.Observers, traces.Observer{}); a.Settings.Traces.URL != "" {
+		a.Runs.Preparers = append(a.Runs.Preparers, traces.Prepare)
+	}
 
 	waiting := secretwait.Service{Runs: a.Runs}
 	a.Secrets.OnSet = waiting.SecretSet

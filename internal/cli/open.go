@@ -9,6 +9,7 @@ import (
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/cloud"
 	"github.com/stepwell/stepwell/internal/app/embedded"
+	"github.com/stepwell/stepwell/internal/app/tracing"
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -38,5 +39,6 @@ func open(ctx context.Context, settings app.Settings, proj *project.Project) (a 
 	if err := backends.DB.CheckFormat(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use %s: %w", backends.Name, err), backends.Close())
 	}
+	tracing.Wire(a)
 	return a, nil
 }

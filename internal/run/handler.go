@@ -17,7 +17,7 @@ const inputBudget = 5 << 20
 func (j Job) HandlerInput() handler.Input {
 	in := handler.Input{
 		Handler: j.Handler, RunID: j.Run.State.ID, Step: j.Name, IdempotencyKey: j.Run.StepKey(j.Task),
-		Params: j.Run.CallParams(j.Task), RunParams: j.Run.Params(), Config: j.Config,
+		Params: j.Run.CallParams(j.Task), RunParams: j.Run.Params(), Config: j.Config, Traceparent: j.Run.Traceparent(j.Task),
 	}
 	if in.Config == nil {
 		in.Config = jsonx.Object()

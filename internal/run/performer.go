@@ -6,6 +6,7 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/engine"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
 )
@@ -67,6 +68,10 @@ type Crew struct {
 func (c *Crew) Prepare(ctx context.Context, job Job) (effect *Effect, block *engine.Block, err error) {
 	if nowhere := job.Addressed(func() { effect, block, err = c.delegate(ctx, job) }); nowhere != nil && block == nil {
 		effect, block = nil, nowhere
+	}
+	if parent := job.Run.Traceparent(job.Task); effect != nil && parent != "" {
+		do := effect.Do
+		effect.Do = func(ctx context.Context) engine.Result { return do(traceparent.With(ctx, parent)) }
 	}
 	if block != nil && err == nil && c.Runners != nil {
 		block.Expected, err = c.Runners.Expected(ctx, job, block.Requirement)

@@ -12,6 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/shorten"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 	"github.com/stepwell/stepwell/internal/library/workflows"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/journal"
@@ -90,6 +91,9 @@ func (s *Service) Start(ctx context.Context, call *ops.Call, req Request) (*Run,
 	started.Params, started.Secrets = r.Keep(req.Params), r.redactor.Generation()
 	started.Title, started.Briefing = Title(r.Read(started.Params)), r.Keep(req.Briefing)
 	started.Concurrency = cmp.Or(b.Concurrency, b.Def.Concurrency)
+	if started.ChildOf == nil {
+		started.Traceparent = traceparent.From(ctx)
+	}
 	if started.Vars = r.Keep(req.Vars); b.Def.ReadsURL {
 		started.URL = ConsoleURL(call, "runs", r.State.ID)
 	}

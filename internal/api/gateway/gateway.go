@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
@@ -90,7 +91,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), ops.RequestTimeout)
 	defer cancel()
-	ctx, share := g.room.Open(ctx)
+	ctx, share := g.room.Open(traceparent.With(ctx, traceparent.Parse(r.Header.Get("Traceparent"))))
 	defer share.Close()
 
 	switch path := r.URL.Path; {

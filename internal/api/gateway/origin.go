@@ -61,7 +61,7 @@ func (g *gateway) admitBrowser(w http.ResponseWriter, r *http.Request, baseURL s
 	}
 	header.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
 	header.Set("Access-Control-Allow-Headers",
-		"authorization, content-type, idempotency-key, mcp-method, mcp-name, mcp-protocol-version, mcp-session-id")
+		"authorization, content-type, idempotency-key, mcp-method, mcp-name, mcp-protocol-version, mcp-session-id, traceparent, tracestate")
 	header.Set("Access-Control-Max-Age", "7200")
 	w.WriteHeader(http.StatusNoContent)
 	return false

@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/stepwell/stepwell/internal/core/fault"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 	"github.com/stepwell/stepwell/internal/ops"
 )
 
@@ -56,6 +57,8 @@ func (s *Server) checkToolsets(names []string) error {
 // callTool leaves the result's bytes in the message, and gives mcp-go only what it decorates.
 func (s *Server) callTool(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	m := messageOf(ctx)
+	// A message's own parent is nearer than that of the request that carried it.
+	ctx = traceparent.With(ctx, traceparent.Parse(m.params.Get("_meta."+traceparent.Name).Str))
 	op := s.registry.Lookup(m.tool)
 	if op != nil && op.NoTool != "" {
 		return nil, server.NewHandlerError(invalidParams{fault.Invalid("%s is not a tool: %s", op.Name, op.NoTool)})

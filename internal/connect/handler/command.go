@@ -23,7 +23,7 @@ type Command struct {
 func (c Command) Call(ctx context.Context, in Input, logs io.Writer) engine.Result {
 	var out spooled
 	defer out.Close()
-	err := process.Run(ctx, process.Spec{Argv: c.Argv, Dir: c.Dir, Env: c.Env, Stdin: jsonx.Must(in), Stdout: &out, Stderr: logs})
+	err := process.Run(ctx, process.Spec{Argv: c.Argv, Dir: c.Dir, Env: in.Traceparent.Environ(c.Env), Stdin: jsonx.Must(in), Stdout: &out, Stderr: logs})
 	data, unread := out.Bytes(ctx)
 	// A program that fails may still say why.
 	if unread != nil || err != nil && !HasError(data) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 )
 
 const (
@@ -36,6 +37,8 @@ type Input struct {
 	Omitted   []string  `json:"resources_omitted,omitempty"`
 	// IdempotencyKey is the same for every attempt at the step.
 	IdempotencyKey string `json:"idempotency_key"`
+	// Traceparent names the attempt's span, if the run is in a trace.
+	Traceparent traceparent.Header `json:"traceparent,omitzero"`
 	// Secrets is for handlers on other machines; a local program finds its secrets in its environment.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	// Adapter is set, in place of Handler, for a step that uses a service.

@@ -70,6 +70,7 @@ func (m Modules) List(ctx context.Context) (handlers, adapters []string, err err
 
 // Call runs one handler, or one operation of an adapter. What it prints goes to logs, which may be nil.
 func (m Modules) Call(ctx context.Context, in Input, logs io.Writer) engine.Result {
+	m.Env = in.Traceparent.Environ(m.Env)
 	data, err := m.ask(ctx, &in, logs)
 	if err != nil {
 		return in.Fail("failed: %v.", err)

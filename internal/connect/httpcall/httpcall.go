@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/stepwell/stepwell/internal/connect/adapter"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 	"github.com/stepwell/stepwell/internal/storage/memlimit"
 )
 
@@ -41,8 +42,16 @@ type Reply struct {
 	Body   []byte
 }
 
+// PassTrace gives req the traceparent of its context, unless it has its own.
+func PassTrace(req *http.Request) {
+	if parent := traceparent.From(req.Context()); parent != "" && req.Header.Get(traceparent.Name) == "" {
+		req.Header.Set(traceparent.Name, string(parent))
+	}
+}
+
 // send follows only what is still the same request to the same service. Its error is a *fault.Error.
 func (r Request) send(req *http.Request) (*http.Response, error) {
+	PassTrace(req)
 	var d dispatch
 	client := Client{Follow: func(next, first *http.Request) error {
 		if next.Method != first.Method || !SameOrigin(next.URL, first.URL) || slices.Contains(r.Accept, next.Response.StatusCode) {

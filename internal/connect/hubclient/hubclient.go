@@ -146,6 +146,7 @@ func (c *Client) Send(ctx context.Context, method, path string, header http.Head
 		return nil, fault.Invalid("The request cannot be made: %v", err)
 	}
 	maps.Copy(r.Header, header)
+	httpcall.PassTrace(r)
 	r.Header.Set("Content-Type", "application/json")
 	if c.token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.token)

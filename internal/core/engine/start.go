@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/stepwell/stepwell/internal/core/definition"
+import (
+	"github.com/stepwell/stepwell/internal/core/definition"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
+)
 
 // Started is a run's first event.
 type Started struct {
@@ -45,6 +48,9 @@ type Started struct {
 	Secrets string `json:"secrets,omitzero"`
 	// Concurrency is the limit that the run is under, which for a retry is not its own version's.
 	Concurrency *definition.Concurrency `json:"concurrency,omitzero"`
+	// Traceparent is the span that the run was started under. Exported says that the run is owed a trace of its own.
+	Traceparent traceparent.Header `json:"traceparent,omitzero"`
+	Exported    bool               `json:"exported,omitzero"`
 }
 
 // Answerer is who takes a run's agent steps.

@@ -77,6 +77,7 @@ func (v *visit) launch(ctx context.Context, task engine.Task) (*run.Run, error) 
 	if err := v.succeed(ctx, task, &req); err != nil {
 		return nil, err
 	}
+	parent.Beget(&req)
 	child, err := v.runs.Start(ctx, call, req)
 	if err != nil {
 		return nil, err

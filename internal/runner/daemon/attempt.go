@@ -120,6 +120,7 @@ func (a *attempt) prepare() {
 	a.environ = append(a.environ,
 		"STEPWELL_RUN_ID="+c.RunID, "STEPWELL_STEP="+c.Task, "STEPWELL_IDEMPOTENCY_KEY="+c.IdempotencyKey,
 		"STEPWELL_ARTIFACTS_DIR="+a.artifactsDir(), "STEPWELL_USAGE_FILE="+a.usageFile())
+	a.environ = c.Traceparent.Environ(a.environ)
 	if c.Pass != 0 {
 		a.environ = append(a.environ, "STEPWELL_PASS="+strconv.Itoa(c.Pass))
 	}

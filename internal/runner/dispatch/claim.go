@@ -35,7 +35,7 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.R
 		Ref: protocol.Ref{RunID: r.State.ID, ClaimID: lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task), Input: params,
 		LeaseMs: lease.Until.Sub(call.Now).Milliseconds(), Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
 	}
-	c.Turn = turnOf(task)
+	c.Turn, c.Traceparent = turnOf(task), r.Traceparent(task)
 	if c.Repo != "" {
 		c.TargetBranch = inputText(params, "targetBranch")
 		if c.Revision, err = latest(ctx, call, r.State.ID); err != nil {

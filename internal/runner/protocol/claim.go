@@ -6,6 +6,7 @@ import (
 	"github.com/stepwell/stepwell/internal/connect/handler"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/core/prompt"
+	"github.com/stepwell/stepwell/internal/core/traceparent"
 )
 
 // Ref names a claim.
@@ -22,6 +23,8 @@ type Claim struct {
 	TimeoutMs      int64  `json:"timeoutMs"`
 	IdempotencyKey string `json:"idempotencyKey"`
 	Turn
+	// Traceparent names the attempt's span, if the run is in a trace.
+	Traceparent traceparent.Header `json:"traceparent,omitzero"`
 	// LeaseMs is how long the lease lasts from the poll.
 	LeaseMs int64 `json:"leaseMs"`
 	// Input is the run's. A Handler has it as its RunParams instead.

@@ -27,6 +27,9 @@ type Scheduler struct {
 // New makes a Scheduler.
 func New(log *slog.Logger, duties ...Duty) *Scheduler { return &Scheduler{log: log, duties: duties} }
 
+// Add gives it one more duty, before it runs.
+func (s *Scheduler) Add(duty Duty) { s.duties = append(s.duties, duty) }
+
 // Tick does every duty, side by side, so that one that is slow or broken holds up no other.
 func (s *Scheduler) Tick(ctx context.Context) error {
 	errs := make([]error, len(s.duties))
