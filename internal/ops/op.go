@@ -68,6 +68,7 @@ func (s *Spec) Admits(caller Caller) bool {
 // described by doc; required:"true", enum:"a,b", min, max (value, length or
 // count) and alias:"x,y" are checked before Handle runs. A jsonx.Raw is an
 // object of the user's own, unless type:"array" or type:"any" says otherwise.
+// Strict clients need one type, which usually:"string" gives them for an argument that takes any.
 // closed:"true" refuses the members that an object would otherwise ignore with a warning.
 // unlisted:"true" keeps a rare argument out of the schema. Out is a struct.
 type Op[In, Out any] struct {

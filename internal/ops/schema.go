@@ -60,6 +60,9 @@ func describeFields(s *shape, outer []*shape) (properties jsonx.Raw, required []
 		}
 		property := describe(f.shape, f.rules, outer)
 		property.Description = f.doc
+		if f.usually != "" {
+			property.Type = f.usually
+		}
 		if f.nullable && f.shape.typ != typeAny {
 			property.Type = []string{f.shape.typ, "null"}
 		}

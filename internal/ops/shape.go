@@ -45,6 +45,8 @@ type field struct {
 	shape    *shape
 	required bool
 	unlisted bool
+	// usually is the type that the schema gives an argument which takes any.
+	usually string
 	// nullable marks a reply's member that is written as null when it has no value.
 	nullable bool
 	rules
@@ -184,6 +186,7 @@ func (b *shaper) addFields(s *shape, t reflect.Type, prefix []int) {
 			aliases:  listTag(sf, "alias"),
 			index:    index,
 			shape:    b.tagged(sf.Type, sf.Tag.Get("type")),
+			usually:  sf.Tag.Get("usually"),
 			required: sf.Tag.Get("required") == "true",
 			unlisted: sf.Tag.Get("unlisted") == "true" && !b.complete,
 			rules:    rules{enum: listTag(sf, "enum"), min: numberTag(sf, "min"), max: numberTag(sf, "max"), closed: sf.Tag.Get("closed") == "true"},

@@ -21,9 +21,9 @@ import (
 // Sending is the arguments of send_event, as a tool and as an adapter's operation.
 type Sending struct {
 	Event   string    `json:"event" required:"true" doc:"The name that a wait step lists"`
-	Payload jsonx.Raw `json:"payload" type:"any" doc:"Up to 64 KiB"`
+	Payload jsonx.Raw `json:"payload" type:"any" usually:"object" doc:"Up to 64 KiB"`
 	RunID   string    `json:"runId" doc:"The run to send it to"`
-	Key     jsonx.Raw `json:"key" type:"any" doc:"In place of runId: text or a number, to reach every run that waits with this key"`
+	Key     jsonx.Raw `json:"key" type:"any" usually:"string" doc:"In place of runId: text or a number, to reach every run that waits with this key"`
 }
 
 // Sent says what became of an event.

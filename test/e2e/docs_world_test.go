@@ -57,6 +57,16 @@ func newReader(t *testing.T, page string) *reader {
 	r.env = append(r.env, "RUN="+finished, "ID="+artifact.Get("artifact.id").Str, "APPROVAL="+gated.Get("gate.gate_id").Str)
 
 	waiting := start(t, r.hub, "note", "{}").Get("run_id").Str
+	switch page {
+	case "docs/reference/whole-runs.md": // Its run did not finish.
+		r.hub.Call(t, "cancel_run", fmt.Sprintf(`{"runId":%q}`, waiting))
+		r.env = append(r.env, "RUN="+waiting)
+	case "docs/reference/forms.md": // Its gate has a form, and takes a correction.
+		rig.Write(t, r.dir, "order.yaml", "{id: order, name: Order, version: 1, steps: {check: {description: Check it., execution: auto, "+
+			"gate: {edit: true, form: {type: object, properties: {cost_centre: {type: string}}}}}}}")
+		r.hub.Register(t, filepath.Join(r.dir, "order.yaml"))
+		r.env = append(r.env, "APPROVAL="+start(t, r.hub, "order", "{}").Get("gate.gate_id").Str)
+	}
 	rig.Write(t, r.dir, "answer.json", fmt.Sprintf(`{"run_id":%q,"command":"draft","params":{}}`, waiting))
 	rig.Write(t, r.dir, "stepwell-runner.yaml", "handlers: {echo: [cat]}\n")
 	rig.Write(t, r.dir, "stepwell-1.4.0.yaml", "Description: What sam packages.\n")

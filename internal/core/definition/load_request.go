@@ -27,7 +27,7 @@ func (d *draft) readRequest() {
 	switch {
 	case !isMethod(r.Method):
 		b.refuse("method", codeValue, "must be an HTTP method, such as GET or PUT, not %.40q", r.Method)
-	case r.AllPages && r.Method != "GET":
+	case r.AllPages && r.Method != verbs["fetch"]:
 		b.refuse("all_pages", codeValue, "is only for GET")
 	case !r.HasBody:
 		b.unused("without input_map, which is the body", "encoding")

@@ -92,7 +92,7 @@ func (s *Service) list(ctx context.Context, call *ops.Call, _ *struct{}) (*listO
 
 type setIn struct {
 	Key   string    `json:"key" required:"true" doc:"Letters, digits and _, not starting with a digit."`
-	Value jsonx.Raw `json:"value" required:"true" type:"any" doc:"Any JSON value. Every token can read it."`
+	Value jsonx.Raw `json:"value" required:"true" type:"any" usually:"string" doc:"Text, or any other JSON value. Every token can read it."`
 }
 
 type setOut struct {
