@@ -65,7 +65,7 @@ func newReader(t *testing.T, page string) *reader {
 		rig.Write(t, r.dir, "order.yaml", "{id: order, name: Order, version: 1, steps: {check: {description: Check it., execution: auto, "+
 			"gate: {edit: true, form: {type: object, properties: {cost_centre: {type: string}}}}}}}")
 		r.hub.Register(t, filepath.Join(r.dir, "order.yaml"))
-		r.env = append(r.env, "APPROVAL="+start(t, r.hub, "order", "{}").Get("gate.gate_id").Str)
+		r.env = append(r.env, "APPROVAL="+r.hub.Call(t, "start_run", `{"workflow_id":"order"}`).Get("gate.gate_id").Str)
 	}
 	rig.Write(t, r.dir, "answer.json", fmt.Sprintf(`{"run_id":%q,"command":"draft","params":{}}`, waiting))
 	rig.Write(t, r.dir, "stepwell-runner.yaml", "handlers: {echo: [cat]}\n")
