@@ -26,6 +26,7 @@ var flows = map[string]string{
 	"event":  "wait: {description: d, execution: wait, wait: {event: go, key: run.params.key}}, next: {CALL, operation: mark, depends_on: [wait]}",
 	"timer":  "wait: {description: d, execution: wait, wait: {until: run.params.until}}, next: {CALL, operation: mark, depends_on: [wait]}",
 	"parent": "child: {description: d, execution: workflow, workflow: child}, next: {CALL, operation: mark, depends_on: [child]}",
+	"relay":  "read: {description: d, execution: auto, uses_service: api, operation: notes}, send: {CALL, operation: notes, depends_on: [read]}",
 	"child":  "last: {CALL, operation: mark}",
 }
 

@@ -52,12 +52,26 @@ func run(dir string) error {
 		return flow(dir)
 	}
 	fmt.Println("| System | Clients | Runs a second | p50 ms | p99 ms | CPU ms a run | Memory MB | Against DBOS |\n|---|---|---|---|---|---|---|---|")
-	peer := map[int]float64{}
-	systems := []func() (*system, error){
+	err := compare(
 		func() (*system, error) { return startDBOS(dir, "DBOS on PostgreSQL", true) },
 		func() (*system, error) { return startDBOS(dir, "DBOS, with no prompts and no waiting", false) },
 		func() (*system, error) { return startStepwell(dir) },
+	)
+	if err != nil {
+		return err
 	}
+	svc := startService()
+	defer svc.Close()
+	err = compare(func() (*system, error) { return startDBOSRelay(dir, svc) }, func() (*system, error) { return startStepwellRelay(dir, svc) })
+	if err != nil {
+		return err
+	}
+	return requests(filepath.Join(dir, "requests"))
+}
+
+// compare measures each system in turn against the first. The last is Stepwell.
+func compare(systems ...func() (*system, error)) error {
+	peer := map[int]float64{}
 	if *alone {
 		systems = systems[len(systems)-1:]
 	}
@@ -79,7 +93,7 @@ func run(dir string) error {
 		}
 		s.stop()
 	}
-	return requests(filepath.Join(dir, "requests"))
+	return nil
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
