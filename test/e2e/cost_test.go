@@ -173,7 +173,7 @@ steps:
 
 func TestCostOfAnIdleMonth(t *testing.T) {
 	t.Parallel()
-	local, _, meter := metered(t)
+	local, meter := spreadAndMetered(t)
 	hub := rig.Lambda(t, rig.LambdaOptions{NoPump: true})
 	tick := bill{ticks: 1, units: warmUnits(meter, func() { local.Tick(t) }), requests: warmRequests(hub, func() { hub.Tick(t) })}
 	template, err := os.ReadFile("../../template.yaml")

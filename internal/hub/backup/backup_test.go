@@ -142,6 +142,21 @@ func TestMoveToAWSAndBack(t *testing.T) {
 	f.finish(t, f.start(t, testkit.WithBackends(last)))
 }
 
+// DynamoDB keeps copies of each token, so a full batch of them does not fit one commit.
+func TestManyTokensMoveToAWSAndBack(t *testing.T) {
+	first, aws, last := local(t, t.TempDir()), emulated(t), local(t, t.TempDir())
+	tx := first.DB.Begin()
+	for i := range store.MaxWrites {
+		tx.Create(store.Item{Key: store.Key{PK: "tokens", SK: strings.Repeat("t", i+1)}, Data: []byte("{}")})
+	}
+	testkit.Must(t, tx.Commit(t.Context()))
+	testkit.Must(t, restore(t, aws, save(t, first)))
+	testkit.Must(t, restore(t, last, save(t, aws)))
+	if got := items(t, last); !reflect.DeepEqual(got, items(t, first)) {
+		t.Errorf("%d items came back, or not as they were", len(got))
+	}
+}
+
 func TestRefusalsWriteNothing(t *testing.T) {
 	home, _ := copyFixture(t)
 	source := local(t, home)

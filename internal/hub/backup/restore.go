@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stepwell/stepwell/internal/core/fault"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
@@ -113,6 +114,14 @@ func (h *Hub) fillItems(ctx context.Context, a *Archive, indexed bool) error {
 // create commits those of the writes whose items are not there yet.
 func (h *Hub) create(ctx context.Context, writes []store.Write) error {
 	err := h.db.Backend.Commit(ctx, writes)
+	if f := fault.As(err); f != nil && f.Code == "too_large" && len(writes) > 1 {
+		// A back end that keeps copies of some items takes fewer of those at once.
+		half := len(writes) / 2
+		if err := h.create(ctx, writes[:half]); err != nil {
+			return err
+		}
+		return h.create(ctx, writes[half:])
+	}
 	if !errors.Is(err, store.ErrConflict) {
 		return err
 	}

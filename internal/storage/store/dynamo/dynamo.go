@@ -2,16 +2,19 @@
 //
 // An item has the keys pk and sk, its data in d, its revision in r and its
 // expiry in x. The keys p1, s1 to p4, s4 place it in the global indexes index1
-// to index4, which project every attribute.
+// to index4, which project every attribute. Partitions that many runs share are spread
+// over several of DynamoDB's, as layouts says; no caller sees that.
 package dynamo
 
 import (
 	"fmt"
+	"net/http"
 	"strconv"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -32,13 +35,27 @@ var names = [...]struct{ pk, sk, index string }{
 
 // Store implements store.Backend.
 type Store struct {
-	client func() *dynamodb.Client
-	table  string
+	store.Backend
+	table *table
 }
 
-// New returns the store in table. It sends no request.
-func New(cfg aws.Config, table string) *Store {
-	return &Store{table: table, client: sync.OnceValue(func() *dynamodb.Client { return dynamodb.NewFromConfig(cfg) })}
+// table is a store.Backend that takes keys as they are.
+type table struct {
+	client func() *dynamodb.Client
+	name   string
+}
+
+// New returns the store in the named table. It sends no request.
+func New(cfg aws.Config, name string) *Store {
+	t := &table{name: name, client: sync.OnceValue(func() *dynamodb.Client { return dynamodb.NewFromConfig(cfg, keepConnections) })}
+	return &Store{Backend: Spread(t), table: t}
+}
+
+// keepConnections spares the next query of many parts its handshakes. The SDK would keep only 10.
+func keepConnections(o *dynamodb.Options) {
+	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+		o.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = t.MaxIdleConns })
+	}
 }
 
 func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }

@@ -18,11 +18,11 @@ import (
 const maxBatchKeys = 100
 
 // Get implements store.Backend.
-func (s *Store) Get(ctx context.Context, key store.Key) (store.Item, error) {
+func (s *table) Get(ctx context.Context, key store.Key) (store.Item, error) {
 	if !key.Valid() {
 		return store.Item{}, store.ErrNotFound
 	}
-	out, err := s.client().GetItem(ctx, &dynamodb.GetItemInput{TableName: &s.table, Key: encodeKey(key), ConsistentRead: aws.Bool(true)})
+	out, err := s.client().GetItem(ctx, &dynamodb.GetItemInput{TableName: &s.name, Key: encodeKey(key), ConsistentRead: aws.Bool(true)})
 	if err != nil {
 		return store.Item{}, explain(err)
 	}
@@ -33,7 +33,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Item, error) {
 }
 
 // GetMany implements store.Backend.
-func (s *Store) GetMany(ctx context.Context, keys []store.Key) ([]store.Item, error) {
+func (s *table) GetMany(ctx context.Context, keys []store.Key) ([]store.Item, error) {
 	// DynamoDB refuses a repeated key, and answers in any order.
 	found := make(map[store.Key]*store.Item, len(keys))
 	var wanted []attributes
@@ -58,19 +58,19 @@ func (s *Store) GetMany(ctx context.Context, keys []store.Key) ([]store.Item, er
 }
 
 // getBatch asks again for the keys that DynamoDB leaves unprocessed.
-func (s *Store) getBatch(ctx context.Context, keys []attributes, found map[store.Key]*store.Item) error {
+func (s *table) getBatch(ctx context.Context, keys []attributes, found map[store.Key]*store.Item) error {
 	for attempt, stalled := 0, 0; stalled < maxAttempts; attempt++ {
 		out, err := s.client().BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems: map[string]types.KeysAndAttributes{s.table: {Keys: keys, ConsistentRead: aws.Bool(true)}},
+			RequestItems: map[string]types.KeysAndAttributes{s.name: {Keys: keys, ConsistentRead: aws.Bool(true)}},
 		})
 		if err != nil {
 			return explain(err)
 		}
-		for _, attrs := range out.Responses[s.table] {
+		for _, attrs := range out.Responses[s.name] {
 			item := decode(attrs)
 			found[item.Key] = &item
 		}
-		left := out.UnprocessedKeys[s.table].Keys
+		left := out.UnprocessedKeys[s.name].Keys
 		if len(left) == 0 {
 			return nil
 		}
@@ -86,7 +86,7 @@ func (s *Store) getBatch(ctx context.Context, keys []attributes, found map[store
 }
 
 // Query implements store.Backend.
-func (s *Store) Query(ctx context.Context, q store.Query) ([]store.Item, error) {
+func (s *table) Query(ctx context.Context, q store.Query) ([]store.Item, error) {
 	if ok, err := store.CheckQuery(q); !ok {
 		return nil, err
 	}
@@ -118,7 +118,7 @@ func (s *Store) Query(ctx context.Context, q store.Query) ([]store.Item, error) 
 	}
 }
 
-func (s *Store) queryInput(q store.Query) *dynamodb.QueryInput {
+func (s *table) queryInput(q store.Query) *dynamodb.QueryInput {
 	name := names[q.Index]
 	cond, values := name.pk+" = :p", attributes{":p": text(q.PK)}
 	switch {
@@ -141,7 +141,7 @@ func (s *Store) queryInput(q store.Query) *dynamodb.QueryInput {
 		values[":b"] = bound(q.Before)
 	}
 	in := &dynamodb.QueryInput{
-		TableName: &s.table, KeyConditionExpression: &cond, ExpressionAttributeValues: values,
+		TableName: &s.name, KeyConditionExpression: &cond, ExpressionAttributeValues: values,
 		ScanIndexForward: aws.Bool(!q.Descending),
 	}
 	if q.Index == store.Table {

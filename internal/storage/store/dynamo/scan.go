@@ -9,17 +9,22 @@ import (
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
-// Scan visits every item, for a backup; no function's role allows it. It sees
-// all that was committed before it began, but perhaps only part of a later commit.
+// Scan visits every item once, under the port's keys, for a backup; no function's role allows it.
+// It sees all that was committed before it began, but perhaps only part of a later commit.
 func (s *Store) Scan(ctx context.Context, visit func(store.Item) error) error {
-	pages := dynamodb.NewScanPaginator(s.client(), &dynamodb.ScanInput{TableName: &s.table, ConsistentRead: aws.Bool(true)})
+	pages := dynamodb.NewScanPaginator(s.table.client(), &dynamodb.ScanInput{TableName: &s.table.name, ConsistentRead: aws.Bool(true)})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return explain(err)
 		}
 		for _, attrs := range page.Items {
-			if err := visit(decode(attrs)); err != nil {
+			item := decode(attrs)
+			stored := item.PK
+			if unplace(&item); placed(item).PK != stored && layoutOf(store.Table, item.PK).copied {
+				continue // Only the first copy is visited.
+			}
+			if err := visit(item); err != nil {
 				return err
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // Commit implements store.Backend.
-func (s *Store) Commit(ctx context.Context, writes []store.Write) error {
+func (s *table) Commit(ctx context.Context, writes []store.Write) error {
 	if err := store.CheckWrites(writes); err != nil || len(writes) == 0 {
 		return err
 	}
@@ -29,7 +29,7 @@ func (s *Store) Commit(ctx context.Context, writes []store.Write) error {
 }
 
 // send makes a lone put or delete a plain write, which costs half as much as a transaction.
-func (s *Store) send(ctx context.Context, writes []store.Write) (err error) {
+func (s *table) send(ctx context.Context, writes []store.Write) (err error) {
 	parts := make([]types.TransactWriteItem, len(writes))
 	for i := range writes {
 		parts[i] = s.part(&writes[i])
@@ -51,7 +51,7 @@ func (s *Store) send(ctx context.Context, writes []store.Write) (err error) {
 	return err
 }
 
-func (s *Store) part(w *store.Write) types.TransactWriteItem {
+func (s *table) part(w *store.Write) types.TransactWriteItem {
 	var cond *string
 	var values attributes
 	if w.If.Absent {
@@ -62,15 +62,15 @@ func (s *Store) part(w *store.Write) types.TransactWriteItem {
 	switch w.Action {
 	case store.Put:
 		return types.TransactWriteItem{Put: &types.Put{
-			TableName: &s.table, Item: encode(&w.Item), ConditionExpression: cond, ExpressionAttributeValues: values,
+			TableName: &s.name, Item: encode(&w.Item), ConditionExpression: cond, ExpressionAttributeValues: values,
 		}}
 	case store.Delete:
 		return types.TransactWriteItem{Delete: &types.Delete{
-			TableName: &s.table, Key: encodeKey(w.Item.Key), ConditionExpression: cond, ExpressionAttributeValues: values,
+			TableName: &s.name, Key: encodeKey(w.Item.Key), ConditionExpression: cond, ExpressionAttributeValues: values,
 		}}
 	default:
 		return types.TransactWriteItem{ConditionCheck: &types.ConditionCheck{
-			TableName: &s.table, Key: encodeKey(w.Item.Key), ConditionExpression: cond, ExpressionAttributeValues: values,
+			TableName: &s.name, Key: encodeKey(w.Item.Key), ConditionExpression: cond, ExpressionAttributeValues: values,
 		}}
 	}
 }

@@ -18,15 +18,25 @@ type Usage struct {
 	WriteUnits int
 }
 
+// Partition is a partition key of the table or of an index.
+type Partition struct {
+	Index store.Index
+	PK    string
+}
+
+// Load is the units that fall on one partition.
+type Load struct{ Read, Write float64 }
+
 // Meter is a back end that counts what goes through it.
 type Meter struct {
 	backend store.Backend
 	mu      sync.Mutex
 	usage   Usage
+	loads   map[Partition]Load
 }
 
 // NewMeter wraps b.
-func NewMeter(b store.Backend) *Meter { return &Meter{backend: b} }
+func NewMeter(b store.Backend) *Meter { return &Meter{backend: b, loads: map[Partition]Load{}} }
 
 // Take returns the usage since the last Take.
 func (m *Meter) Take() Usage {
@@ -37,13 +47,32 @@ func (m *Meter) Take() Usage {
 	return usage
 }
 
+// TakeLoads returns the units on each partition since the last TakeLoads.
+func (m *Meter) TakeLoads() map[Partition]Load {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	loads := m.loads
+	m.loads = map[Partition]Load{}
+	return loads
+}
+
+func (m *Meter) read(p Partition, units float64) {
+	m.usage.ReadUnits += units
+	m.loads[p] = Load{m.loads[p].Read + units, m.loads[p].Write}
+}
+
+func (m *Meter) write(p Partition, units int) {
+	m.usage.WriteUnits += units
+	m.loads[p] = Load{m.loads[p].Read, m.loads[p].Write + float64(units)}
+}
+
 // Get implements store.Backend.
 func (m *Meter) Get(ctx context.Context, key store.Key) (store.Item, error) {
 	item, err := m.backend.Get(ctx, key)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.usage.Gets++
-	m.usage.ReadUnits += readUnits(item.Size())
+	m.read(Partition{PK: key.PK}, readUnits(item.Size()))
 	if err == nil {
 		m.usage.ItemsRead++
 	}
@@ -57,9 +86,12 @@ func (m *Meter) GetMany(ctx context.Context, keys []store.Key) ([]store.Item, er
 	defer m.mu.Unlock()
 	m.usage.Gets += (len(keys) + 99) / 100
 	m.usage.ItemsRead += len(items)
-	m.usage.ReadUnits += float64(len(keys) - len(items))
+	sizes := make(map[store.Key]int, len(items))
 	for i := range items {
-		m.usage.ReadUnits += readUnits(items[i].Size())
+		sizes[items[i].Key] = items[i].Size()
+	}
+	for _, key := range keys {
+		m.read(Partition{PK: key.PK}, readUnits(sizes[key]))
 	}
 	return items, err
 }
@@ -79,7 +111,7 @@ func (m *Meter) Query(ctx context.Context, q store.Query) ([]store.Item, error) 
 	defer m.mu.Unlock()
 	m.usage.Queries++
 	m.usage.ItemsRead += len(items)
-	m.usage.ReadUnits += units
+	m.read(Partition{q.Index, q.PK}, units)
 	return items, err
 }
 
@@ -89,7 +121,7 @@ func (m *Meter) Commit(ctx context.Context, writes []store.Write) error {
 	if len(writes) == 0 {
 		return nil
 	}
-	table, indexes := 0, 0
+	table, indexes := map[Partition]int{}, map[Partition]int{}
 	for _, w := range writes {
 		before, _ := m.backend.Get(ctx, w.Item.Key) // An absent item is the zero Item.
 		after := w.Item
@@ -100,44 +132,47 @@ func (m *Meter) Commit(ctx context.Context, writes []store.Write) error {
 			after = before
 		case store.Put:
 		}
-		table += max(writeUnits(&before), writeUnits(&after))
+		table[Partition{PK: w.Item.PK}] += max(writeUnits(&before), writeUnits(&after))
 		if w.Action != store.Check {
-			indexes += indexUnits(&before, &after)
+			addIndexUnits(indexes, &before, &after)
 		}
 	}
 	err := m.backend.Commit(ctx, writes)
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	price := 1
 	if len(writes) == 1 && writes[0].Action != store.Check {
 		m.usage.Puts++
 	} else {
 		m.usage.Transactions++
-		table *= 2 // Indexes follow after the transaction, at the plain price.
+		price = 2 // Indexes follow after the transaction, at the plain price.
 	}
-	m.usage.WriteUnits += table // A failed condition is billed too.
+	for p, units := range table {
+		m.write(p, price*units) // A failed condition is billed too.
+	}
 	if err == nil {
-		m.usage.WriteUnits += indexes
+		for p, units := range indexes {
+			m.write(p, units)
+		}
 	}
 	return err
 }
 
-// indexUnits prices indexes that project whole items: moving an item is a delete and a put.
-func indexUnits(before, after *store.Item) int {
-	units := 0
+// addIndexUnits prices indexes that project whole items: moving an item is a delete and a put.
+func addIndexUnits(units map[Partition]int, before, after *store.Item) {
 	for i, from := range before.Indexes {
-		to := after.Indexes[i]
+		index, to := store.Index1+store.Index(i), after.Indexes[i]
 		if from == to && from != (store.Key{}) {
-			units += max(writeUnits(before), writeUnits(after))
+			units[Partition{index, to.PK}] += max(writeUnits(before), writeUnits(after))
 			continue
 		}
 		if from != (store.Key{}) {
-			units += writeUnits(before)
+			units[Partition{index, from.PK}] += writeUnits(before)
 		}
 		if to != (store.Key{}) {
-			units += writeUnits(after)
+			units[Partition{index, to.PK}] += writeUnits(after)
 		}
 	}
-	return units
 }
 
 func readUnits(size int) float64 { return float64(max(1, (size+4095)/4096)) }
