@@ -131,16 +131,16 @@ func total(ctx context.Context, call *ops.Call, l store.Listing[run.Summary], pa
 		return len(page.Items), page.NextCursor == "", err
 	case first:
 		l.Query.Before = page.Items[seen-1].SortKey()
-		n, exact, err = count(ctx, call, l.Query, totalWindow-seen)
+		n, exact, err = count(ctx, call.Tx, l.Query, totalWindow-seen)
 		return seen + n, exact, err
 	default:
-		return count(ctx, call, l.Query, totalWindow)
+		return count(ctx, call.Tx, l.Query, totalWindow)
 	}
 }
 
 // count counts q's range up to window, and decodes nothing.
-func count(ctx context.Context, call *ops.Call, q store.Query, window int) (n int, exact bool, err error) {
+func count(ctx context.Context, tx *store.Tx, q store.Query, window int) (n int, exact bool, err error) {
 	q.Limit, q.CountOnly = window+1, true
-	found, err := call.Tx.Query(ctx, q)
+	found, err := tx.Query(ctx, q)
 	return min(len(found), window), len(found) <= window, err
 }

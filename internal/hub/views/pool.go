@@ -2,10 +2,12 @@ package views
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/runner/dispatch"
+	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Counts stop at countWindow, or at poolWindow in replies that are mainly about something else.
@@ -27,19 +29,26 @@ type Pool struct {
 	dispatch.Pool
 }
 
-// readPool counts each open status up to window.
+// readPool counts each open status up to window, in one round trip.
 func readPool(ctx context.Context, call *ops.Call, window int) (p Pool, err error) {
-	for status, field := range map[run.Status]*int{
-		run.Queued: &p.Queued, run.Running: &p.Running, run.WaitingApproval: &p.WaitingApproval, run.Paused: &p.Paused,
-	} {
-		var exact bool
-		if *field, exact, err = count(ctx, call, run.WithStatus(status), window); err != nil {
-			return p, err
-		}
-		if !exact {
-			p.CappedAt = window
+	var capped atomic.Bool
+	counter := func(status run.Status, n *int) func(*store.Tx) error {
+		return func(tx *store.Tx) (err error) {
+			var exact bool
+			if *n, exact, err = count(ctx, tx, run.WithStatus(status), window); !exact {
+				capped.Store(true)
+			}
+			return err
 		}
 	}
-	p.Pool, err = dispatch.ReadPool(ctx, call)
+	err = call.Tx.DB().Together(
+		counter(run.Queued, &p.Queued), counter(run.Running, &p.Running), counter(run.WaitingApproval, &p.WaitingApproval), counter(run.Paused, &p.Paused),
+		func(tx *store.Tx) (err error) {
+			p.Pool, err = dispatch.ReadPool(ctx, &ops.Call{Origin: call.Origin, Now: call.Now, Tx: tx})
+			return err
+		})
+	if capped.Load() {
+		p.CappedAt = window
+	}
 	return p, err
 }

@@ -1,0 +1,4 @@
+package sqlite
+
+// InProcess tells store.DB.Together to read in turn.
+func (*Store) InProcess() {}
