@@ -97,7 +97,10 @@ func Permit(ctx context.Context, call *ops.Call, m items.Move) error {
 	if err != nil {
 		return err
 	}
-	directories.Guard(call.Tx, directoryID)
+	// Every run that moves an item would clash over the guard. Its move counts as made before a change of the rules that overlaps it.
+	if !m.Follows {
+		directories.Guard(call.Tx, directoryID)
+	}
 	if refusal != nil {
 		return fault.Conflict("%s", refusal.Reason).Coded("move_forbidden").With(refusal)
 	}

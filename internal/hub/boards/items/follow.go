@@ -158,7 +158,7 @@ func (s *Service) follow(ctx context.Context, call *ops.Call, it *Item, to Statu
 	if !it.follows(to) {
 		return nil
 	}
-	err := s.Permit(ctx, call, Move{From: it.Status, To: to, Projects: []string{it.Project}, By: runActor(run)})
+	err := s.Permit(ctx, call, Move{From: it.Status, To: to, Projects: []string{it.Project}, By: runActor(run), Follows: true})
 	if refusal := fault.As(err); refusal != nil {
 		it.record(call, "move_refused", refusal.Message, EventData{From: it.Status, To: to, RunID: run.ID})
 		return nil

@@ -19,6 +19,8 @@ type Move struct {
 	By       Actor
 	// New says that the item is being created, with the status From.
 	New bool
+	// Follows says that the move is part of a run's commit.
+	Follows bool
 }
 
 // Role is the kind of an Actor.
