@@ -140,6 +140,7 @@ func (a *App) wireUpkeep() {
 		{Name: "lanes", Do: a.Runs.SweepLanes},
 		{Name: "events", Do: a.Runs.SweepEvents},
 		{Name: "secrets", Do: waiting.Sweep},
+		{Name: "usage", Do: (&usage.Service{Runs: a.Runs}).Sweep},
 		{Name: "uploads", Do: a.Artifacts.Sweep},
 		{Name: "schedules", Do: a.Schedules.Fire},
 		{Name: "approvals", Do: a.Approvals.Sweep},

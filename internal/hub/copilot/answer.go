@@ -79,9 +79,7 @@ func (w Answerer) claim(ctx context.Context, id string) (held *record, err error
 // deliver stages the usage and, if the lease still stands, the reply with its actions.
 func (d *dialogue) deliver(ctx context.Context, call *ops.Call, reply *Message) error {
 	if d.used.Calls > 0 {
-		if err := usage.Count(ctx, call, d.record.ID, usageName, d.used); err != nil {
-			return err
-		}
+		usage.Count(call, usageName, d.used)
 	}
 	r, err := conversations.Get(ctx, call.Tx, d.record.ID)
 	if r == nil || r.Owed == nil || r.Owed.Attempts != d.record.Owed.Attempts || r.Owed.DueAt != d.record.Owed.DueAt || r.MessageCount != d.record.MessageCount {

@@ -8,13 +8,11 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/stamp"
-	"github.com/stepwell/stepwell/internal/ops"
-	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const (
-	// shards is how many rows share a day, so that runs seldom race for one.
+	// shards is how many rows share a day, each with its part of the workflows.
 	shards = 16
 	// A row names this many models and workflows; the rest count as other.
 	maxNames = 24
@@ -23,7 +21,7 @@ const (
 	day      = 24 * time.Hour
 )
 
-// rollup is what one shard's runs used in one day.
+// rollup is what one shard's workflows used in one day.
 type rollup struct {
 	Date       string                  `json:"date"`
 	Shard      uint32                  `json:"shard"`
@@ -41,38 +39,23 @@ var rollups = store.Collection[rollup]{
 // date is the day in UTC.
 func date(t stamp.Time) string { return t.String()[:len(time.DateOnly)] }
 
-// Observer is the run.Observer that keeps the daily sums.
-type Observer struct{}
-
-// Observe adds an entry's usage to its day. They commit together, so nothing is lost or counted twice.
-func (Observer) Observe(ctx context.Context, call *ops.Call, c run.Change) error {
-	for i := range c.Run.Events {
-		used := c.Run.Events[i].Used
-		if used == nil {
-			continue
-		}
-		if err := Count(ctx, call, c.Now.ID, c.Now.Workflow, *used); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Count stages usage in today's sums, under a workflow's name. id is that of whatever used it.
-func Count(ctx context.Context, call *ops.Call, id, workflow string, used engine.Usage) error {
+// rollUp stages a receipt's usage in the sums of its day.
+func rollUp(ctx context.Context, tx *store.Tx, r *receipt) error {
 	fresh := &rollup{
-		Date: date(call.Now), Shard: crc32.ChecksumIEEE([]byte(id)) % shards,
-		ByWorkflow: map[string]engine.Usage{}, ExpiresAt: call.Now.Add((maxDays + 1) * day),
+		Date: date(r.At), Shard: crc32.ChecksumIEEE([]byte(r.Workflow)) % shards,
+		ByWorkflow: map[string]engine.Usage{}, ExpiresAt: r.At.Add((maxDays + 1) * day),
 	}
-	row, err := rollups.Get(ctx, call.Tx, rollups.ID(fresh))
+	row, err := rollups.Get(ctx, tx, rollups.ID(fresh))
 	if err != nil {
 		return err
 	}
 	if row == nil {
 		row = fresh
 	}
-	row.add(workflow, used)
-	rollups.Put(call.Tx, row)
+	for _, used := range r.ByModel {
+		row.add(r.Workflow, used)
+	}
+	rollups.Put(tx, row)
 	return nil
 }
 

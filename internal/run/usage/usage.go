@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 const usualDays = 30
@@ -73,14 +73,16 @@ type Day struct {
 	engine.Usage
 }
 
-// Summarize sums the last days, today included. It reads at most 16 rows for each, however many runs there were.
+// Summarize sums the last days, today included. It reads at most 16 rows for each, and the receipts since the last sweep.
 func Summarize(ctx context.Context, call *ops.Call, days int) (*Summary, error) {
 	s := &Summary{Days: days, Since: date(call.Now.Add(-time.Duration(days-1) * day)), ByWorkflow: map[string]engine.Usage{}}
 	var lines []engine.Usage
-	for row, err := range rollups.All(ctx, call.Tx, store.Query{After: s.Since, Limit: days*shards + 1}) {
-		if err != nil {
-			return nil, err
-		}
+	rows, err := read(ctx, call.Tx.DB(), s.Since, days)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(rows, func(a, b *rollup) int { return cmp.Compare(a.Date, b.Date) })
+	for _, row := range rows {
 		lines = append(lines, row.ByModel...)
 		for workflow, used := range row.ByWorkflow {
 			addTo(s.ByWorkflow, workflow, used)
