@@ -107,6 +107,9 @@ func (r *Run) Save(ctx context.Context) error {
 	if err := r.KeepPlace(ctx); err != nil {
 		return err
 	}
+	if len(r.Events) == 0 && r.Err() == nil && r.call.Channel == holder {
+		return r.postpone(ctx)
+	}
 	if len(r.Events) == 0 || r.Err() != nil {
 		return r.Err()
 	}
@@ -128,8 +131,11 @@ func (r *Run) Save(ctx context.Context) error {
 	}
 	before := r.head.State
 	r.head = head
+	if onlyLeased(was, summary, outlook) {
+		summary = was
+	}
 	if summary != was {
-		// The entry's condition covers the row: nobody else can be writing it.
+		// The entry's condition covers the row: only postpone can be writing it too, and that gives way.
 		summary.Seq, summary.UpdatedAt = r.Seq, r.At
 		Summaries.Overwrite(tx, &summary)
 	}

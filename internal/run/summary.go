@@ -25,7 +25,8 @@ type Summary struct {
 	// Parent is set for a child run.
 	Parent string `json:"parent,omitzero"`
 	// Error is the start of the reason for a failure.
-	Error     string     `json:"error,omitzero"`
+	Error string `json:"error,omitzero"`
+	// Due may be early while a worker holds a lease.
 	Due       stamp.Time `json:"due,omitzero"`
 	CreatedAt stamp.Time `json:"createdAt"`
 	EndedAt   stamp.Time `json:"endedAt,omitzero"`

@@ -166,8 +166,11 @@ steps:
 	if sent := b.requests["SendMessage"]; sent != b.wakeUps {
 		t.Errorf("the run sent %d wake-ups, want %d", sent, b.wakeUps)
 	}
-	if price := b.perMillion(t); price > 40 {
-		t.Errorf("a million runs cost $%.2f, want at most $40", price)
+	if b.units.WriteUnits > 25 {
+		t.Errorf("the run took %d write units, want at most 25", b.units.WriteUnits)
+	}
+	if price := b.perMillion(t); price > 27 {
+		t.Errorf("a million runs cost $%.2f, want at most $27", price)
 	}
 }
 
