@@ -84,7 +84,7 @@ func serve(cmd *cobra.Command, flags serveFlags) error {
 		return err
 	}
 	defer a.Close()
-	a.Measure(prom.New(a.Backends.DB, a.Clock, a.Log))
+	a.Measure(prom.New(a.Runs, a.Log))
 	a.Workflows.ExtensionsModule = string(flags.module)
 	if err := a.RegisterListed(starting, bundles); err != nil {
 		return err

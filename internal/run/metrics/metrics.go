@@ -56,9 +56,8 @@ func sampleOf(c run.Change) Sample {
 	if c.Before.End == nil && r.State.End != nil {
 		s.Ended = c.Now.Status
 	}
-	if due := c.Was.Due; due != 0 && due <= r.At && due != c.Now.Due {
-		// The work of a run that was paused keeps its old time, but is owed only from the entry that resumed it.
-		s.Due, s.Late = true, r.At.Sub(max(due, c.Before.UpdatedAt))
+	if due := c.Was.Due; due != 0 && due <= r.At && due != r.State.Outlook(r.Def).Due() {
+		s.Due, s.Late = true, r.At.Sub(owedSince(due, c.Before))
 	}
 	for i := range r.Events {
 		switch e := &r.Events[i]; {
@@ -71,6 +70,15 @@ func sampleOf(c run.Change) Sample {
 		}
 	}
 	return s
+}
+
+// owedSince returns when work that has a due time came to be owed. That of a run
+// which was paused keeps its old time, but is owed only from the entry that resumed it.
+func owedSince(due stamp.Time, s *engine.State) stamp.Time {
+	if due == 0 {
+		return 0
+	}
+	return max(due, s.UpdatedAt)
 }
 
 // attemptOf times the attempt that e ends. Guards, bare steps, waits and child runs make none.

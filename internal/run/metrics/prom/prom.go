@@ -16,11 +16,9 @@ import (
 
 	"github.com/stepwell/stepwell/internal/core/definition"
 	"github.com/stepwell/stepwell/internal/core/shorten"
-	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/run"
 	"github.com/stepwell/stepwell/internal/run/approvals"
 	"github.com/stepwell/stepwell/internal/run/metrics"
-	"github.com/stepwell/stepwell/internal/storage/store"
 )
 
 // Callers choose the names, so only the first that a process sees get series of their own.
@@ -58,9 +56,9 @@ type workflow struct {
 }
 
 // New makes an Exporter.
-func New(db *store.DB, clock stamp.Clock, log *slog.Logger) *Exporter {
+func New(runs *run.Service, log *slog.Logger) *Exporter {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(stored{db, clock}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(stored{runs}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
 	return &Exporter{
 		// While the store cannot be read, the counters still tell what happened.
@@ -150,10 +148,7 @@ var (
 )
 
 // stored reads the store's figures at each scrape.
-type stored struct {
-	db    *store.DB
-	clock stamp.Clock
-}
+type stored struct{ runs *run.Service }
 
 func (stored) Describe(descs chan<- *prometheus.Desc) {
 	descs <- gatesOpen
@@ -171,10 +166,9 @@ func (s stored) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
 		}
 	}
-	tx, now := s.db.Begin(), s.clock()
-	backlog, err := approvals.ReadBacklog(ctx, tx, now)
+	backlog, err := approvals.ReadBacklog(ctx, s.runs.DB.Begin(), s.runs.Clock())
 	gauge(gatesOpen, float64(backlog.Open), err)
 	gauge(oldestGate, backlog.Oldest.Seconds(), err)
-	waited, err := metrics.Overdue(ctx, tx, now)
+	waited, err := metrics.Overdue(ctx, s.runs)
 	gauge(overdue, waited.Seconds(), err)
 }

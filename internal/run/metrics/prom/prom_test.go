@@ -31,7 +31,7 @@ type hub struct {
 
 func newHub(t *testing.T, opts ...testkit.Option) hub {
 	h := testkit.New(t, opts...)
-	exporter := prom.New(h.Backends.DB, h.App.Clock, slog.New(slog.DiscardHandler))
+	exporter := prom.New(h.Runs, slog.New(slog.DiscardHandler))
 	h.Measure(exporter)
 	return hub{h, exporter}
 }
@@ -107,23 +107,28 @@ func TestRunsAnswersAndGates(t *testing.T) {
 
 func TestLatenessAndPerformedSteps(t *testing.T) {
 	clock := testkit.NewClock()
+	var h hub
+	duringStep := make(chan string, 1)
 	crm := testkit.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		clock.Advance(2 * time.Second)
+		duringStep <- h.send(http.MethodGet, h.Token, nil).Body.String()
 		w.WriteHeader(http.StatusBadRequest)
 	})
 	dir := testkit.Folder(t, "stepwell.yaml", "adapters: {crm: {use: http, config: {base_url: '"+crm.URL+"'}}}")
-	h := newHub(t, testkit.WithProject(dir), testkit.WithClock(clock))
+	h = newHub(t, testkit.WithProject(dir), testkit.WithClock(clock))
 	h.Register(t, testkit.Workflow("w", `services: {crm: {adapter: crm}}
 steps:
-  nap: {execution: wait, wait: {seconds: 3600}}
-  read: {execution: auto, depends_on: [nap], uses_service: crm, service_method: fetch, operation: notes}`))
+  read: {execution: auto, uses_service: crm, service_method: fetch, operation: notes, allow_failure: true}
+  nap: {execution: wait, depends_on: [read], trigger_rule: all_done, wait: {seconds: 3600}}`))
 	h.start(t, "w")
-	h.scrape(t, "work_overdue_seconds 0")
-	clock.Advance(time.Hour + 7*time.Second)
+	clock.Advance(7 * time.Second)
 	h.scrape(t, "work_overdue_seconds 7", "work_lateness_seconds_count 0")
 	h.Settle(t)
-	h.scrape(t, "work_overdue_seconds 0", "work_lateness_seconds_count 1", "work_lateness_seconds_sum 7",
-		`step_duration_seconds_sum{step="read",workflow="w"} 2`, `runs_ended_total{status="failed",workflow="w"} 1`)
+	testkit.Contains(t, <-duringStep, "stepwell_work_overdue_seconds 0\n")
+	h.scrape(t, "work_lateness_seconds_count 1", "work_lateness_seconds_sum 7", `step_duration_seconds_sum{step="read",workflow="w"} 2`)
+
+	h.Advance(t, time.Hour+3*time.Second)
+	h.scrape(t, "work_overdue_seconds 0", "work_lateness_seconds_count 2", "work_lateness_seconds_sum 10")
 }
 
 func TestOnlyWhatCommitsIsCounted(t *testing.T) {
