@@ -61,10 +61,10 @@ Parameters:
     Description: Requests that the API takes in a burst.
   WorkerConcurrency:
     Type: Number
-    Default: 4
+    Default: 5
     MinValue: 2
     MaxValue: 1000
-    Description: Most workers at once. A new account may have 10 executions in all, and the API needs some.
+    Description: Most workers at once, each for up to ten runs. A new account may have 10 executions in all, and the API needs some.
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -164,6 +164,7 @@ Globals:
         STEPWELL_BUCKET: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]
         STEPWELL_KEY_PARAMETER: !Ref ExistingKey
         STEPWELL_QUEUE_URL: !Ref Queue
+        STEPWELL_STACK: !Ref AWS::StackName
         STEPWELL_TOKEN_SHA256: !Ref TokenSha256
         STEPWELL_MODEL: !Ref Model
         STEPWELL_MODEL_URL: !Ref ModelUrl
@@ -418,7 +419,8 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt Queue.Arn
-            BatchSize: 1
+            # The most that Lambda hands over without waiting for a batch to fill.
+            BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
 
@@ -537,16 +539,18 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata: {BuildMethod: makefile, ContextPath: infra, ProjectRootDirectory: .}
     Properties:
-      Description: Sweeps what is due.
+      Description: Sweeps what is due, and sees to timers and notices that no worker has got to.
       CodeUri: functions/scheduler
       Role: !GetAtt SchedulerRole.Arn
       MemorySize: 256
-      Timeout: 55
+      # A notice is begun only if its 60 s and its report fit.
+      Timeout: 120
       LoggingConfig: {LogGroup: !Ref SchedulerLogs}
       # The next minute's sweep is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Environment:
         Variables:
+          STEPWELL_OWN_URL: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
           STEPWELL_UPDATE_ROLE: !If [UpdatesItself, !GetAtt UpdateRole.Arn, ""]
           STEPWELL_UPDATE_BUCKET_URL: !Sub ["https://${Name}.s3.${AWS::Region}.${AWS::URLSuffix}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
       Events:
@@ -605,7 +609,7 @@ Resources:
                   - !Sub ["arn:${AWS::Partition}:s3:::${Name}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
               - Sid: SendWakeUps
                 Effect: Allow
-                Action: [sqs:SendMessage]
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt Queue.Arn]
               - Sid: ReadKey
                 Effect: Allow
@@ -818,6 +822,22 @@ Resources:
       Period: 300
       EvaluationPeriods: 1
       Threshold: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  BacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A wake-up is 20 minutes old, so steps are waiting. Raise WorkerConcurrency, or read the worker's logs.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      # A message stays on the queue while its steps run, for up to 15 minutes.
+      Threshold: 1200
       ComparisonOperator: GreaterThanOrEqualToThreshold
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]

@@ -13,12 +13,14 @@ import (
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/cloud"
 	"github.com/stepwell/stepwell/internal/app/tracing"
+	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/hub/updates/stack"
 )
 
 func main() {
 	a, figures := cloud.Function()
 	tracing.Wire(a)
+	workers.KeepBooks(a)
 	lambda.Start(func(ctx context.Context) error {
 		ctx = cloud.WithRequestID(ctx)
 		defer figures.Flush(ctx)

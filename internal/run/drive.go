@@ -28,18 +28,7 @@ const (
 	// reportTime is kept back from a worker's life to report a step's end.
 	reportTime = 20 * time.Second
 	holder     = "worker"
-	// mostSpooled is the backlog of replies past which no step is claimed, so that each is recorded within its lease.
-	mostSpooled = 256 << 20
 )
-
-// The process's steps have room for their inputs from the claim, and for their
-// replies from arrival to commit. These are apart, so that a slow call keeps no finished one waiting.
-var (
-	inputs  = memlimit.NewPool(32 << 20)
-	replies = memlimit.NewPool(16 << 20)
-)
-
-var errNoRoom = errors.New("no room for the step's input")
 
 // attempt is one claimed step, and then its result.
 type attempt struct {
@@ -50,17 +39,31 @@ type attempt struct {
 	input, reply *memlimit.Share
 }
 
+// Terms say what a visit may take on.
+type Terms struct {
+	Performer Performer
+	// Steps is how many steps the process may have under way. With none, the visit only
+	// keeps the books: timers, leases, children and errands.
+	Steps int
+	// Leaves, if set, picks the errands that are left for another process.
+	Leaves func(*engine.Errand) bool
+	// Waits, if set, is called once the visit has nothing to do but wait for the calls that it began.
+	Waits func()
+}
+
 // drive is one worker's visit to one run.
 type drive struct {
 	*Service
-	runID     string
-	performer Performer
-	began     stamp.Time
-	running   int
-	finished  chan *attempt
+	terms    Terms
+	runID    string
+	began    stamp.Time
+	running  int
+	finished chan *attempt
 	// claimed counts the visit's claims; left says that it passed over a step.
 	claimed int
 	left    bool
+	// crowded says that a task found no room.
+	crowded bool
 	// parent says that the run has workflow steps.
 	parent bool
 }
@@ -68,11 +71,21 @@ type drive struct {
 // Drive does all that a run is owed now. Once ctx is cancelled it claims nothing
 // more, but it always sees the steps that it has claimed to their end.
 func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
-	d := &drive{Service: s, runID: runID, performer: p, began: s.Clock(), finished: make(chan *attempt)}
-	err := d.round(ctx, nil, true)
+	_, err := s.Visit(ctx, runID, Terms{Performer: p, Steps: MostSteps})
+	return err
+}
+
+// Visit is Drive on the given terms. It reports whether it left a task for lack of room.
+// Such a task stays due, and no wake-up is sent for it.
+func (s *Service) Visit(ctx context.Context, runID string, terms Terms) (crowded bool, err error) {
+	d := &drive{Service: s, terms: terms, runID: runID, began: s.Clock(), finished: make(chan *attempt)}
+	err = d.round(ctx, nil, true)
 	// A run that has been purged may still have been nudged.
 	if known := fault.As(err); err == nil && d.parent || known != nil && known.Code == CodeNotFound {
 		err = cmp.Or(s.Children.Tend(ctx, runID), err)
+	}
+	if d.running > 0 && terms.Waits != nil {
+		terms.Waits()
 	}
 	for d.running > 0 {
 		done := d.collect()
@@ -84,16 +97,19 @@ func (s *Service) Drive(ctx context.Context, runID string, p Performer) error {
 	}
 	switch known := fault.As(err); {
 	case known != nil && known.Code == CodeNotFound:
-		return nil
+		return false, nil
+	case d.left && terms.Steps == 0:
+		d.crowded = true // A worker has more time for the errand.
 	case err == nil && d.left && d.claimed == 0 && ctx.Err() == nil:
 		err = errors.New("a step's timeout is longer than the worker lives")
 	case err == nil && d.left:
+		d.crowded = false
 		s.wakeAt(context.WithoutCancel(ctx), runID, 0, 0)
 	}
 	if err != nil {
 		s.noteStall(context.WithoutCancel(ctx), runID, err)
 	}
-	return err
+	return d.crowded, err
 }
 
 // collect waits for an attempt to end, and returns it with all the others that have.
@@ -124,6 +140,11 @@ func (d *drive) collect() []*attempt {
 
 // report does not give a result up lightly: an effect whose end is not recorded has to be escalated.
 func (d *drive) report(ctx context.Context, done []*attempt, claim bool) error {
+	_ = reporting.Acquire(context.WithoutCancel(ctx), 1) // It fails only when its context ends.
+	defer reporting.Release(1)
+	for _, a := range done {
+		seatsFor(a.task).leave()
+	}
 	first := d.round(ctx, done, claim)
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTime)
 	defer cancel()
@@ -141,11 +162,12 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 	abandon := func() {
 		for _, a := range started {
 			a.input.Close()
+			seatsFor(a.task).leave()
 		}
 	}
 	err := d.DB.Update(steady, func(tx *store.Tx) error {
 		abandon()
-		started, d.left = nil, false
+		started, d.left, d.crowded = nil, false, false
 		r, err := d.Open(steady, &ops.Call{Origin: ops.Origin{Channel: holder}, Now: d.Clock(), Tx: tx}, d.runID)
 		if err != nil {
 			return err
@@ -160,21 +182,22 @@ func (d *drive) round(ctx context.Context, done []*attempt, claim bool) error {
 			}
 		})
 		r.Tick()
-		// A step that finds no room stays due, for a later round or the sweep.
 		for _, task := range r.Claimable() {
-			if replies.Wanted() > mostSpooled {
-				break
+			if d.passesOver(r, task) {
+				d.crowded = true
+				continue
 			}
 			if !r.MayClaim(task) {
 				continue // An earlier one has opened its step's gate.
 			}
-			if !claim || d.running+len(started) == sideBySide || !fits(ctx, r.Timeout(task)) {
+			if !claim || task.Kind != engine.ErrandKind && d.running+len(started) >= sideBySide || !fits(ctx, r.Timeout(task)) {
 				d.left = true
 				continue
 			}
-			a, err := d.claim(steady, r, task)
+			a, err := d.seat(steady, r, task)
 			if errors.Is(err, errNoRoom) {
-				break
+				d.crowded = true
+				continue
 			}
 			if err != nil {
 				return err
@@ -205,6 +228,30 @@ func fits(ctx context.Context, timeout time.Duration) bool {
 	return ctx.Err() == nil && (!limited || time.Until(deadline) >= timeout+reportTime)
 }
 
+// passesOver reports whether the visit need not look for room for a task. Steps start in order.
+func (d *drive) passesOver(r *Run, task engine.Task) bool {
+	if errand := r.State.Errand(task.Step); errand != nil {
+		return d.terms.Leaves != nil && d.terms.Leaves(errand)
+	}
+	return d.crowded || d.terms.Steps == 0 || replies.Wanted() > mostSpooled
+}
+
+// seat is claim, if the process has a seat for the task. The attempt keeps it until its report begins.
+func (d *drive) seat(ctx context.Context, r *Run, task engine.Task) (*attempt, error) {
+	most := d.terms.Steps
+	if task.Kind == engine.ErrandKind {
+		most = mostErrands
+	}
+	if !seatsFor(task).take(most) {
+		return nil, errNoRoom
+	}
+	a, err := d.claim(ctx, r, task)
+	if a == nil {
+		seatsFor(task).leave()
+	}
+	return a, err
+}
+
 // claim leases a step, or blocks it and returns nil.
 func (d *drive) claim(ctx context.Context, r *Run, task engine.Task) (*attempt, error) {
 	job, err := r.Job(ctx, task)
@@ -215,7 +262,7 @@ func (d *drive) claim(ctx context.Context, r *Run, task engine.Task) (*attempt, 
 		fail := &Effect{Do: func(context.Context) engine.Result { return engine.Result{Err: refusal} }}
 		return &attempt{task: task, effect: fail, input: inputs.Try(0), claim: r.Claim(task, holder, true)}, nil
 	}
-	effect, block, err := d.performer.Prepare(ctx, job)
+	effect, block, err := d.terms.Performer.Prepare(ctx, job)
 	if err != nil {
 		return nil, err
 	}

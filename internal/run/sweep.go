@@ -49,9 +49,11 @@ func DueBy(now stamp.Time) store.Query { return store.Due(store.Index4, dueRuns,
 
 // Sweep wakes every run that is due, so that no wake-up has to arrive.
 func (s *Service) Sweep(ctx context.Context) error {
-	return store.Sweep(ctx, s.wakeable(ctx), sweepSenders, func(row *Summary) error {
-		return s.Queue.Send(ctx, queue.Message{RunID: row.ID}, max(0, row.Due.Sub(s.Clock())))
-	})
+	return store.Sweep(ctx, s.wakeable(ctx), sweepSenders, func(row *Summary) error { return s.remind(ctx, row) })
+}
+
+func (s *Service) remind(ctx context.Context, row *Summary) error {
+	return s.Queue.Send(ctx, queue.Message{RunID: row.ID, Backlog: row.WaitingFor == engine.ForWorker}, max(0, row.Due.Sub(s.Clock())))
 }
 
 // wakeable yields the runs that are due, but for those that are stalled.

@@ -12,6 +12,7 @@ import (
 	"github.com/stepwell/stepwell/internal/connect/model/providers"
 	"github.com/stepwell/stepwell/internal/hub/copilot"
 	"github.com/stepwell/stepwell/internal/run"
+	"github.com/stepwell/stepwell/internal/storage/queue"
 	"github.com/stepwell/stepwell/internal/work/deliveries"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
 	"github.com/stepwell/stepwell/internal/work/perform"
@@ -29,12 +30,24 @@ func answerer(a *app.App) copilot.Answerer {
 	return w
 }
 
-func performer(a *app.App) *run.Crew {
-	errands := &deliveries.Service{
+// KeepBooks makes a's scheduler see to timers and errands itself, but for hooks, which may
+// need a worker's memory and rights. a's queue must be a queue.Gauge.
+func KeepBooks(a *app.App) {
+	light := errands(a)
+	delete(light, run.HookKind)
+	a.Scheduler.Replace("sweep", run.Bookkeeper{Runs: a.Runs, Errands: light, Queue: a.Backends.Queue.(queue.Gauge)}.Sweep)
+}
+
+func errands(a *app.App) map[string]run.Performer {
+	service := &deliveries.Service{
 		Runs: a.Runs, Control: a.Control, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
 		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
 	}
-	crew := &run.Crew{Errands: errands.Performers()}
+	return service.Performers()
+}
+
+func performer(a *app.App) *run.Crew {
+	crew := &run.Crew{Errands: errands(a)}
 	crew.Steps = perform.New(perform.Config{
 		Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Runs: a.Runs, Artifacts: a.Artifacts,
 		Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir,

@@ -3,6 +3,7 @@ package awstest
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ import (
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
-// Pump feeds the queue's messages to the worker, one an event, until the test ends. A message
+// Pump feeds the queue's messages to the worker, in batches, until the test ends. A message
 // that the worker fails stays on the queue, as it does on AWS.
 func (s *Stack) Pump(t testing.TB, worker *Function) {
 	ctx, cancel := context.WithCancel(context.Background())
@@ -38,35 +39,41 @@ func (s *Stack) Pump(t testing.TB, worker *Function) {
 func (s *Stack) deliver(ctx context.Context, t testing.TB, client *sqs.Client, worker *Function) error {
 	received, err := client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 		QueueUrl:                    &s.QueueURL,
-		MaxNumberOfMessages:         1,
+		MaxNumberOfMessages:         10,
 		WaitTimeSeconds:             1,
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 	})
 	if err != nil || len(received.Messages) == 0 {
 		return err
 	}
-	message := received.Messages[0]
-	reply, err := worker.invoke(ctx, events.SQSEvent{Records: []events.SQSMessage{{
-		MessageId:      aws.ToString(message.MessageId),
-		ReceiptHandle:  aws.ToString(message.ReceiptHandle),
-		Body:           aws.ToString(message.Body),
-		Attributes:     message.Attributes,
-		EventSource:    "aws:sqs",
-		EventSourceARN: queueARN(s.QueueURL),
-		AWSRegion:      region,
-	}}}, false)
+	var event events.SQSEvent
+	for _, message := range received.Messages {
+		event.Records = append(event.Records, events.SQSMessage{
+			MessageId:      aws.ToString(message.MessageId),
+			ReceiptHandle:  aws.ToString(message.ReceiptHandle),
+			Body:           aws.ToString(message.Body),
+			Attributes:     message.Attributes,
+			EventSource:    "aws:sqs",
+			EventSourceARN: queueARN(s.QueueURL),
+			AWSRegion:      region,
+		})
+	}
+	reply, failure := worker.invoke(ctx, event, false)
 	var outcome events.SQSEventResponse
-	if err == nil {
-		err = jsonx.Unmarshal(reply, &outcome)
+	if failure == nil {
+		failure = jsonx.Unmarshal(reply, &outcome)
 	}
-	if err != nil || len(outcome.BatchItemFailures) > 0 {
-		if ctx.Err() == nil {
-			t.Logf("the worker failed message %s: reply %s, error %v", aws.ToString(message.Body), reply, err)
+	for _, record := range event.Records {
+		if failure == nil && !slices.Contains(outcome.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: record.MessageId}) {
+			_, err := client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &s.QueueURL, ReceiptHandle: &record.ReceiptHandle})
+			if err != nil {
+				return err
+			}
+		} else if ctx.Err() == nil {
+			t.Logf("the worker failed message %s: reply %s, error %v", record.Body, reply, failure)
 		}
-		return nil
 	}
-	_, err = client.DeleteMessage(ctx, &sqs.DeleteMessageInput{QueueUrl: &s.QueueURL, ReceiptHandle: message.ReceiptHandle})
-	return err
+	return nil
 }
 
 // Tick sends the event that EventBridge Scheduler sends each minute, and waits for the reply.

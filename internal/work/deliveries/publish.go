@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
@@ -22,6 +24,9 @@ const (
 	// maxBucketFile is what the worker can hold in memory, as a blob is put whole.
 	maxBucketFile = 100 << 20
 )
+
+// inMemory counts the bytes on their way to the bucket, since one worker serves many runs.
+var inMemory = semaphore.NewWeighted(maxBucketFile)
 
 // publish copies a run's artifacts to a folder named after the run. Of several with one name, the last stays.
 func (s *Service) publish(runID string, config hookprofiles.Config) *run.Effect {
@@ -67,6 +72,13 @@ func (s *Service) unpublishable(list []*artifacts.Artifact, more bool) (reason s
 }
 
 func (s *Service) copyArtifact(ctx context.Context, a *artifacts.Artifact, targetRoot string) error {
+	if s.Bucket != nil {
+		size := int64(a.SizeBytes)
+		if err := inMemory.Acquire(ctx, size); err != nil {
+			return err
+		}
+		defer inMemory.Release(size)
+	}
 	content, err := s.Artifacts.Content(ctx, a.ID)
 	if err != nil {
 		return err

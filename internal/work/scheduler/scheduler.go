@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,11 @@ func New(log *slog.Logger, duties ...Duty) *Scheduler { return &Scheduler{log: l
 
 // Add gives it one more duty, before it runs.
 func (s *Scheduler) Add(duty Duty) { s.duties = append(s.duties, duty) }
+
+// Replace has the named duty done in another way. It is for wiring, before the first tick.
+func (s *Scheduler) Replace(name string, do func(ctx context.Context) error) {
+	s.duties[slices.IndexFunc(s.duties, func(d Duty) bool { return d.Name == name })].Do = do
+}
 
 // Tick does every duty, side by side, so that one that is slow or broken holds up no other.
 func (s *Scheduler) Tick(ctx context.Context) error {

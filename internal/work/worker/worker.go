@@ -4,11 +4,11 @@ package worker
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 	"github.com/stepwell/stepwell/internal/ops"
@@ -17,9 +17,12 @@ import (
 )
 
 const (
-	// maxVisits bounds the runs that a long-lived worker drives at once.
-	maxVisits    = 256
-	receivePause = time.Second
+	// mostDeciding bounds the runs that a long-lived worker reads and writes at once. A visit that only waits for calls is not one.
+	mostDeciding = 256
+	mostAnswers  = 256
+	// stepsInFunction leaves some of Lambda's 1,024 file descriptors for errands and the store.
+	stepsInFunction = 768
+	receivePause    = time.Second
 )
 
 // Copilot gives a conversation the answer that it is owed.
@@ -40,24 +43,33 @@ func New(r *run.Service, p run.Performer, c Copilot, log *slog.Logger) *Worker {
 	return &Worker{runs: r, performer: p, copilot: c, log: log}
 }
 
-// HandleSQS is the Lambda handler. A message whose visit fails goes back to the
-// queue, and in the end to the dead-letter queue, where an alarm sees it.
+// HandleSQS is the Lambda handler. It makes a batch's visits side by side. A message whose visit
+// fails goes back to the queue, and in the end to the dead-letter queue, where an alarm sees it.
 func (w *Worker) HandleSQS(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
 	log := w.log
 	if lc, ok := lambdacontext.FromContext(ctx); ok {
 		log = log.With("request_id", lc.AwsRequestID)
 	}
-	reply := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
-	for _, record := range event.Records {
+	errs := make([]error, len(event.Records))
+	var visits sync.WaitGroup
+	for i, record := range event.Records {
 		var m queue.Message
-		err := jsonx.Unmarshal([]byte(record.Body), &m)
-		if err == nil {
-			err = w.visit(ctx, log, m)
-		} else {
+		if errs[i] = jsonx.Unmarshal([]byte(record.Body), &m); errs[i] != nil {
 			log.ErrorContext(ctx, "a message is not a wake-up", "message_id", record.MessageId)
+			continue
 		}
+		visits.Go(func() {
+			var crowded bool
+			if crowded, errs[i] = w.visit(ctx, log, m, run.Terms{Steps: stepsInFunction}); crowded && errs[i] == nil {
+				w.runs.Wake(ctx, m.RunID) // Another invocation has room, and the sweep is a minute away.
+			}
+		})
+	}
+	visits.Wait()
+	reply := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
+	for i, err := range errs {
 		if err != nil {
-			reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: record.MessageId})
+			reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: event.Records[i].MessageId})
 		}
 	}
 	return reply, nil
@@ -65,8 +77,8 @@ func (w *Worker) HandleSQS(ctx context.Context, event events.SQSEvent) (events.S
 
 // Run takes wake-ups until ctx ends, and returns once the steps under way have reported.
 func (w *Worker) Run(ctx context.Context, from queue.Receiver) {
-	var visits errgroup.Group
-	visits.SetLimit(maxVisits)
+	var visits sync.WaitGroup
+	deciding, answering := make(chan struct{}, mostDeciding), make(chan struct{}, mostAnswers)
 	for ctx.Err() == nil {
 		messages, err := from.Receive(ctx)
 		if err != nil && ctx.Err() == nil {
@@ -77,27 +89,40 @@ func (w *Worker) Run(ctx context.Context, from queue.Receiver) {
 			}
 		}
 		for _, m := range messages {
-			visits.Go(func() error { return w.visit(ctx, w.log, m) })
+			places := deciding
+			if m.ConversationID != "" {
+				if places = answering; len(answering) == mostAnswers {
+					continue
+				}
+			}
+			places <- struct{}{}
+			visits.Go(func() {
+				leave := sync.OnceFunc(func() { <-places })
+				defer leave()
+				// A failure is logged, and the sweep comes back for whatever found no room.
+				_, _ = w.visit(ctx, w.log, m, run.Terms{Steps: run.MostSteps, Waits: leave})
+			})
 		}
 	}
-	_ = visits.Wait() // Each visit has logged its own failure.
+	visits.Wait()
 }
 
-func (w *Worker) visit(ctx context.Context, log *slog.Logger, m queue.Message) error {
+func (w *Worker) visit(ctx context.Context, log *slog.Logger, m queue.Message, terms run.Terms) (crowded bool, err error) {
 	if m.ConversationID != "" {
 		log = log.With("conversation_id", m.ConversationID)
 		err := w.copilot.Answer(ops.WithLogger(ctx, log), m.ConversationID)
 		if err != nil {
 			log.ErrorContext(ctx, "the conversation could not be answered", "error", err)
 		}
-		return err
+		return false, err
 	}
 	log = log.With("run_id", m.RunID)
-	err := w.runs.Drive(ops.WithLogger(ctx, log), m.RunID, w.performer)
+	terms.Performer = w.performer
+	crowded, err = w.runs.Visit(ops.WithLogger(ctx, log), m.RunID, terms)
 	if err != nil {
 		log.ErrorContext(ctx, "the run could not be driven", "error", err)
-	} else {
+	} else if !crowded {
 		log.InfoContext(ctx, "drove the run")
 	}
-	return err
+	return crowded, err
 }

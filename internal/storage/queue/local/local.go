@@ -5,6 +5,7 @@ package local
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,19 +18,21 @@ var ErrClosed = errors.New("queue: closed")
 // maxBatch is SQS's, and leaves the rest to other receivers.
 const maxBatch = 10
 
-// Queue implements queue.Sender and queue.Receiver.
+// Queue implements queue.Sender and queue.Receiver. It drops a message that is the same as one that is ready.
 type Queue struct {
-	mu     sync.Mutex
-	ready  []queue.Message
-	timers map[*time.Timer]struct{}
-	closed bool
+	mu sync.Mutex
+	// ready and backlog hold what is due, and held is the set of both.
+	ready, backlog []queue.Message
+	held           map[queue.Message]bool
+	timers         map[*time.Timer]struct{}
+	closed         bool
 	// wake holds a token whenever a receiver has something to find.
 	wake chan struct{}
 }
 
 // New returns an empty queue.
 func New() *Queue {
-	return &Queue{timers: map[*time.Timer]struct{}{}, wake: make(chan struct{}, 1)}
+	return &Queue{held: map[queue.Message]bool{}, timers: map[*time.Timer]struct{}{}, wake: make(chan struct{}, 1)}
 }
 
 // Send implements queue.Sender. It never blocks, and after Close it drops m.
@@ -40,8 +43,7 @@ func (q *Queue) Send(_ context.Context, m queue.Message, delay time.Duration) er
 		return nil
 	}
 	if delay <= 0 {
-		q.ready = append(q.ready, m)
-		q.signal()
+		q.add(m)
 		return nil
 	}
 	var timer *time.Timer
@@ -49,11 +51,22 @@ func (q *Queue) Send(_ context.Context, m queue.Message, delay time.Duration) er
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		delete(q.timers, timer)
-		q.ready = append(q.ready, m)
-		q.signal()
+		q.add(m)
 	})
 	q.timers[timer] = struct{}{}
 	return nil
+}
+
+func (q *Queue) add(m queue.Message) {
+	if q.closed || q.held[m] {
+		return
+	}
+	if q.held[m] = true; m.Backlog {
+		q.backlog = append(q.backlog, m)
+	} else {
+		q.ready = append(q.ready, m)
+	}
+	q.signal()
 }
 
 // Receive implements queue.Receiver.
@@ -77,9 +90,15 @@ func (q *Queue) take() ([]queue.Message, error) {
 		q.signal()
 		return nil, ErrClosed
 	}
-	n := min(len(q.ready), maxBatch)
-	batch := q.ready[:n:n]
-	if q.ready = q.ready[n:]; len(q.ready) > 0 {
+	// The backlog gets what the others leave of a batch, and one place at least, so that it always moves.
+	old := min(len(q.backlog), max(1, maxBatch-len(q.ready)))
+	fresh := min(len(q.ready), maxBatch-old)
+	batch := slices.Concat(q.backlog[:old], q.ready[:fresh])
+	q.backlog, q.ready = q.backlog[old:], q.ready[fresh:]
+	for _, m := range batch {
+		delete(q.held, m)
+	}
+	if len(q.held) > 0 {
 		q.signal()
 	}
 	return batch, nil
@@ -99,6 +118,6 @@ func (q *Queue) Close() {
 	for timer := range q.timers {
 		timer.Stop()
 	}
-	q.closed, q.ready, q.timers = true, nil, nil
+	q.closed, q.ready, q.backlog, q.held, q.timers = true, nil, nil, nil, nil
 	q.signal()
 }

@@ -25,7 +25,7 @@ const (
 	pollSeconds = 2
 )
 
-// Queue implements queue.Sender and queue.Receiver.
+// Queue implements queue.Sender, queue.Receiver and queue.Gauge.
 type Queue struct {
 	client func() *sqs.Client
 	url    string
@@ -49,6 +49,16 @@ func (q *Queue) Send(ctx context.Context, m queue.Message, delay time.Duration) 
 		return fmt.Errorf("sqs: %w", err)
 	}
 	return nil
+}
+
+// Waiting implements queue.Gauge.
+func (q *Queue) Waiting(ctx context.Context) (int, error) {
+	const visible = types.QueueAttributeNameApproximateNumberOfMessages
+	out, err := q.client().GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.url, AttributeNames: []types.QueueAttributeName{visible}})
+	if err != nil {
+		return 0, fmt.Errorf("sqs: %w", err)
+	}
+	return strconv.Atoi(out.Attributes[string(visible)])
 }
 
 // Receive implements queue.Receiver. What is not a Message stays on the queue,
