@@ -96,7 +96,7 @@ func TestTimersAndNoticesPassStepsThatFillTheProcess(t *testing.T) {
 	for _, id := range slow {
 		h.awaitEnd(id, "succeeded")
 	}
-	h.slow.Got(t, runs*steps)
+	h.slow.Got(t, runs*steps-run.MostSteps)
 }
 
 func TestAnInvocationPerformsItsRunsAtOnceAndFailsOnlyTheBadMessage(t *testing.T) {
