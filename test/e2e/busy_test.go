@@ -34,7 +34,7 @@ func TestTheSchedulerFunctionKeepsTheBooksWhileNoWorkerIsFree(t *testing.T) {
 
 	begin("asks", "steps: {ask: {description: d, execution: auto, trust: human_confirmed}}")
 	hub.Tick(t)
-	contains(t, string(service.Got(t, 1)[0].Body), "approval.requested")
+	contains(t, service.Got(t, 1)[0].Body.Raw, "approval.requested")
 
 	expires := begin("expires", "steps: {ask: {description: d, execution: auto, trust: human_confirmed, gate: {timeout_seconds: 1, on_expiry: abort}}}")
 	time.Sleep(time.Second) // The functions read the system's clock.

@@ -50,7 +50,7 @@ func newBusyHub(t *testing.T, opts ...testkit.Option) *busyHub {
 func (h *busyHub) startSlow(runs, steps int) (ids []string) {
 	source := "services: {api: {adapter: api}}\nsteps:"
 	for i := range steps {
-		source += fmt.Sprintf("\n  s%d: {description: d, execution: auto, uses_service: api, operation: x}", i)
+		source += fmt.Sprintf("\n  s%d: {description: d, execution: auto, uses_service: api, operation: x, timeout_seconds: 600}", i)
 	}
 	h.Register(h.t, testkit.Workflow("slow", source))
 	for range runs {
