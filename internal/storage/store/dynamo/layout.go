@@ -54,7 +54,7 @@ var layouts = [...]map[string]layout{
 		"tickets#":      {parts: 4},
 	},
 	store.Index3: {"runs#": {parts: 12}},
-	store.Index4: {"due": {parts: 16}, "due-lanes": {parts: 4}},
+	store.Index4: {"due": {parts: 16}, "due-lanes": {parts: 4}, "traces": {parts: 8}},
 }
 
 // The key of a part is mark, one of digits, and the port's key.
