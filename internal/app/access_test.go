@@ -20,7 +20,7 @@ var access = map[string]string{
 		get_assistant_status list_copilot_conversations get_copilot_conversation
 		whoami get_dashboard list_runners list_repo_options
 		list_workflows search_workflows describe_workflow get_workflow_source list_workflow_versions get_workflow_protocol
-		list_workflow_bundles get_workflow_bundle
+		list_workflow_bundles get_workflow_bundle get_workflow_stats
 		get_run_state verify_run get_step_output list_runs list_attention_runs wait_for_run get_run_status get_run_handoff
 		get_run_events get_run_timeline get_run_diagnostics get_run_logs get_run_flow get_run_usage get_usage_summary
 		list_agents list_skills search_knowledge list_vars

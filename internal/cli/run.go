@@ -32,7 +32,8 @@ func runCommand() *cobra.Command {
 	}
 	cmd.SetHelpFunc(nil) // Subcommands would inherit that of start.
 	cmd.AddCommand(runStartCommand(), runFollowCommand(), runListCommand(), runLogsCommand(), runRespondCommand(), runResumeCommand(),
-		runAttemptsCommand(), runDiffCommand(), runExportCommand(), runVerifyCommand(), runCleanupCommand(), runDrainCommand(), runPurgeCommand())
+		runAttemptsCommand(), runDiffCommand(), runExportCommand(), runVerifyCommand(), runCleanupCommand(), runDrainCommand(), runPurgeCommand(),
+		runCancelManyCommand(), runRetryManyCommand())
 	cmd.AddCommand(commands(runInspect, runFlow, runArtifacts, runAttention, runRetry, runAdvance, runAbandon, runCancel, runPause)...)
 	return cmd
 }

@@ -44,6 +44,7 @@ func (a *runAge) Set(text string) error {
 type runFilter struct {
 	Workflow string     `json:"workflow,omitzero"`
 	Status   run.Status `json:"status,omitzero"`
+	Since    stamp.Time `json:"since,omitzero"`
 	Until    stamp.Time `json:"until,omitzero"`
 }
 

@@ -25,7 +25,7 @@ func withVersionCommands(workflow *cobra.Command) *cobra.Command {
 			view: view{fields: "workflow.slug workflow.enabled warnings"}, prepare: withDefaults(`{"enabled":true}`),
 		},
 	)...)
-	workflow.AddCommand(rollbackCommand())
+	workflow.AddCommand(rollbackCommand(), workflowStats.command())
 	return workflow
 }
 

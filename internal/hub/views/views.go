@@ -76,4 +76,9 @@ func (s *Service) Declare(reg *ops.Registry) {
 	ops.Add(reg, ops.Op[runRef, flowOut]{
 		Spec: read("get_run_flow", "/runs/{runId}/flow", "Read a run's steps as a graph, with where each stands."), Handle: s.flow,
 	})
+	ops.Add(reg, ops.Op[statsIn, statsOut]{
+		Spec: read("get_workflow_stats", "/workflows/{workflow}/stats",
+			"See how a workflow's runs have fared, in all and by day: success rate, duration, waiting for people, cost, and the steps that are slowest, fail most and are refused most."),
+		Handle: s.workflowStats,
+	})
 }
