@@ -47,6 +47,7 @@ test("every link that a tool returns opens its page, and a file downloads", asyn
   await api(`/runs/${run.id}/artifacts`, { name: "notes.md", content: "# Notes" });
   const own = (await api("/approvals", { title: "Rotate the signing key", description: "The key is a year old.", payload: { key: "release" } })).approval;
   const page = await signIn(await open(t, hub));
+  await page.getByRole("link", { name: "Approvals", exact: true }).click();
   await inspect(page, "approvals", "Approvals");
   for (const [url, heading] of [[own.deepLink, own.title], [approval.deepLink, approval.title], ...[webUrl, deepLink, run.deepLink].map((to) => [to, run.title])]) {
     await page.goto(url);
@@ -160,7 +161,7 @@ test("an admin keeps schedules, items, secrets and tokens", async (t) => {
 });
 
 test("a dev hub asks for no token", async (t) => {
-  await inspect(await open(t, (await serve()).origin), "dev", "Approvals");
+  await inspect(await open(t, (await serve()).origin), "dev", "Needs attention");
 });
 
 test("the console works under a stage prefix", async (t) => {

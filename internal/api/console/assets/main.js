@@ -11,12 +11,15 @@ import { session } from "./session.js";
 /** @type {Map<string, () => Promise<{default: import("./nav.js").Page}>>} */
 const pages = new Map(
   Object.entries({
+    attention: () => import("./pages/attention.js"),
     approvals: () => import("./pages/approvals.js"),
     "approvals/*": () => import("./pages/approval.js"),
     runs: () => import("./pages/runs.js"),
     "runs/*": () => import("./pages/run.js"),
+    "many/*": () => import("./pages/many.js"),
     workflows: () => import("./pages/workflows.js"),
     "workflows/*": () => import("./pages/workflow.js"),
+    "stats/*": () => import("./pages/stats.js"),
     schedules: () => import("./pages/schedules.js"),
     boards: () => import("./pages/boards.js"),
     "boards/*": () => import("./pages/board.js"),
@@ -26,6 +29,9 @@ const pages = new Map(
   }),
 );
 
+// The sections that the header has no link of their own for.
+const parents = new Map(Object.entries({ items: "boards", many: "runs", stats: "workflows" }));
+
 const [header, main] = document.querySelectorAll("header, main");
 let leaving = new AbortController();
 /** @type {Visit["me"] | undefined} */
@@ -33,8 +39,8 @@ let me;
 
 /** @param {string} section */
 function drawHeader(section) {
-  const names = me ? ["Approvals", "Runs", "Workflows", "Schedules", "Boards", ...(may(me) ? ["Tokens", "Secrets"] : [])] : [];
-  const current = section === "items" ? "boards" : section;
+  const names = me ? ["Attention", "Approvals", "Runs", "Workflows", "Schedules", "Boards", ...(may(me) ? ["Tokens", "Secrets"] : [])] : [];
+  const current = parents.get(section) ?? section;
   fill(
     header,
     link("", [h("img", { src: `${root}assets/icon.svg`, alt: "" }), "Stepwell"], { class: "brand" }),
@@ -52,11 +58,11 @@ async function draw(signal) {
     drawHeader("");
     return (await import("./pages/signin.js")).default();
   }
-  const [section = "approvals", id = "", ...rest] = location.pathname.slice(root.length).split("/").filter(Boolean);
+  const [section = "attention", id = "", ...rest] = location.pathname.slice(root.length).split("/").filter(Boolean);
   const load = pages.get(id ? `${section}/*` : section);
   const who = (me ??= (await get("/me")).token);
   drawHeader(section);
-  if (!load || rest.length) return [heading("No such page"), h("p", {}, link("", "Go to the approvals"))];
+  if (!load || rest.length) return [heading("No such page"), h("p", {}, link("", "See what needs attention"))];
   return (await load()).default({ id: unescapeSegment(id), query: new URLSearchParams(location.search), signal, me: who });
 }
 

@@ -14,6 +14,7 @@ import { badge, duration, muted, table, when } from "./parts.js";
  * @property {string} capabilityName
  * @property {string} status
  * @property {string} [waitingFor]
+ * @property {string} [error]
  * @property {string} createdAt
  * @property {number} [durationMs]
  */
@@ -35,7 +36,7 @@ const parties = new Map(
 export const awaited = ({ waitingFor = "" }) => parties.get(waitingFor) ?? waitingFor;
 
 /** @param {Run} run */
-const runLink = (run) => link(path`runs/${run.id}`, runTitle(run));
+export const runLink = (run) => link(path`runs/${run.id}`, runTitle(run));
 
 /** @param {string} slug */
 export const workflowLink = (slug) => link(path`workflows/${slug}`, slug);
@@ -54,7 +55,7 @@ export const runTable = (runs, empty) =>
   table(
     runs,
     {
-      Run: runLink,
+      Run: (run) => [runLink(run), run.error && muted(run.error)],
       Status: (run) => [badge(run.status), ["running", "queued"].includes(run.status) && run.waitingFor && muted(`Waiting for ${awaited(run)}`)],
       Workflow: (run) => run.capabilitySlug,
       Started: (run) => when(run.createdAt),

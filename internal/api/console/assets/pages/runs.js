@@ -1,7 +1,7 @@
 import { get, path, search } from "../api.js";
 import { h, region } from "../dom.js";
-import { field, form, pager, select } from "../forms.js";
-import { go, link } from "../nav.js";
+import { actions, field, form, pager, select } from "../forms.js";
+import { go, link, may } from "../nav.js";
 import { heading, watch, words } from "../parts.js";
 import { runTable } from "../records.js";
 
@@ -11,7 +11,7 @@ const statuses = [
 ];
 
 /** @type {import("../nav.js").Page} */
-export default async function runs({ query, signal }) {
+export default async function runs({ query, me, signal }) {
   const list = region((/** @type {{runs: import("../records.js").Run[], nextCursor?: string}} */ page) => [
     runTable(page.runs, page.nextCursor ? "No match so far. The next page searches older runs." : query.size ? "No run matches." : "No runs yet. Start one from Workflows."),
     pager("runs", query, page.nextCursor),
@@ -27,7 +27,9 @@ export default async function runs({ query, signal }) {
     () => go(`runs${search({ parent, query: text.value, workflow: workflow.value.trim(), status: status.value })}`),
     h("div", { class: "filters" }, field("Search", text), field("Workflow", workflow), field("Status", status), h("button", {}, "Filter")),
   );
-  const title = parent ? heading("Child runs", link(path`runs/${parent}`, "Parent run")) : heading("Runs");
+  const same = search({ workflow: query.get("workflow") ?? "", status: query.get("status") ?? "" });
+  const many = may(me, "api", "mcp") && actions(["cancel", "retry"].map((verb) => link(`many/${verb}${same}`, `${words(verb)} many`, { class: "button" })));
+  const title = parent ? heading("Child runs", link(path`runs/${parent}`, "Parent run")) : heading("Runs", many);
   // A search reads hundreds of runs, so only the plain first page refreshes.
   return [title, filters, !query.size && watch(signal, refresh), list.element];
 }

@@ -35,7 +35,11 @@ export default async function workflowPage({ id, me }) {
   const { nodes, edges } = source.graph;
   const loops = nodes.flatMap(({ id: from, repeat }) => (repeat ? [{ from, to: repeat.from, max: repeat.max }] : []));
   return [
-    heading(workflow.name, !workflow.enabled && badge("disabled"), actions(link(`runs${search({ workflow: workflow.slug })}`, "See its runs", { class: "button" }))),
+    heading(
+      workflow.name,
+      !workflow.enabled && badge("disabled"),
+      actions(link(`runs${search({ workflow: workflow.slug })}`, "See its runs", { class: "button" }), link(path`stats/${workflow.slug}`, "Stats", { class: "button" })),
+    ),
     prose(workflow.description),
     facts({
       ID: h("code", {}, workflow.slug),
