@@ -61,7 +61,7 @@ function charts(stats) {
    */
   function daily(title, series, read, format) {
     const points = days.map((day) => ({ label: dates.format(new Date(day.date)), values: read(day).map((n) => n ?? 0) }));
-    return card(title, points.some(({ values }) => values.some(Boolean)) ? columnChart(points, series, format) : muted("None."));
+    return card(title, points.some(({ values }) => values.some(Boolean)) ? columnChart(points, series, format) : muted("Nothing to chart."));
   }
   const outcomes = Object.entries({ Succeeded: "good", Failed: "bad", Cancelled: "off", Open: "busy" }).map(([name, tone]) => ({ name, tone }));
   return h(
