@@ -829,30 +829,16 @@ Resources:
   BacklogAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A wake-up is 20 minutes old, so steps are waiting. Raise WorkerConcurrency, or read the worker's logs.
+      AlarmDescription: A wake-up is 20 minutes old. Either steps are waiting, so raise WorkerConcurrency, or it keeps failing, and the worker's logs say why.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt Queue.QueueName}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
-      # A message stays on the queue while its steps run, for up to 15 minutes.
+      # A message stays on the queue while its steps run, for up to 15 minutes. One that fails twice
+      # is older than this before its third try, so dead letters need no alarm of their own.
       Threshold: 1200
-      ComparisonOperator: GreaterThanOrEqualToThreshold
-      TreatMissingData: notBreaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-
-  DeadLettersAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A wake-up failed five times. Look for its run id in the worker's logs.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
-      Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
-      Threshold: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
