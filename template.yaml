@@ -101,6 +101,25 @@ Parameters:
     Description: Most tokens in one answer.
     AllowedPattern: '^[1-9][0-9]{0,8}$'
     ConstraintDescription: must be a whole number, 1 or more
+  OtlpEndpoint:
+    Type: String
+    Default: ""
+    Description: An OpenTelemetry collector that takes OTLP over HTTP, without /v1/traces. Empty exports no traces.
+    AllowedPattern: '^(https?://([A-Za-z0-9._-]+|\[::1\])(:[0-9]+)?(/([A-Za-z0-9._~!$&()*+,;=:@/-]|%[0-9A-Fa-f]{2})*)?)?$'
+    ConstraintDescription: must be empty or an http or https URL with no password, query or fragment
+  OtlpHeaders:
+    Type: String
+    Default: ""
+    NoEcho: true
+    Description: Headers for the collector, as name=value, separated by commas.
+    AllowedPattern: '^([A-Za-z0-9._-]+=([!-$&-+.-~-]|%[2-6][0-9A-Fa-f]|%7[0-9A-Ea-e])*(,[A-Za-z0-9._-]+=([!-$&-+.-~-]|%[2-6][0-9A-Fa-f]|%7[0-9A-Ea-e])*)*)?$'
+    ConstraintDescription: must be name=value pairs, separated by commas, with percent-encoded values. sam deploy cuts a value at its first space
+  OtlpResourceAttributes:
+    Type: String
+    Default: ""
+    Description: Attributes of every trace, such as service.name=hub, separated by commas.
+    AllowedPattern: '^([A-Za-z0-9._-]+=([!-$&-+.-~-]|%[2-6][0-9A-Fa-f]|%7[0-9A-Ea-e])*(,[A-Za-z0-9._-]+=([!-$&-+.-~-]|%[2-6][0-9A-Fa-f]|%7[0-9A-Ea-e])*)*)?$'
+    ConstraintDescription: must be name=value pairs, separated by commas, with percent-encoded values. sam deploy cuts a value at its first space
   UpdateUrl:
     Type: String
     Default: ""
@@ -170,6 +189,7 @@ Globals:
         STEPWELL_MODEL_URL: !Ref ModelUrl
         STEPWELL_MODEL_PRICE: !Ref ModelPrice
         STEPWELL_MODEL_MAX_TOKENS: !Ref ModelMaxTokens
+        OTEL_EXPORTER_OTLP_ENDPOINT: !Ref OtlpEndpoint
         STEPWELL_UPDATE_URL: !Ref UpdateUrl
         STEPWELL_UPDATE_STACK: !If [UpdatesItself, !Ref AWS::StackId, ""]
         # Empty means AWS. These are here because `sam local` overrides only what the template declares.
@@ -551,6 +571,9 @@ Resources:
       Environment:
         Variables:
           STEPWELL_OWN_URL: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
+          # Only this function talks to the collector.
+          OTEL_EXPORTER_OTLP_HEADERS: !Ref OtlpHeaders
+          OTEL_RESOURCE_ATTRIBUTES: !Ref OtlpResourceAttributes
           STEPWELL_UPDATE_ROLE: !If [UpdatesItself, !GetAtt UpdateRole.Arn, ""]
           STEPWELL_UPDATE_BUCKET_URL: !Sub ["https://${Name}.s3.${AWS::Region}.${AWS::URLSuffix}", {Name: !If [MakesStorage, !Ref Bucket, !Ref ExistingBucket]}]
       Events:

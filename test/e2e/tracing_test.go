@@ -13,7 +13,7 @@ import (
 func TestTheSchedulerFunctionExportsTraces(t *testing.T) {
 	t.Parallel()
 	collector, dir := testkit.Serve(t, testkit.Statuses()), t.TempDir()
-	hub := rig.Lambda(t, rig.LambdaOptions{Env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_EXPORTER_OTLP_HEADERS=x-key=a%20b"}})
+	hub := rig.Lambda(t, rig.LambdaOptions{Parameters: []string{"OtlpEndpoint=" + collector.URL, "OtlpHeaders=x-key=a%20b"}})
 	rig.Write(t, dir, "workflow.yaml", `{id: w, name: W, version: 1, steps: {ask: {description: Ask., execution: agent}}}`)
 	hub.Register(t, dir)
 	rig.Agent{Hub: hub}.Complete(t, "w", nil)
