@@ -41,8 +41,8 @@ func TestBudgetOfTheReferenceRun(t *testing.T) {
 		t.Logf("%-10s %+v", transcript[i].Get("command").Str, usage)
 		units += usage.WriteUnits
 	}
-	if units > 36 {
-		t.Errorf("the run took %d write units, want at most 36", units)
+	if units > 30 {
+		t.Errorf("the run took %d write units, want at most 30", units)
 	}
 	if u := calls[1]; u.Gets+u.Queries != 1 || u.Puts != 1 || u.Transactions != 0 {
 		t.Errorf("an answer took %+v, want one read and one put", u)

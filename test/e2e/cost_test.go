@@ -115,8 +115,8 @@ func TestCostOfTheReferenceRun(t *testing.T) {
 	}
 	b.units = warmUnits(meter, func() { play(agent.Hub) })
 	b.requests = warmRequests(hub, func() { play(hub) })
-	if price := b.perMillion(t); price > 32 {
-		t.Errorf("a million runs cost $%.2f, want at most $32", price)
+	if price := b.perMillion(t); price > 28 {
+		t.Errorf("a million runs cost $%.2f, want at most $28", price)
 	}
 }
 
