@@ -261,7 +261,7 @@ test("a gate shows its request, and a dry run shows what a retry would do", asyn
   assert.deepEqual(bodies, [{ name: "Plain" }]);
 
   await api(`${run}/cancel`, {});
-  save({ rename: { ...rename, description: "Changed." }, tell });
+  save({ rename: { ...rename, request: { method: "PUT", path: "/tickets/8" } }, tell });
   await follow(page, "Open the run");
   await page.getByText("Retry under the current version").click();
   for (const button of ["Dry run", "Start retry"]) {
