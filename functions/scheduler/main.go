@@ -24,7 +24,7 @@ func main() {
 	lambda.Start(func(ctx context.Context) error {
 		ctx = cloud.WithRequestID(ctx)
 		defer figures.Flush(ctx)
-		return errors.Join(a.Scheduler.Tick(ctx), figures.Gates(ctx, a.Backends.DB), update(ctx, a))
+		return errors.Join(workers.Scheduler(a).Tick(ctx), figures.Gates(ctx, a.Backends.DB), update(ctx, a))
 	})
 }
 

@@ -89,6 +89,7 @@ func (a *App) wireUnattended() {
 
 	a.Approvals = declare(a, approvals.New(a.Runs))
 	a.Runs.Observers = append(a.Runs.Observers, alerting.Failures{}, usage.Observer{}, alerting.Undelivered{})
+	a.Runs.Observers = append(a.Runs.Observers, alerting.Troubles{Project: a.Project})
 
 	declare(a, &catalog.Service{})
 	a.Runs.Preparers = append(a.Runs.Preparers, catalog.Prepare)

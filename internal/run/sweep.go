@@ -116,6 +116,12 @@ func (s *Service) noteStall(ctx context.Context, runID string, cause error) {
 				Kind: "run_stalled", Level: alerts.Error, Title: "Run " + runID + " cannot be driven", Data: jsonx.Must(st),
 				Message: fmt.Sprintf("Workers have failed on it %d times, and will keep trying. The last error: %v", st.Failures, cause),
 			})
+			if Unwatched(row.Origin) {
+				alerts.Tell(tx, now, alerts.Trouble{
+					Type: alerts.RunStalled, Title: row.WorkflowName + " has stalled", RunID: runID, Workflow: row.Workflow,
+					Cause: fmt.Sprintf("Workers have failed on it %d times, and will keep trying. The last error: %v", st.Failures, cause),
+				})
+			}
 		}
 		return nil
 	})

@@ -120,7 +120,7 @@ func startWork(t testing.TB, a *app.App, o options) {
 // Tick does the scheduler's duties once.
 func (h *Hub) Tick(t testing.TB) {
 	t.Helper()
-	Must(t, h.Scheduler.Tick(t.Context()))
+	Must(t, workers.Scheduler(h.App).Tick(t.Context()))
 }
 
 // Work does the work that is on the queue, until there is none.

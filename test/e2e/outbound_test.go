@@ -79,3 +79,34 @@ func TestANoticeThenAHookAResponseAndAChain(t *testing.T) {
 		}
 	})
 }
+
+func TestTheSchedulerFunctionTellsOfAFailedRun(t *testing.T) {
+	t.Parallel()
+	messages := make(chan gjson.Result, 16)
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); r.URL.Path == "/ops/notices" {
+			messages <- gjson.ParseBytes(body)
+		} else {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	}))
+	defer receiver.Close()
+	hub, dir := rig.Lambda(t, rig.LambdaOptions{}), t.TempDir()
+	rig.Write(t, dir, "stepwell.yaml", fmt.Sprintf(`{notifiers: {ops: {use: webhook, on: [failure], config: {url: "${secret:RECEIVER}/notices"}}},
+  adapters: {api: {use: http, config: {base_url: %q}}}}`, receiver.URL))
+	rig.Write(t, dir, "workflow.yaml", "id: sync\nname: Sync\nversion: 1\nservices: {api: {adapter: api}}\n"+
+		"steps: {read: {description: Read, execution: auto, uses_service: api, service_method: fetch, operation: notes}}")
+	hub.Register(t, dir)
+	hub.Call(t, "set_secret", fmt.Sprintf(`{"key":"RECEIVER","value":%q}`, receiver.URL+"/ops"))
+	schedule := hub.Call(t, "create_schedule", `{"name":"Nightly","workflow":"sync","cron":"@yearly"}`).Get("schedule.id").Str
+	id := hub.Call(t, "run_schedule_now", fmt.Sprintf(`{"scheduleId":%q,"idempotencyKey":"k"}`, schedule)).Get("run.id").Str
+	expect(t, hub.Call(t, "wait_for_run", fmt.Sprintf(`{"runId":%q}`, id)), "run.status", "failed")
+	hub.Tick(t)
+	hub.Tick(t)
+	if len(messages) != 1 {
+		t.Fatalf("the receiver heard %d messages", len(messages))
+	}
+	m := <-messages
+	expect(t, m, "type", "run.failed")
+	contains(t, m.Get("url").Str, "/app/runs/"+id)
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/stepwell/stepwell/internal/work/deliveries"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
 	"github.com/stepwell/stepwell/internal/work/perform"
+	"github.com/stepwell/stepwell/internal/work/scheduler"
 	"github.com/stepwell/stepwell/internal/work/worker"
 )
 
@@ -33,21 +34,25 @@ func answerer(a *app.App) copilot.Answerer {
 // KeepBooks makes a's scheduler see to timers and errands itself, but for hooks, which may
 // need a worker's memory and rights. a's queue must be a queue.Gauge.
 func KeepBooks(a *app.App) {
-	light := errands(a)
+	light := errands(a).Performers()
 	delete(light, run.HookKind)
 	a.Scheduler.Replace("sweep", run.Bookkeeper{Runs: a.Runs, Errands: light, Queue: a.Backends.Queue.(queue.Gauge)}.Sweep)
 }
 
-func errands(a *app.App) map[string]run.Performer {
-	service := &deliveries.Service{
+// Scheduler returns a's scheduler with the duty of telling notifiers what went wrong.
+func Scheduler(a *app.App) *scheduler.Scheduler {
+	return a.Scheduler.With(scheduler.Duty{Name: "notices", Do: errands(a).TellTroubles})
+}
+
+func errands(a *app.App) *deliveries.Service {
+	return &deliveries.Service{
 		Runs: a.Runs, Control: a.Control, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
 		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
 	}
-	return service.Performers()
 }
 
 func performer(a *app.App) *run.Crew {
-	crew := &run.Crew{Errands: errands(a)}
+	crew := &run.Crew{Errands: errands(a).Performers()}
 	crew.Steps = perform.New(perform.Config{
 		Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Runs: a.Runs, Artifacts: a.Artifacts,
 		Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir,
@@ -66,7 +71,7 @@ type Loop func(ctx context.Context, a *app.App)
 func Steps(ctx context.Context, a *app.App) { Worker(a).Run(ctx, a.Backends.Queue) }
 
 // Ticks is the Loop that does the scheduler's duties, at once and then each second.
-func Ticks(ctx context.Context, a *app.App) { a.Scheduler.Run(ctx, time.Second) }
+func Ticks(ctx context.Context, a *app.App) { Scheduler(a).Run(ctx, time.Second) }
 
 // Start runs the loops in the background. stop ends them and waits for them, or
 // until its context ends; it reports whether they finished.

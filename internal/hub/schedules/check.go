@@ -80,7 +80,8 @@ func (s *Service) undriven(b *workflows.Bundle) []string {
 	return []string{"The workflow has agent steps, and no model answers them (see STEPWELL_MODEL). Each run waits until a runner takes them, or an agent that calls next_task; see list_attention_runs."}
 }
 
-func alertBroken(call *ops.Call, title, reason string, ids ...string) {
+func alertBroken(call *ops.Call, title, reason, workflow string, ids ...string) {
+	alerts.Tell(call.Tx, call.Now, alerts.Trouble{Type: alerts.ScheduleBroken, Title: title, Cause: reason, Workflow: workflow, ScheduleIDs: ids})
 	alerts.Raise(call.Tx, call.Now, alerts.Alert{
 		Kind: "schedule_broken", Level: alerts.Error, Title: title, Message: reason + " A broken schedule stays off until enable_schedule is called.",
 		Data: jsonx.Object(jsonx.Pair{Name: "scheduleIds", Value: jsonx.Must(ids)}),
@@ -92,7 +93,7 @@ func (sc *schedule) retire(call *ops.Call, d *defect) {
 	sc.breakWith(d)
 	sc.putProgress(call.Tx)
 	ops.Audit(call.Tx, call, "schedule.broken", sc.ID, d.status)
-	alertBroken(call, "Schedule "+sc.label()+" is broken", sc.BrokenReason, sc.ID)
+	alertBroken(call, "Schedule "+sc.label()+" is broken", sc.BrokenReason, sc.Workflow, sc.ID)
 }
 
 func (sc *schedule) label() string {
@@ -134,7 +135,7 @@ func (s *Service) WorkflowDisabled(ctx context.Context, call *ops.Call, slug str
 		}
 	}
 	if broken != nil {
-		alertBroken(call, fmt.Sprintf("The schedules of workflow %q are broken", slug), d.reason, broken...)
+		alertBroken(call, fmt.Sprintf("The schedules of workflow %q are broken", slug), d.reason, slug, broken...)
 	}
 	return nil
 }

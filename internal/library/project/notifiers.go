@@ -2,14 +2,37 @@ package project
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/jsonx"
 )
 
-// Notifier is a place that hears of a run's questions. Use is slack or webhook.
+// Notifier is a place that hears of runs' questions, and of what goes wrong unattended. Use is slack or webhook.
 type Notifier struct {
 	Use    string    `json:"use"`
 	Config jsonx.Raw `json:"config,omitzero"`
+	// On narrows what it hears. Without it, that is everything.
+	On []string `json:"on,omitempty"`
+}
+
+// The values of Notifier.On.
+const (
+	OnApproval = "approval"
+	OnFailure  = "failure"
+)
+
+// Hears reports whether the notifier wants one kind of word.
+func (n Notifier) Hears(on string) bool { return len(n.On) == 0 || slices.Contains(n.On, on) }
+
+// Hearing returns the names, in order, of the notifiers that want one kind of word.
+func (s Settings) Hearing(on string) (names []string) {
+	for name, n := range s.Notifiers {
+		if n.Hears(on) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // NotifierConfig is a Notifier's config, once its secrets are filled in.
@@ -37,8 +60,8 @@ func (c *checker) notifiers(value jsonx.Raw) map[string]Notifier {
 	notifiers := make(map[string]Notifier, len(entries))
 	for name, entry := range entries {
 		where := "notifiers." + name
-		fields := c.fields(where, entry, "use", "type", "config")
-		n := Notifier{Config: fields["config"]}
+		fields := c.fields(where, entry, "use", "type", "config", "on")
+		n := Notifier{Config: fields["config"], On: c.on(where+".on", fields["on"])}
 		c.decode(where+".type", fields["type"], &n.Use, "text")
 		c.decode(where+".use", fields["use"], &n.Use, "text")
 		var config NotifierConfig
@@ -62,4 +85,19 @@ func (c *checker) notifiers(value jsonx.Raw) map[string]Notifier {
 		notifiers[name] = n
 	}
 	return notifiers
+}
+
+// on reads one kind of word, or a list of them.
+func (c *checker) on(where string, value jsonx.Raw) (kinds []string) {
+	if value == nil {
+		return nil
+	}
+	if value.Kind() == '"' {
+		value = jsonx.Must([]jsonx.Raw{value})
+	}
+	unknown := func(kind string) bool { return kind != OnApproval && kind != OnFailure }
+	if jsonx.Unmarshal(value, &kinds) != nil || len(kinds) == 0 || slices.ContainsFunc(kinds, unknown) {
+		c.refuse("%s must list %s, %s or both; %[3]s covers blocked and stalled runs and broken schedules too", where, OnApproval, OnFailure)
+	}
+	return kinds
 }

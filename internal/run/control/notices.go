@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/core/jsonx"
@@ -29,8 +27,7 @@ func NoticeSource(b *workflows.Bundle, server *project.Project) project.Project 
 // PrepareNotices decides who hears when a run asks a question. Package deliveries sends the word.
 func PrepareNotices(server *project.Project) run.Preparer {
 	return func(_ context.Context, call *ops.Call, req *run.Request) error {
-		notifiers := NoticeSource(req.Target.Bundle, server).Settings.Notifiers
-		for _, name := range slices.Sorted(maps.Keys(notifiers)) {
+		for _, name := range NoticeSource(req.Target.Bundle, server).Settings.Hearing(project.OnApproval) {
 			req.Started.Notices = append(req.Started.Notices, engine.Errand{Kind: NoticeKind, Name: name, Config: jsonx.Must(run.SiteOf(call))})
 		}
 		return nil

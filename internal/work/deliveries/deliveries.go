@@ -1,5 +1,6 @@
 // Package deliveries performs runs' errands in the worker: notices, hooks,
 // responses and chains. The engine claims, retries and records each one.
+// It also has the scheduler's duty of telling notifiers of troubles, which are no run's errands.
 //
 // Every caller can read how a delivery ended, so no outcome or error here quotes
 // an address, a header, a path or a receiver's reply.

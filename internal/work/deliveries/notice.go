@@ -41,19 +41,24 @@ func (s *Service) notice(ctx context.Context, job run.Job) (*run.Effect, *engine
 	if !ok {
 		return settle(run.DeliverySkipped, "The server's project no longer has this notifier."), nil, nil
 	}
-	var config project.NotifierConfig
-	expanded, err := project.Expand(notifier.Config, s.lookup(ctx, &source))
-	if err == nil {
-		err = jsonx.Unmarshal(expanded, &config)
-	}
+	config, err := s.configure(ctx, &source, notifier)
 	if err != nil {
 		return unready(run.DeliveryFailed, "The notifier cannot be used: "+err.Error()+".", err)
 	}
 	n := s.word(job, q)
 	if notifier.Use == "slack" {
-		return s.send(job, slackPost(config, n)), nil, nil
+		return s.send(job, slackQuestion(n).to(config)), nil, nil
 	}
 	return s.send(job, post{url: config.URL, secret: config.Secret, body: jsonx.Must(n)}), nil, nil
+}
+
+// configure fills in a notifier's secrets.
+func (s *Service) configure(ctx context.Context, source *project.Project, n project.Notifier) (config project.NotifierConfig, err error) {
+	expanded, err := project.Expand(n.Config, s.lookup(ctx, source))
+	if err == nil {
+		err = jsonx.Unmarshal(expanded, &config)
+	}
+	return config, err
 }
 
 func (s *Service) word(job run.Job, q *engine.Question) notice {

@@ -52,7 +52,7 @@ func slackPlain(text string) string {
 	return cut + "…"
 }
 
-func slackPost(config project.NotifierConfig, n notice) post {
+func slackQuestion(n notice) *slackMessage {
 	q := n.Approval
 	heading := cmp.Or(n.Run.Title, n.Run.WorkflowName) + " waits for a decision"
 	if q.Step != "" {
@@ -68,17 +68,31 @@ func slackPost(config project.NotifierConfig, n notice) post {
 	if q.URL == "" {
 		terms += "\nApproval: " + q.ID
 	}
-	var m slackMessage
-	for _, text := range []string{heading, q.Message, terms} {
+	m := &slackMessage{}
+	m.say(heading, q.Message, terms)
+	m.link(q.URL, "Decide in the console")
+	return m
+}
+
+// say adds a section for each text that is not empty.
+func (m *slackMessage) say(texts ...string) {
+	for _, text := range texts {
 		if text = slackPlain(text); text != "" {
 			m.Text += text + "\n"
 			m.Blocks = append(m.Blocks, slackSection{"section", slackText{"plain_text", text}})
 		}
 	}
-	if link := slackEscapes.Replace(q.URL); link != "" {
-		m.Text += link
-		m.Blocks = append(m.Blocks, slackSection{"section", slackText{"mrkdwn", fmt.Sprintf("<%s|Decide in the console>", link)}})
+}
+
+func (m *slackMessage) link(url, label string) {
+	if link := slackEscapes.Replace(url); link != "" {
+		m.Text += link + "\n"
+		m.Blocks = append(m.Blocks, slackSection{"section", slackText{"mrkdwn", fmt.Sprintf("<%s|%s>", link, label)}})
 	}
+}
+
+func (m *slackMessage) to(config project.NotifierConfig) post {
+	m.Text = strings.TrimSuffix(m.Text, "\n")
 	if config.BotToken == "" || config.ChannelID == "" {
 		return post{url: config.WebhookURL, body: jsonx.Must(m)}
 	}

@@ -36,6 +36,11 @@ func (s *Scheduler) Replace(name string, do func(ctx context.Context) error) {
 	s.duties[slices.IndexFunc(s.duties, func(d Duty) bool { return d.Name == name })].Do = do
 }
 
+// With returns a Scheduler that has one more duty.
+func (s *Scheduler) With(duty Duty) *Scheduler {
+	return New(s.log, append([]Duty{duty}, s.duties...)...)
+}
+
 // Tick does every duty, side by side, so that one that is slow or broken holds up no other.
 func (s *Scheduler) Tick(ctx context.Context) error {
 	errs := make([]error, len(s.duties))
