@@ -62,7 +62,10 @@ func (y *yard) runner(t *testing.T, name, config, script string) *exec.Cmd {
 	dir := t.TempDir()
 	git(t, dir, "clone", y.remote, "clone")
 	rig.Write(t, dir, "do.sh", script)
-	rig.Write(t, dir, "stepwell-runner.yaml", "lease_seconds: 6\n"+config)
+	if !strings.Contains(config, "lease_seconds") {
+		config = "lease_seconds: 6\n" + config
+	}
+	rig.Write(t, dir, "stepwell-runner.yaml", config)
 	cmd := exec.Command(awstest.Binary(t, "cmd/stepwell"), "runner", "--name", name) //nolint:noctx // The cleanup stops it.
 	cmd.Dir, cmd.Stderr = dir, t.Output()
 	cmd.Env = []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "STEPWELL_HUB_URL=" + y.As("").URL, "STEPWELL_HUB_TOKEN=" + y.token}

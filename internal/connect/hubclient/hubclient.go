@@ -28,6 +28,9 @@ const (
 
 	// CodeUnauthorized is the code of a refused token.
 	CodeUnauthorized = "unauthorized"
+	// CodeReplyInvalid is for a success that cannot be read, and CodeHTTPError for a refusal that is not in a hub's words.
+	CodeReplyInvalid = "reply_invalid"
+	CodeHTTPError    = "http_error"
 
 	maxReply = 32 << 20
 	// A hub answers within 30 s.
@@ -134,7 +137,7 @@ func (c *Client) try(ctx context.Context, req Request, body []byte, reply any) e
 }
 
 func (c *Client) notAHub() error {
-	return fault.Invalid("%s did not answer as a hub does. Check the address.", c.URL).Coded("reply_invalid")
+	return fault.Invalid("%s did not answer as a hub does. Check the address.", c.URL).Coded(CodeReplyInvalid)
 }
 
 // Send makes one request with the token, to a path under the hub's address.
@@ -171,7 +174,7 @@ func refusal(status int, data []byte) *fault.Error {
 		RetryAfterMs int64  `json:"retryAfterMs"`
 	}
 	if jsonx.Unmarshal(data, &body) != nil || body.Error == "" {
-		return fault.New(status, "http_error", "The hub answered %d %s.", status, http.StatusText(status))
+		return fault.New(status, CodeHTTPError, "The hub answered %d %s.", status, http.StatusText(status))
 	}
 	if status == http.StatusUnauthorized {
 		body.Code, body.Error = CodeUnauthorized, "The hub refused the token: it is missing, wrong, revoked or expired."
@@ -207,8 +210,16 @@ func (c *Client) Upload(ctx context.Context, link Link, content io.Reader, size 
 	return nil
 }
 
-// Download reads a small file from a link. The token does not go with the request.
-func (c *Client) Download(ctx context.Context, link Link) ([]byte, error) {
+// Download reads a small file from a link, trying again as Do does. The token does not go with the request.
+func (c *Client) Download(ctx context.Context, link Link) (data []byte, err error) {
+	err = retry(ctx, func() (err error) {
+		data, err = c.download(ctx, link)
+		return err
+	})
+	return data, err
+}
+
+func (c *Client) download(ctx context.Context, link Link) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	data, err := c.web.Get(ctx, link.URL, maxReply)

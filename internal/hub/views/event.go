@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"sync"
@@ -145,32 +146,45 @@ func (n *narrator) count(facts int64, at stamp.Time) int64 {
 // total returns the seq of the run's last event.
 func (n *narrator) total() int64 { return n.count(n.run.State.Facts, n.run.State.UpdatedAt) }
 
-// events words one entry.
-func (n *narrator) events(entry *engine.Entry) (events []Event) {
-	for i := range entry.Events {
-		e := &entry.Events[i]
-		if e.Started != nil {
-			events = append(events, n.opening...)
-			continue
+// events words those of one entry's events that follow the one numbered after.
+func (n *narrator) events(entry *engine.Entry, after int64) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		seq := n.count(entry.Prior, entry.At-1)
+		next := func(word func() Event) bool {
+			if seq++; seq <= after {
+				return true
+			}
+			e := word()
+			e.Seq, e.RunID, e.By, e.CreatedAt = seq, n.run.State.ID, entry.By.Name, entry.At
+			if e.ID = e.RunID + ":" + strconv.FormatInt(seq, 10); e.tally != nil {
+				e.tally.FirstSeq = seq
+			}
+			return yield(e)
 		}
-		worded := n.word(e)
-		if !n.EveryItem {
-			worded.tally = tallyOf(e, &worded, n.pass(e))
-		}
-		events = append(events, worded)
-		if entry.At == n.released && e.Decided != nil && e.Decided.Question == n.run.State.Hold().ID {
-			events = append(events, started())
+		for i := range entry.Events {
+			e := &entry.Events[i]
+			if e.Started != nil {
+				for i := range n.opening {
+					if !next(func() Event { return n.opening[i] }) {
+						return
+					}
+				}
+				continue
+			}
+			releases := entry.At == n.released && e.Decided != nil && e.Decided.Question == n.run.State.Hold().ID
+			if !next(func() Event { return n.tallied(e) }) || releases && !next(started) {
+				return
+			}
 		}
 	}
-	before := n.count(entry.Prior, entry.At-1)
-	for i := range events {
-		e := &events[i]
-		e.Seq, e.RunID, e.By, e.CreatedAt = before+int64(i)+1, n.run.State.ID, entry.By.Name, entry.At
-		if e.ID = e.RunID + ":" + strconv.FormatInt(e.Seq, 10); e.tally != nil {
-			e.tally.FirstSeq = e.Seq
-		}
+}
+
+func (n *narrator) tallied(e *engine.Event) Event {
+	worded := n.word(e)
+	if !n.EveryItem {
+		worded.tally = tallyOf(e, &worded, n.pass(e))
 	}
-	return events
+	return worded
 }
 
 func (n *narrator) word(e *engine.Event) Event {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/stepwell/stepwell/internal/core/stamp"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/storage/journal"
 )
 
 const (
@@ -30,50 +30,54 @@ func eventLimit(asked int) int { return min(cmp.Or(asked, defaultEvents), maxEve
 // read gives visit the events of each entry from the one numbered from, until it
 // has had enough of them. It reads at most limit entries, and none past the one that the run was opened at.
 func (n *narrator) read(ctx context.Context, from int64, limit int, visit func(events []Event, bytesSoFar int) (enough bool)) error {
-	last := min(n.run.State.Seq, from+int64(limit)-1)
-	if from > last {
-		return nil
-	}
 	size := 0
-	for record, err := range journal.Records(ctx, n.call.Tx, n.run.State.ID, from, int(last-from+1)) {
+	for entry, err := range n.entries(ctx, from, limit) {
 		if err != nil {
 			return err
 		}
-		events := n.events(record.Entry)
-		for _, e := range events {
-			if e.tally != nil {
-				size += countedBytes
-			} else {
-				size += len(e.Message) + len(e.Data)
-			}
+		events := slices.Collect(n.events(entry, 0))
+		for i := range events {
+			size += events[i].size()
 		}
-		if visit(events, size) || record.Entry.Seq == last {
+		if visit(events, size) {
 			break
 		}
 	}
 	return n.run.Err()
 }
 
-// after returns the events that follow the one numbered seq.
+// size is what the event takes of pageBytes.
+func (e *Event) size() int {
+	if e.tally != nil {
+		return countedBytes
+	}
+	return len(e.Message) + len(e.Data)
+}
+
+// after returns the events that follow the one numbered seq. It words no others, however many their entries hold.
 func (n *narrator) after(ctx context.Context, seq int64, limit int) (page []Event, err error) {
 	var from int64
 	if seq > 0 {
-		from, err = journal.Search(ctx, n.call.Tx, n.run.State.ID, n.run.State.Seq, func(e *engine.Entry) bool {
-			return n.count(e.Prior+int64(len(e.Events)), e.At) > seq
-		})
+		from, err = n.search(ctx, func(e *engine.Entry) bool { return n.count(e.Prior+int64(len(e.Events)), e.At) > seq })
 		if err != nil {
 			return nil, err
 		}
 	}
-	err = n.read(ctx, from, limit, func(events []Event, size int) bool {
-		for _, e := range events {
-			if e.Seq > seq && len(page) < limit {
-				page = add(page, e)
+	size := 0
+	for entry, err := range n.entries(ctx, from, limit) {
+		if err != nil {
+			return nil, err
+		}
+		for e := range n.events(entry, seq) {
+			if page, size = add(page, e), size+e.size(); len(page) == limit {
+				break
 			}
 		}
-		return len(page) == limit || size >= pageBytes
-	})
-	return counted(page), err
+		if len(page) == limit || size >= pageBytes {
+			break
+		}
+	}
+	return counted(page), n.run.Err()
 }
 
 // latest returns the run's last events, with one query: an entry has at least one.
@@ -174,7 +178,7 @@ func (n *narrator) stretch(ctx context.Context, since stamp.Time, limit int) (pa
 	case since >= r.State.UpdatedAt:
 		return page, nil
 	case since >= r.State.CreatedAt:
-		if from, err = journal.Search(ctx, n.call.Tx, r.State.ID, r.State.Seq, func(e *engine.Entry) bool { return e.At > since }); err != nil {
+		if from, err = n.search(ctx, func(e *engine.Entry) bool { return e.At > since }); err != nil {
 			return page, err
 		}
 	}

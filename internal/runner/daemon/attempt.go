@@ -136,9 +136,30 @@ func (a *attempt) missingSecrets() string {
 	}), ", ")
 }
 
+// fetch completes a claim whose work comes by link, and checks that there is some.
+func (a *attempt) fetch(ctx context.Context) error {
+	c := a.claim
+	if c.Parcel != nil {
+		sealed, err := a.Hub.Download(ctx, hubclient.Link{URL: c.Parcel.URL})
+		if err == nil {
+			err = c.Unpack(sealed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if c.Handler == nil && c.Code == nil && c.Agent == nil && c.Hook == nil && c.Promote == nil {
+		return errors.New("it names no work that this runner knows; upgrade the runner")
+	}
+	return nil
+}
+
 // perform returns the task's result, and the commit that it pushed, if any.
 func (a *attempt) perform(ctx context.Context) (result engine.Result, commit string) {
 	c := a.claim
+	if err := a.fetch(ctx); err != nil {
+		return engine.Result{Err: failure(codeFailed, "Task %q did not reach the runner whole: %v", c.Task, err).Retry(0)}, ""
+	}
 	err := errors.Join(os.MkdirAll(a.cwd, 0o700), os.MkdirAll(a.artifactsDir(), 0o700))
 	switch missing := a.missingSecrets(); {
 	case err != nil:
@@ -183,7 +204,7 @@ func (a *attempt) command(ctx context.Context, argv Argv, stdin []byte, stdout i
 }
 
 func (a *attempt) reportOf(result engine.Result, commit string) protocol.Report {
-	report := protocol.Report{Ref: a.claim.Ref, Warning: a.redactor.Text(result.Warning)}
+	report := protocol.Report{Ref: a.claim.Ref, Parcel: a.claim.Parcel != nil, Warning: a.redactor.Text(result.Warning)}
 	if e := result.Err; e != nil {
 		report.Error = &protocol.Failure{Code: e.Code, Message: a.redactor.Text(e.Message), Retryable: e.Retryable, RetryAfterMs: e.RetryAfterMs}
 		if e.Details.Kind() == '{' {
@@ -207,6 +228,11 @@ func (a *attempt) report(lease context.Context, result engine.Result, commit str
 		case err == nil && !receipt.Accepted:
 			return errLost
 		case hubclient.Transient(err):
+		case fault.As(err) != nil && fault.As(err).Code == hubclient.CodeReplyInvalid: // The report may never have reached the hub.
+			select {
+			case <-time.After(time.Second):
+			case <-lease.Done():
+			}
 		case err == nil || replaced:
 			return err
 		default:

@@ -124,6 +124,9 @@ func (r *Runner) register(ctx context.Context) (view protocol.View, err error) {
 	if err := r.Hub.Post(ctx, "/runners/register", in, &out); err != nil {
 		return view, fmt.Errorf("cannot register with %s: %w", r.Hub.URL, err)
 	}
+	if out.Runner.ID == "" {
+		return view, fmt.Errorf("%s did not answer as a hub does", r.Hub.URL)
+	}
 	r.id, r.session = out.Runner.ID, out.Session
 	return out.Runner, nil
 }
@@ -143,13 +146,15 @@ func (r *Runner) loop(ctx context.Context) error {
 		out, err := r.poll(life, leaving, cursor)
 		switch known := fault.As(err); {
 		case known != nil && known.Code == protocol.CodeUnknown && !leaving:
-			if _, err := r.register(ctx); err != nil && !hubclient.Transient(err) {
+			if _, err := r.register(ctx); dismissed(err) {
 				return err
+			} else if err != nil {
+				r.Log.WarnContext(ctx, "the runner could not register again", "error", err)
 			}
-		case hubclient.Transient(err):
-			r.Log.WarnContext(ctx, "a poll failed", "error", err)
-		case err != nil:
+		case dismissed(err):
 			return err
+		case err != nil:
+			r.Log.WarnContext(ctx, "a poll failed", "error", err)
 		}
 		if cursor = out.Cursor; err == nil && r.obey(life, out, asked) {
 			wait = firstPoll
@@ -181,6 +186,13 @@ func (r *Runner) loop(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// dismissed reports whether the hub itself has turned the runner away. Any other bad reply may be a proxy's, or pass.
+func dismissed(err error) bool {
+	known := fault.As(err)
+	return known != nil && known.Code != hubclient.CodeHTTPError &&
+		(known.Code == protocol.CodeReplaced || known.Status == http.StatusUnauthorized || known.Status == http.StatusForbidden)
 }
 
 // drain waits for every attempt to end.

@@ -24,7 +24,7 @@ func turnOf(task engine.Task) (turn protocol.Turn) {
 	return turn
 }
 
-// hand describes a task that r has leased to rn, and saves r.
+// hand describes a task that r has leased to rn, and saves r. It fails a task that no runner could read, and returns nil.
 func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.Run, task engine.Task) (*protocol.Claim, error) {
 	job, err := r.Job(ctx, task)
 	if err != nil {
@@ -32,10 +32,10 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.R
 	}
 	lease, params := r.State.For(task).Claim, r.Params()
 	c := &protocol.Claim{
-		Ref: protocol.Ref{RunID: r.State.ID, ClaimID: lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task), Input: params,
+		Ref: protocol.Ref{RunID: r.State.ID, ClaimID: lease.ID}, Workflow: r.Def.ID, Task: task.Name, TimeoutMs: lease.TimeoutMs, IdempotencyKey: r.StepKey(task),
 		LeaseMs: lease.Until.Sub(call.Now).Milliseconds(), Repo: rn.repo(place(job.Bundle, r.State.Start.Execution, params).Repo),
 	}
-	c.Turn, c.Traceparent = turnOf(task), r.Traceparent(task)
+	c.Turn, c.Traceparent, c.Input = turnOf(task), r.Traceparent(task), params
 	if c.Repo != "" {
 		c.TargetBranch = inputText(params, "targetBranch")
 		if c.Revision, err = latest(ctx, call, r.State.ID); err != nil {
@@ -57,6 +57,13 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.R
 		default:
 			c.MissingSecrets = append(c.MissingSecrets, name)
 		}
+	}
+	switch refusal, err := s.fit(ctx, c); {
+	case err != nil:
+		return nil, err
+	case refusal != nil:
+		r.Report(task, lease.ID, engine.Result{Err: refusal})
+		c = nil
 	}
 	return c, r.Save(ctx)
 }

@@ -50,6 +50,9 @@ func (s *Service) report(ctx context.Context, call *ops.Call, in *protocol.Repor
 	if task == nil {
 		return &protocol.Receipt{}, err
 	}
+	if in.Parcel {
+		call.Tx.After(func(ctx context.Context) { s.dropParcels(ctx, in.Ref) })
+	}
 	brief := func(text string) string { return shorten.To(text, messageRunes) }
 	result := engine.Result{Output: run.Object(in.Output), Warning: brief(in.Warning), Abort: brief(in.Abort)}
 	if f := in.Error; f != nil {

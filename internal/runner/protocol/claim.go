@@ -27,15 +27,9 @@ type Claim struct {
 	Traceparent traceparent.Header `json:"traceparent,omitzero"`
 	// LeaseMs is how long the lease lasts from the poll.
 	LeaseMs int64 `json:"leaseMs"`
-	// Input is the run's. A Handler has it as its RunParams instead.
-	Input jsonx.Raw `json:"input,omitzero"`
-
-	// Exactly one of these five is set.
-	Handler *handler.Input `json:"handler,omitzero"`
-	Code    *Code          `json:"code,omitzero"`
-	Agent   *prompt.Parts  `json:"agent,omitzero"`
-	Hook    *Hook          `json:"hook,omitzero"`
-	Promote *PromoteConfig `json:"promote,omitzero"`
+	Work
+	// Parcel, if set, is where the Work is.
+	Parcel *Parcel `json:"parcel,omitzero"`
 
 	// Repo is the runner's repository that the run works on, if any, and TargetBranch the input's choice of its branch.
 	Repo         string `json:"repo,omitzero"`
@@ -48,6 +42,19 @@ type Claim struct {
 	// SecretEnv holds the declared secrets, and MissingSecrets names those that the hub cannot give.
 	SecretEnv      map[string]string `json:"secretEnv,omitempty"`
 	MissingSecrets []string          `json:"missingSecrets,omitempty"`
+}
+
+// Work is the part of a claim that may be large.
+type Work struct {
+	// Input is the run's. A Handler has it as its RunParams instead.
+	Input jsonx.Raw `json:"input,omitzero"`
+
+	// Exactly one of these five is set.
+	Handler *handler.Input `json:"handler,omitzero"`
+	Code    *Code          `json:"code,omitzero"`
+	Agent   *prompt.Parts  `json:"agent,omitzero"`
+	Hook    *Hook          `json:"hook,omitzero"`
+	Promote *PromoteConfig `json:"promote,omitzero"`
 }
 
 // Turn tells a step's tasks apart. Pass counts from 1, and is set in a loop. Item is an index.

@@ -12,6 +12,7 @@ type Report struct {
 	Abort   string    `json:"abort,omitzero" doc:"A handler's reason to stop the run"`
 	Error   *Failure  `json:"error,omitzero"`
 	Commit  string    `json:"commit,omitzero" doc:"What the step pushed to the run's branch"`
+	Parcel  bool      `json:"parcel,omitzero" doc:"The claim had a parcel, which can now be deleted"`
 }
 
 // Failure is why an attempt failed.
