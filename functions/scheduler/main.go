@@ -12,19 +12,19 @@ import (
 
 	"github.com/stepwell/stepwell/internal/app"
 	"github.com/stepwell/stepwell/internal/app/cloud"
+	"github.com/stepwell/stepwell/internal/app/duties"
 	"github.com/stepwell/stepwell/internal/app/tracing"
-	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/hub/updates/stack"
 )
 
 func main() {
 	a, figures := cloud.Function()
 	tracing.Wire(a)
-	workers.KeepBooks(a)
+	duties.KeepBooks(a)
 	lambda.Start(func(ctx context.Context) error {
 		ctx = cloud.WithRequestID(ctx)
 		defer figures.Flush(ctx)
-		return errors.Join(workers.Scheduler(a).Tick(ctx), figures.Gates(ctx, a.Backends.DB), update(ctx, a))
+		return errors.Join(duties.Scheduler(a).Tick(ctx), figures.Gates(ctx, a.Backends.DB), update(ctx, a))
 	})
 }
 

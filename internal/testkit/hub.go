@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app"
+	"github.com/stepwell/stepwell/internal/app/duties"
 	"github.com/stepwell/stepwell/internal/app/embedded" //nolint:depguard // Only tests import this package.
 	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/library/project"
@@ -120,7 +121,7 @@ func startWork(t testing.TB, a *app.App, o options) {
 // Tick does the scheduler's duties once.
 func (h *Hub) Tick(t testing.TB) {
 	t.Helper()
-	Must(t, workers.Scheduler(h.App).Tick(t.Context()))
+	Must(t, duties.Scheduler(h.App).Tick(t.Context()))
 }
 
 // Work does the work that is on the queue, until there is none.

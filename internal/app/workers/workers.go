@@ -9,14 +9,12 @@ import (
 	"time"
 
 	"github.com/stepwell/stepwell/internal/app"
+	"github.com/stepwell/stepwell/internal/app/duties"
 	"github.com/stepwell/stepwell/internal/connect/model/providers"
 	"github.com/stepwell/stepwell/internal/hub/copilot"
 	"github.com/stepwell/stepwell/internal/run"
-	"github.com/stepwell/stepwell/internal/storage/queue"
-	"github.com/stepwell/stepwell/internal/work/deliveries"
 	"github.com/stepwell/stepwell/internal/work/modelanswer"
 	"github.com/stepwell/stepwell/internal/work/perform"
-	"github.com/stepwell/stepwell/internal/work/scheduler"
 	"github.com/stepwell/stepwell/internal/work/worker"
 )
 
@@ -31,28 +29,8 @@ func answerer(a *app.App) copilot.Answerer {
 	return w
 }
 
-// KeepBooks makes a's scheduler see to timers and errands itself, but for hooks, which may
-// need a worker's memory and rights. a's queue must be a queue.Gauge.
-func KeepBooks(a *app.App) {
-	light := errands(a).Performers()
-	delete(light, run.HookKind)
-	a.Scheduler.Replace("sweep", run.Bookkeeper{Runs: a.Runs, Errands: light, Queue: a.Backends.Queue.(queue.Gauge)}.Sweep)
-}
-
-// Scheduler returns a's scheduler with the duty of telling notifiers what went wrong.
-func Scheduler(a *app.App) *scheduler.Scheduler {
-	return a.Scheduler.With(scheduler.Duty{Name: "notices", Do: errands(a).TellTroubles})
-}
-
-func errands(a *app.App) *deliveries.Service {
-	return &deliveries.Service{
-		Runs: a.Runs, Control: a.Control, Artifacts: a.Artifacts, Project: a.Project, Bucket: a.Backends.Bucket,
-		PublicURL: a.Settings.PublicURL, OwnURL: a.Settings.OwnURL,
-	}
-}
-
 func performer(a *app.App) *run.Crew {
-	crew := &run.Crew{Errands: errands(a).Performers()}
+	crew := &run.Crew{Errands: duties.Errands(a).Performers()}
 	crew.Steps = perform.New(perform.Config{
 		Clock: a.Clock, DB: a.Backends.DB, Workflows: a.Workflows, Secrets: a.Secrets, Runs: a.Runs, Artifacts: a.Artifacts,
 		Bucket: a.Backends.Bucket, DataDir: a.Backends.DataDir,
@@ -71,7 +49,7 @@ type Loop func(ctx context.Context, a *app.App)
 func Steps(ctx context.Context, a *app.App) { Worker(a).Run(ctx, a.Backends.Queue) }
 
 // Ticks is the Loop that does the scheduler's duties, at once and then each second.
-func Ticks(ctx context.Context, a *app.App) { Scheduler(a).Run(ctx, time.Second) }
+func Ticks(ctx context.Context, a *app.App) { duties.Scheduler(a).Run(ctx, time.Second) }
 
 // Start runs the loops in the background. stop ends them and waits for them, or
 // until its context ends; it reports whether they finished.

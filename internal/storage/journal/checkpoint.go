@@ -14,7 +14,7 @@ import (
 // Fold numbers the way in which engine.Apply turns entries into an engine.State. Raise it with any change to
 // the JSON of either, or to what Apply does; a test in test/formats says when. That is all that it takes:
 // a checkpoint of another fold is never decoded, and its run is folded again from the first entry.
-const Fold = 6
+const Fold = 7
 
 // seal is an entry's account of its checkpoint. As the chain covers it, any release
 // can tell that a checkpoint is as it was written, without the fold that made it.

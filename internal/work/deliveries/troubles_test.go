@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stepwell/stepwell/internal/app/workers"
+	"github.com/stepwell/stepwell/internal/app/duties"
 	"github.com/stepwell/stepwell/internal/core/engine"
 	"github.com/stepwell/stepwell/internal/library/project"
 	"github.com/stepwell/stepwell/internal/run"
@@ -181,7 +181,7 @@ func TestATroubleOutlivesItsSenderAndItsReceiver(t *testing.T) {
 	}), testkit.WithFailures())
 	h.fire("fails", 1)
 	dying.Store(true)
-	if workers.Scheduler(h.App).Tick(t.Context()) == nil {
+	if duties.Scheduler(h.App).Tick(t.Context()) == nil {
 		t.Fatal("the sender lived")
 	}
 	dead.Store(false)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/stepwell/stepwell/internal/app/duties"
 	"github.com/stepwell/stepwell/internal/app/workers"
 	"github.com/stepwell/stepwell/internal/ops"
 	"github.com/stepwell/stepwell/internal/run"
@@ -144,7 +145,7 @@ func (q *stuckQueue) Waiting(context.Context) (int, error) {
 func TestABacklogGetsFewRepeatsAndLostWakeUpsAreMadeGood(t *testing.T) {
 	h, q := newBusyHub(t), &stuckQueue{}
 	h.Runs.Queue, h.Backends.Queue = q, q
-	workers.KeepBooks(h.App)
+	duties.KeepBooks(h.App)
 	const runs = 5
 	h.startSlow(runs, 1)
 	after := func(minutes, want int) {
