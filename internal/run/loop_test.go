@@ -82,6 +82,17 @@ func TestAReviewerSendsADraftBack(t *testing.T) {
 	f.api.Got(t, 1)[0].Body.Want("text=short")
 }
 
+func TestTheLastPassOfALoopThatFailedIsNoResult(t *testing.T) {
+	f := newFlow(t, `
+  work: {CALL}
+  check: {execution: auto, depends_on: [work], repeat: {from: work, when: run.params.bad, max: 2}}
+  publish: {CALL, depends_on: [work]}
+  tidy: {CALL, depends_on: [work], trigger_rule: all_done}`, nil)
+	f.start(`{"bad":true}`)
+	f.status("run.status=failed", "run.output.publish=", "run.output.tidy={}")
+	f.api.Got(t, 3)
+}
+
 func TestALoopReleasesNothingWithoutAGoAhead(t *testing.T) {
 	for tool, status := range map[string]string{"request_changes_run": "failed", "reject_run": "cancelled"} {
 		f := newFlow(t, revision, nil)

@@ -157,6 +157,8 @@ type Step struct {
 	Feeds []int `json:"-"`
 	// Loops are the repeating steps whose bodies hold this one, innermost first.
 	Loops []*Step `json:"-"`
+	// Leaves are the repeating steps of the loops that hold a dependency of this step, but not the step.
+	Leaves []*Step `json:"-"`
 	// Awaits are the places of steps that must settle first although they are no
 	// dependencies: the end of a loop that this step leaves, or the body of its own. Releases is the reverse.
 	Awaits, Releases []int `json:"-"`

@@ -84,6 +84,7 @@ func (d *Definition) linkLoops() error {
 			for _, loop := range d.Steps[i].Loops {
 				if !loop.Repeat.Holds(s) && !slices.Contains(s.Awaits, loop.Index) {
 					await(s, loop)
+					s.Leaves = append(s.Leaves, loop)
 				}
 			}
 		}

@@ -89,6 +89,18 @@ func (t *Turn) repeats(task Task) (bool, *fault.Error) {
 	return again, scope.Problem(err)
 }
 
+// failedLoop returns a loop that ended in a failure, and whose last pass a step that wants none would take for its result; or nil.
+func (s *State) failedLoop(step *definition.Step) *definition.Step {
+	for _, loop := range step.Leaves {
+		st := s.Of(loop)
+		failure := st.Status == Failed && !loop.AllowFailure || st.Status == Skipped && st.Skip.AfterFailure
+		if failure && (step.Rule == definition.AllSuccess || step.Rule == definition.NoneFailed) && !slices.Contains(step.Needs, loop.Index) {
+			return loop
+		}
+	}
+	return nil
+}
+
 // reconsider looks at a step that has become pending again.
 func (t *Turn) reconsider(step *definition.Step) {
 	if t.skipIfDead(step) {

@@ -16,6 +16,9 @@ func (s *State) judge(step *definition.Step) verdict {
 	if s.Of(step).WakeAt != 0 || slices.ContainsFunc(step.Awaits, func(i int) bool { return !s.at(i).Status.Settled() }) {
 		return verdict{}
 	}
+	if s.failedLoop(step) != nil {
+		return verdict{dead: true}
+	}
 	var completed, failed, skipped int
 	afterFailure := false
 	for _, i := range step.Needs {
@@ -117,6 +120,9 @@ func (t *Turn) skipIfDead(step *definition.Step) bool {
 // unsatisfiable says which dependencies make a step's trigger rule impossible.
 func (t *Turn) unsatisfiable(step *definition.Step) *Skip {
 	skip := &Skip{Kind: SkipUnsatisfiable, Rule: string(step.Rule)}
+	if loop := t.State.failedLoop(step); loop != nil {
+		skip.BlockingDeps, skip.AfterFailure = []BlockingDep{{loop.Name, t.State.Of(loop).Status}}, true
+	}
 	wanted := Completed
 	if step.Rule == definition.AllFailed || step.Rule == definition.OneFailed {
 		wanted = Failed

@@ -73,7 +73,7 @@ func (s *Service) unpublishable(list []*artifacts.Artifact, more bool) (reason s
 
 func (s *Service) copyArtifact(ctx context.Context, a *artifacts.Artifact, targetRoot string) error {
 	if s.Bucket != nil {
-		size := int64(a.SizeBytes)
+		size := a.SizeBytes
 		if err := inMemory.Acquire(ctx, size); err != nil {
 			return err
 		}
