@@ -7,7 +7,7 @@
 //
 // Text reaches the store by two ways, and each has one door. An operation's
 // arguments pass Service.Screen before its handler sees them. What a step brings
-// back passes its run, in runs/redact.go.
+// back passes its run, in run/redact.go.
 package secrets
 
 import (
@@ -100,6 +100,15 @@ func (s *Service) Value(ctx context.Context, tx *store.Tx, name string) (string,
 	}
 	plain, err := s.Open(ctx, label(name), v.Sealed)
 	return plain, err == nil, err
+}
+
+// ForStep is Value for one that will be used. It refuses what is too short to redact, which a store of format 1 can hold.
+func (s *Service) ForStep(ctx context.Context, tx *store.Tx, name string) (string, bool, error) {
+	plain, set, err := s.Value(ctx, tx, name)
+	if set && !redactable(plain) {
+		return "", false, unusable("The secret %s has fewer than %d bytes, so it cannot be redacted and no step gets it. An admin must replace it with set_secret.", name, MinBytes)
+	}
+	return plain, set, err
 }
 
 // Missing returns those of names that are not set, with no read for no names.

@@ -154,3 +154,35 @@ func TestRecoveryFromALostOrDifferentKey(t *testing.T) {
 	hub.Do(t, "delete_secret", `{"key":"B"}`)
 	wantError("<nil>")
 }
+
+func TestAStoredValueTooShortToRedactIsNotGivenOut(t *testing.T) {
+	type row struct {
+		Key    string `json:"key"`
+		Sealed []byte `json:"sealed"`
+	}
+	hub := testkit.New(t)
+	set(t, hub, "PIN", "long enough")
+	sealed, err := hub.Secrets.Seal(t.Context(), "the secret PIN", "4h8w")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tx := hub.Backends.DB.Begin()
+	rows := store.Collection[row]{Name: "secret-values", ID: func(r *row) string { return r.Key }}
+	stored, err := rows.Get(t.Context(), tx, "PIN")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored.Sealed = sealed
+	rows.Put(tx, stored)
+	if err := tx.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	value, found, err := hub.Secrets.ForStep(t.Context(), hub.Backends.DB.Begin(), "PIN")
+	if value != "" || found || err == nil || secrets.Outage(err) || !strings.Contains(err.Error(), "set_secret") {
+		t.Errorf("got %q, %v, %v", value, found, err)
+	}
+	set(t, hub, "PIN", "a longer one")
+	if value, _, err := hub.Secrets.ForStep(t.Context(), hub.Backends.DB.Begin(), "PIN"); value != "a longer one" {
+		t.Errorf("after replacing it: %q, %v", value, err)
+	}
+}

@@ -26,7 +26,7 @@ type Source struct {
 
 // Find returns a secret, and whether it is set. The store comes first.
 func (s Source) Find(ctx context.Context, name string) (value string, ok bool, err error) {
-	value, ok, err = s.Secrets.Value(ctx, s.DB.Begin(), name)
+	value, ok, err = s.Secrets.ForStep(ctx, s.DB.Begin(), name)
 	if secrets.Outage(err) {
 		return "", false, fmt.Errorf("%w: %w", ErrOutage, err)
 	}

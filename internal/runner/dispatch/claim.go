@@ -49,7 +49,7 @@ func (s *Service) hand(ctx context.Context, call *ops.Call, rn *record, r *run.R
 	c.SecretEnv = map[string]string{}
 	for _, name := range secretNames {
 		// A secret that cannot be decrypted fails this task, and not each poll that comes across it.
-		switch value, ok, err := s.runs.Secrets.Value(ctx, call.Tx, name); {
+		switch value, ok, err := s.runs.Secrets.ForStep(ctx, call.Tx, name); {
 		case secrets.Outage(err):
 			return nil, err
 		case ok && err == nil:

@@ -117,7 +117,7 @@ func (s *Service) Key(ctx context.Context, tx *store.Tx) (string, error) {
 	if s.Model.KeyName() == "" {
 		return "", nil
 	}
-	key, stored, err := s.Secrets.Value(ctx, tx, s.Model.KeyName())
+	key, stored, err := s.Secrets.ForStep(ctx, tx, s.Model.KeyName())
 	if !stored {
 		key = s.LocalKey
 	}
